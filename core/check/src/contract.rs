@@ -1,0 +1,1 @@
+//! What each pass promises about its output.

@@ -1,0 +1,1 @@
+//! Whether a pass preserved what a function computes.

@@ -1,0 +1,1 @@
+//! What the coverage-guided fuzz targets call.

@@ -1,0 +1,1 @@
+//! The generator of well-formed functions.

@@ -1,0 +1,12 @@
+//! Generator, subjects, oracle, campaigns and reports.
+//!
+//! This crate is internal to mirfuzz: its API may change in any release.
+
+pub mod engines;
+pub mod generate;
+pub mod minimise;
+pub mod mutate;
+pub mod oracle;
+pub mod process;
+pub mod script;
+pub mod subject;

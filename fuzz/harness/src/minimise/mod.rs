@@ -1,0 +1,1 @@
+//! Reducing a failure of a subject.

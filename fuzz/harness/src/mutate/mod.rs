@@ -1,0 +1,1 @@
+//! Mutators that keep a case well-formed.

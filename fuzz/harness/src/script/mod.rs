@@ -1,0 +1,1 @@
+//! Interestingness scripts, with the protocol of llvm-reduce.
