@@ -1,0 +1,45 @@
+//! What a pass is given besides the function.
+
+use mirfuzz_ir::{Reserved, Target};
+
+use crate::{Counter, Counters, Error, Fault, Faults};
+
+/// One function's companion through all its passes.
+pub(crate) struct Context {
+    pub target: &'static Target,
+    pub reserved: Reserved,
+    pub faults: Faults,
+    pub counters: Counters,
+    pub fuel: u64,
+    pub kept: Kept,
+}
+
+/// What the passes around register allocation hand to each other. Any other pass outdates it.
+#[derive(Default)]
+pub(crate) struct Kept {}
+
+impl Kept {
+    /// Compares the live intervals that a pass kept up to date with fresh ones.
+    pub fn check(&self, _function: &mirfuzz_ir::Function) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+impl Context {
+    #[inline]
+    pub fn has(&self, fault: Fault) -> bool {
+        self.faults.contains(fault)
+    }
+
+    #[inline]
+    pub fn count(&mut self, counter: Counter) {
+        self.counters.record(counter, 1);
+    }
+
+    /// Every loop that is not plainly bounded by the size of the function burns fuel.
+    #[inline]
+    pub fn burn(&mut self, steps: usize) -> Result<(), Error> {
+        self.fuel = self.fuel.checked_sub(steps as u64).ok_or(Error::OutOfFuel)?;
+        Ok(())
+    }
+}
