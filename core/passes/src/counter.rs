@@ -48,20 +48,30 @@ counters! {
         SequencesLowered "sequences-lowered",
     }
 
-    "register-coalescer" { Joins "joins", }
+    "register-coalescer" {
+        Joins "joins",
+        SubRegisterJoins "sub-register-joins",
+        UndefCopies "undef-copies",
+    }
     "rename-independent-subregs" { Renames "renames" on Amdgpu, }
     "greedy" {
         Evictions "evictions",
         Splits "splits",
+        PartialCopyBundles "partial-copy-bundles" on Amdgpu,
         Spills "spills",
+        Remats "remats",
     }
-    "virtregrewriter" { KillBundles "kill-bundles" on Amdgpu, }
+    "virtregrewriter" {
+        IdentityCopies "identity-copies",
+        Kills "kills",
+        KillBundles "kill-bundles" on Amdgpu,
+    }
 
-    "postrapseudos" { TupleCopies "tuple-copies", }
     "machine-cp" {
         CopiesForwarded "copies-forwarded",
         CopiesErased "copies-erased",
     }
+    "postrapseudos" { TupleCopies "tuple-copies", }
     "if-converter" { IfsConverted "ifs-converted", }
     "thumb2-it" { ItBlocks "it-blocks", }
     "post-RA-sched" { Reorderings "reorderings", }

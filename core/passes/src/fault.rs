@@ -64,6 +64,10 @@ faults! {
         "Predecessors write the result of a PHI directly, while its old value may still be needed.";
     InsertDropsRest "insert-drops-rest" in "twoaddressinstruction" on Amdgpu, None,
         "The partial def that replaces an INSERT_SUBREG is marked undef.";
+    RenameKeepsPartialRead "rename-keeps-partial-read" in "rename-independent-subregs" on Amdgpu, None,
+        "The first sub-register def of a new register is not marked undef.";
+    SpillSkipsReload "spill-skips-reload" in "greedy" on Amdgpu, None,
+        "A sub-register def of a spilled register is stored without reloading the other lanes.";
     TupleCopyUpwards "tuple-copy-upwards" in "postrapseudos" on Amdgpu, None,
         "A tuple is copied from its lowest part up even where that overwrites the source.";
     PartialClobberMissed "partial-clobber-missed" in "machine-cp" on Amdgpu, None,
