@@ -1,1 +1,61 @@
-//! The generator of well-formed functions.
+//! The generator: bytes in, a well-formed function out.
+
+mod feature;
+
+use arbitrary::Unstructured;
+use mirfuzz_ir::{Arch, Function, Stage};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+pub use feature::{Feature, Features, Weights};
+
+/// What to generate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub arch: Arch,
+    pub stage: Stage,
+    /// About how many instructions a case has.
+    pub size: usize,
+    /// The major version of the llc that has to read the case.
+    pub release: u32,
+    /// At `pre-ra`: `SI_IF` and its kin are already lowered to `$exec` arithmetic.
+    pub lowered: bool,
+    pub weights: Weights,
+}
+
+impl Config {
+    pub const DEFAULT_SIZE: usize = 36;
+
+    pub fn new(arch: Arch, stage: Stage) -> Self {
+        let release = arch.target().table().release;
+        Self { arch, stage, size: Self::DEFAULT_SIZE, release, lowered: true, weights: Weights::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub function: Function,
+    /// What the function really contains.
+    pub features: Features,
+}
+
+/// Any bytes, even none, give a well-formed function named `f`.
+pub fn generate(config: &Config, bytes: &mut Unstructured<'_>) -> Case {
+    use mirfuzz_ir::{inst, op};
+    let mut function = Function::new("f", Some(config.arch.target()));
+    let entry = function.new_block();
+    let code = i64::from(bytes.arbitrary::<u8>().unwrap_or(0));
+    function.blocks[entry].insts.push(inst!(op::S_ENDPGM, code));
+    Case { function, features: Features::default() }
+}
+
+/// Case `number` of a seed, named `fNUMBER`. It depends on nothing else but `config`.
+pub fn seeded(config: &Config, seed: u64, number: u64) -> Case {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(number);
+    let mut bytes = vec![0; config.size * 16];
+    random.fill_bytes(&mut bytes);
+    let mut case = generate(config, &mut Unstructured::new(&bytes));
+    case.function.name = format!("f{number}");
+    case
+}
