@@ -27,7 +27,10 @@ pub struct Successor {
 
 impl From<BlockId> for Successor {
     fn from(block: BlockId) -> Self {
-        Self { block, weight: None }
+        Self {
+            block,
+            weight: None,
+        }
     }
 }
 
@@ -40,7 +43,10 @@ pub struct LiveIn {
 
 impl From<PhysReg> for LiveIn {
     fn from(reg: PhysReg) -> Self {
-        Self { reg, lanes: LaneMask::ALL }
+        Self {
+            reg,
+            lanes: LaneMask::ALL,
+        }
     }
 }
 
@@ -58,7 +64,9 @@ impl Block {
 
     /// Whether an attribute starts with `name`.
     pub fn has_attribute(&self, name: &str) -> bool {
-        self.attributes.iter().any(|attribute| attribute.starts_with(name))
+        self.attributes
+            .iter()
+            .any(|attribute| attribute.starts_with(name))
     }
 
     /// How many PHIs the block starts with.
@@ -70,8 +78,14 @@ impl Block {
     /// The bundle that holds the instruction, header included. A lone instruction is its own bundle.
     #[inline]
     pub fn bundle_at(&self, index: usize) -> Range<usize> {
-        let start = self.insts[..=index].iter().rposition(|inst| !inst.bundled).unwrap_or(0);
-        let rest = self.insts[index + 1..].iter().take_while(|inst| inst.bundled).count();
+        let start = self.insts[..=index]
+            .iter()
+            .rposition(|inst| !inst.bundled)
+            .unwrap_or(0);
+        let rest = self.insts[index + 1..]
+            .iter()
+            .take_while(|inst| inst.bundled)
+            .count();
         start..index + 1 + rest
     }
 

@@ -47,23 +47,37 @@ impl Cfg {
             }
         }
         order.reverse();
-        Self { preds, order, reachable }
+        Self {
+            preds,
+            order,
+            reachable,
+        }
     }
 }
 
 impl Function {
     /// The next block in the layout, unless `block` is known to end in a barrier.
     pub fn fallthrough(&self, block: BlockId) -> Option<BlockId> {
-        let last = self.blocks[block].bundles().rfind(|bundle| !bundle[0].is_debug());
-        let stops = last.unwrap_or_default().iter().any(|inst| self.is_barrier(inst) == Some(true));
+        let last = self.blocks[block]
+            .bundles()
+            .rfind(|bundle| !bundle[0].is_debug());
+        let stops = last
+            .unwrap_or_default()
+            .iter()
+            .any(|inst| self.is_barrier(inst) == Some(true));
         (!stops && block + 1 < self.blocks.len()).then(|| block + 1)
     }
 
     /// The successors that llc assumes for a block that lists none: the blocks that its
     /// instructions name, then the fall-through. Without a table the fall-through may be false.
     pub fn inferred_successors(&self, block: BlockId) -> SmallVec<[BlockId; 4]> {
-        let insts = self.blocks[block].insts.iter().filter(|inst| !inst.is_phi() && !inst.bundled);
-        let named = insts.flat_map(|inst| &inst.operands).filter_map(|operand| operand.as_block());
+        let insts = self.blocks[block]
+            .insts
+            .iter()
+            .filter(|inst| !inst.is_phi() && !inst.bundled);
+        let named = insts
+            .flat_map(|inst| &inst.operands)
+            .filter_map(|operand| operand.as_block());
         let mut successors = SmallVec::new();
         for successor in named.chain(self.fallthrough(block)) {
             if !successors.contains(&successor) {
@@ -85,17 +99,27 @@ impl Function {
         for (position, &old) in order.iter().enumerate() {
             moved[old] = Some(BlockId::new(position));
         }
-        self.blocks = order.iter().map(|&old| std::mem::take(&mut self.blocks[old])).collect();
+        self.blocks = order
+            .iter()
+            .map(|&old| std::mem::take(&mut self.blocks[old]))
+            .collect();
         for block in &mut self.blocks {
-            block.successors.retain_mut(|edge| moved[edge.block].map(|new| edge.block = new).is_some());
+            block
+                .successors
+                .retain_mut(|edge| moved[edge.block].map(|new| edge.block = new).is_some());
             for inst in &mut block.insts {
                 if inst.is_phi() {
-                    let dropped = |at: &crate::Operand| at.as_block().is_some_and(|old| moved[old].is_none());
+                    let dropped =
+                        |at: &crate::Operand| at.as_block().is_some_and(|old| moved[old].is_none());
                     while let Some(at) = inst.operands.iter().rposition(dropped) {
                         inst.operands.drain(at.saturating_sub(1)..=at);
                     }
                 }
-                for named in inst.operands.iter_mut().filter_map(|operand| operand.as_block_mut()) {
+                for named in inst
+                    .operands
+                    .iter_mut()
+                    .filter_map(|operand| operand.as_block_mut())
+                {
                     *named = moved[*named].expect("no instruction names a dropped block");
                 }
             }

@@ -12,7 +12,8 @@ impl Function {
     /// Whether the table gives the opcode any of `flags`.
     #[inline]
     pub fn has_flag(&self, inst: &Inst, flags: OpcodeFlags) -> bool {
-        self.opcode_info(inst).is_some_and(|info| info.flags.intersects(flags))
+        self.opcode_info(inst)
+            .is_some_and(|info| info.flags.intersects(flags))
     }
 
     /// For an opcode that no table describes, anything that names a block counts.
@@ -20,7 +21,13 @@ impl Function {
     pub fn is_terminator(&self, inst: &Inst) -> bool {
         match self.opcode_info(inst) {
             Some(info) => info.flags.contains(OpcodeFlags::TERMINATOR),
-            None => !inst.is_phi() && inst.operands.iter().any(|operand| operand.as_block().is_some()),
+            None => {
+                !inst.is_phi()
+                    && inst
+                        .operands
+                        .iter()
+                        .any(|operand| operand.as_block().is_some())
+            }
         }
     }
 
@@ -28,8 +35,12 @@ impl Function {
     pub fn is_barrier(&self, inst: &Inst) -> Option<bool> {
         match inst.opcode {
             op::G_BR | op::G_BRINDIRECT | op::G_BRJT => Some(true),
-            op::PHI | op::COPY | op::IMPLICIT_DEF | op::KILL | op::BUNDLE | op::G_BRCOND => Some(false),
-            _ => self.opcode_info(inst).map(|info| info.flags.contains(OpcodeFlags::BARRIER)),
+            op::PHI | op::COPY | op::IMPLICIT_DEF | op::KILL | op::BUNDLE | op::G_BRCOND => {
+                Some(false)
+            }
+            _ => self
+                .opcode_info(inst)
+                .map(|info| info.flags.contains(OpcodeFlags::BARRIER)),
         }
     }
 
@@ -68,7 +79,10 @@ impl Function {
     #[inline]
     pub fn lanes(&self, vreg: VReg, sub: Option<SubRegIdx>) -> LaneMask {
         let lanes = match sub {
-            Some(sub) => self.target().and_then(|table| table.sub_reg(sub)).map(|info| info.lanes),
+            Some(sub) => self
+                .target()
+                .and_then(|table| table.sub_reg(sub))
+                .map(|info| info.lanes),
             None => self.class_info(vreg).map(|class| class.lanes),
         };
         lanes.unwrap_or(LaneMask::ALL)

@@ -21,7 +21,10 @@ pub struct Module {
 
 impl From<Function> for Module {
     fn from(function: Function) -> Self {
-        Self { functions: vec![function], ..Self::default() }
+        Self {
+            functions: vec![function],
+            ..Self::default()
+        }
     }
 }
 
@@ -147,13 +150,21 @@ impl Function {
     fn add_vreg(&mut self, class: Option<ClassId>, ty: Option<Arc<str>>) -> VReg {
         let label = Label::Number(self.next_vreg_number);
         self.next_vreg_number += 1;
-        self.vregs.push(VRegInfo { label, class, ty, declaration: None })
+        self.vregs.push(VRegInfo {
+            label,
+            class,
+            ty,
+            declaration: None,
+        })
     }
 
     /// Appends an empty block to the layout.
     pub fn new_block(&mut self) -> BlockId {
         let number = first_free(self.blocks.iter().map(|block| block.number));
-        self.blocks.push(Block { number, ..Block::default() })
+        self.blocks.push(Block {
+            number,
+            ..Block::default()
+        })
     }
 
     /// Size and alignment are in bytes.
@@ -162,9 +173,17 @@ impl Function {
         fields.set("type", Yaml::plain("spill-slot"));
         fields.set("size", Yaml::plain(size));
         fields.set("alignment", Yaml::plain(alignment));
-        let numbers = self.stack.iter().filter(|object| !object.fixed).map(|object| object.number);
+        let numbers = self
+            .stack
+            .iter()
+            .filter(|object| !object.fixed)
+            .map(|object| object.number);
         let number = first_free(numbers);
-        self.stack.push(StackObject { fixed: false, number, fields })
+        self.stack.push(StackObject {
+            fixed: false,
+            number,
+            fields,
+        })
     }
 
     /// All instructions in layout order, bundle headers included.
@@ -195,15 +214,20 @@ impl Function {
     pub fn is_ssa(&self) -> bool {
         let mut defined = fixedbitset::FixedBitSet::with_capacity(self.vregs.len());
         self.properties.flag("isSSA") != Some(false)
-            && self.insts().flat_map(Inst::defs).all(|def| match def.reg.virt() {
-                Some(vreg) => def.sub.is_none() && !defined.put(vreg.index()),
-                None => true,
-            })
+            && self
+                .insts()
+                .flat_map(Inst::defs)
+                .all(|def| match def.reg.virt() {
+                    Some(vreg) => def.sub.is_none() && !defined.put(vreg.index()),
+                    None => true,
+                })
     }
 
     /// Whether an instruction mentions a virtual register.
     pub fn has_vregs(&self) -> bool {
-        self.insts().flat_map(Inst::regs).any(|operand| operand.reg.virt().is_some())
+        self.insts()
+            .flat_map(Inst::regs)
+            .any(|operand| operand.reg.virt().is_some())
     }
 
     pub fn stage(&self) -> Stage {
@@ -219,8 +243,13 @@ impl Function {
 
 /// A number that none of `used` has: the next above them, or a gap if that would overflow.
 fn first_free(used: impl Iterator<Item = u32> + Clone) -> u32 {
-    let above = used.clone().max().map_or(Some(0), |highest| highest.checked_add(1));
-    above.or_else(|| (0..u32::MAX).find(|&free| used.clone().all(|n| n != free))).unwrap_or(0)
+    let above = used
+        .clone()
+        .max()
+        .map_or(Some(0), |highest| highest.checked_add(1));
+    above
+        .or_else(|| (0..u32::MAX).find(|&free| used.clone().all(|n| n != free)))
+        .unwrap_or(0)
 }
 
 impl Index<InstRef> for Function {

@@ -36,7 +36,12 @@ macro_rules! inst {
 impl Inst {
     #[inline]
     pub fn new(opcode: Opcode, operands: Vec<Operand>) -> Self {
-        Self { opcode, operands, bundled: false, notes: None }
+        Self {
+            opcode,
+            operands,
+            bundled: false,
+            notes: None,
+        }
     }
 
     pub fn notes_mut(&mut self) -> &mut Annotations {
@@ -101,7 +106,11 @@ impl Inst {
     #[inline]
     pub fn explicit_operands(&self) -> &[Operand] {
         let implicit = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_implicit);
-        &self.operands[..self.operands.iter().position(implicit).unwrap_or(self.operands.len())]
+        &self.operands[..self
+            .operands
+            .iter()
+            .position(implicit)
+            .unwrap_or(self.operands.len())]
     }
 
     #[inline]

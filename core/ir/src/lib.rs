@@ -31,5 +31,7 @@ pub use names::Names;
 pub use operand::{Operand, Reg, RegFlags, RegMask, RegOperand};
 pub use reserved::Reserved;
 pub use target::{Arch, Target};
-pub use text::{MAX_FILE_BYTES, ParseError, embedded_triple, parse};
+pub use text::{
+    MAX_FILE_BYTES, ParseError, Show, SourceLines, embedded_triple, parse, parse_with_lines,
+};
 pub use yaml::{Mapping, Yaml};

@@ -49,7 +49,11 @@ macro_rules! name_space {
             let $target = self.target;
             match $known.index().checked_sub($count) {
                 None => $shared,
-                Some(local) => self.local.as_ref().and_then(|all| all.$field.names.get(local)).map(|name| &**name),
+                Some(local) => self
+                    .local
+                    .as_ref()
+                    .and_then(|all| all.$field.names.get(local))
+                    .map(|name| &**name),
             }
             .unwrap_or("?")
         }
@@ -80,7 +84,10 @@ macro_rules! name_space {
 
 impl Names {
     pub fn new(target: Option<&'static Target>) -> Self {
-        Self { target, local: None }
+        Self {
+            target,
+            local: None,
+        }
     }
 
     #[inline]
@@ -94,31 +101,54 @@ impl Names {
     }
 
     name_space!(
-        Opcode, opcodes, opcode, opcode_named, intern_opcode,
+        Opcode,
+        opcodes,
+        opcode,
+        opcode_named,
+        intern_opcode,
         |target| target.map_or(op::NAMES.len(), Target::opcode_id_count),
-        |id| op::NAMES.get(id.index()).copied().or_else(|| target?.opcode_name(id)),
+        |id| op::NAMES
+            .get(id.index())
+            .copied()
+            .or_else(|| target?.opcode_name(id)),
         |name| op::named(name).or_else(|| target?.opcode_named(name))
     );
     name_space!(
-        PhysReg, regs, reg, reg_named, intern_reg,
+        PhysReg,
+        regs,
+        reg,
+        reg_named,
+        intern_reg,
         |target| target.map_or(0, |table| table.regs().len()),
         |id| target.map(|table| table.regs()[id].name.as_str()),
         |name| target.and_then(|table| table.reg_named(name))
     );
     name_space!(
-        ClassId, classes, class, class_named, intern_class,
+        ClassId,
+        classes,
+        class,
+        class_named,
+        intern_class,
         |target| target.map_or(0, |table| table.classes().len()),
         |id| target.map(|table| table.classes()[id].name.as_str()),
         |name| target.and_then(|table| table.class_named(name))
     );
     name_space!(
-        SubRegIdx, sub_regs, sub_reg, sub_reg_named, intern_sub_reg,
+        SubRegIdx,
+        sub_regs,
+        sub_reg,
+        sub_reg_named,
+        intern_sub_reg,
         |target| target.map_or(0, |table| table.sub_regs().len()),
         |id| target.map(|table| table.sub_regs()[id].name.as_str()),
         |name| target.and_then(|table| table.sub_reg_named(name))
     );
     name_space!(
-        MaskId, masks, mask, mask_named, intern_mask,
+        MaskId,
+        masks,
+        mask,
+        mask_named,
+        intern_mask,
         |target| target.map_or(0, |table| table.masks().len()),
         |id| target.map(|table| table.masks()[id].name.as_str()),
         |name| target.and_then(|table| table.mask_named(name))

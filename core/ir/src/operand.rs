@@ -80,7 +80,12 @@ macro_rules! flag_tests {
 impl RegOperand {
     #[inline]
     pub fn read(reg: impl Into<Reg>) -> Self {
-        Self { reg: reg.into(), sub: None, flags: RegFlags::empty(), tied_def: None }
+        Self {
+            reg: reg.into(),
+            sub: None,
+            flags: RegFlags::empty(),
+            tied_def: None,
+        }
     }
 
     #[inline]
@@ -90,17 +95,26 @@ impl RegOperand {
 
     #[inline]
     pub fn with(self, flags: RegFlags) -> Self {
-        Self { flags: self.flags | flags, ..self }
+        Self {
+            flags: self.flags | flags,
+            ..self
+        }
     }
 
     #[inline]
     pub fn without(self, flags: RegFlags) -> Self {
-        Self { flags: self.flags - flags, ..self }
+        Self {
+            flags: self.flags - flags,
+            ..self
+        }
     }
 
     #[inline]
     pub fn with_sub(self, sub: impl Into<Option<SubRegIdx>>) -> Self {
-        Self { sub: sub.into(), ..self }
+        Self {
+            sub: sub.into(),
+            ..self
+        }
     }
 
     #[inline]
@@ -211,5 +225,10 @@ macro_rules! operand_from {
 }
 
 operand_from!(
-    Reg(RegOperand), Imm(i64), Block(BlockId), Stack(StackId), SubRegIdx(SubRegIdx), RegMask(RegMask)
+    Reg(RegOperand),
+    Imm(i64),
+    Block(BlockId),
+    Stack(StackId),
+    SubRegIdx(SubRegIdx),
+    RegMask(RegMask)
 );

@@ -27,19 +27,36 @@ pub struct Reserved {
 impl Reserved {
     pub fn new(function: &Function) -> Self {
         let Some(target) = function.target() else {
-            return Self { target: None, units: FixedBitSet::new() };
+            return Self {
+                target: None,
+                units: FixedBitSet::new(),
+            };
         };
         let mut units = target.reserved_units().clone();
         let mut reserve = |text: &str| {
-            let reg = text.strip_prefix('$').and_then(|name| target.reg_named(name));
-            units.extend(reg.into_iter().flat_map(|reg| target.units(reg)).map(Unit::index));
+            let reg = text
+                .strip_prefix('$')
+                .and_then(|name| target.reg_named(name));
+            units.extend(
+                reg.into_iter()
+                    .flat_map(|reg| target.units(reg))
+                    .map(Unit::index),
+            );
         };
-        for (key, value) in function.properties.map("machineFunctionInfo").iter().flat_map(|map| &map.0) {
+        for (key, value) in function
+            .properties
+            .map("machineFunctionInfo")
+            .iter()
+            .flat_map(|map| &map.0)
+        {
             if RESERVING_KEYS.contains(&key.as_str()) || key == "wwmReservedRegs" {
                 value.for_each_text(&mut reserve);
             }
         }
-        Self { target: Some(target), units }
+        Self {
+            target: Some(target),
+            units,
+        }
     }
 
     /// Whether any part of the register is reserved.

@@ -3,18 +3,27 @@
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Yaml {
     /// `quoted` scalars are printed in quotes again.
-    Scalar { text: String, quoted: bool },
+    Scalar {
+        text: String,
+        quoted: bool,
+    },
     List(Vec<Yaml>),
     Map(Mapping),
 }
 
 impl Yaml {
     pub fn plain(text: impl ToString) -> Self {
-        Self::Scalar { text: text.to_string(), quoted: false }
+        Self::Scalar {
+            text: text.to_string(),
+            quoted: false,
+        }
     }
 
     pub fn quoted(text: impl ToString) -> Self {
-        Self::Scalar { text: text.to_string(), quoted: true }
+        Self::Scalar {
+            text: text.to_string(),
+            quoted: true,
+        }
     }
 
     pub fn as_text(&self) -> Option<&str> {
@@ -43,15 +52,23 @@ impl Yaml {
         match self {
             Self::Scalar { text, .. } => visit(text),
             Self::List(items) => items.iter().for_each(|item| item.for_each_text(visit)),
-            Self::Map(map) => map.0.iter().for_each(|(_, value)| value.for_each_text(visit)),
+            Self::Map(map) => map
+                .0
+                .iter()
+                .for_each(|(_, value)| value.for_each_text(visit)),
         }
     }
 
     pub fn for_each_text_mut(&mut self, visit: &mut impl FnMut(&mut String)) {
         match self {
             Self::Scalar { text, .. } => visit(text),
-            Self::List(items) => items.iter_mut().for_each(|item| item.for_each_text_mut(visit)),
-            Self::Map(map) => map.0.iter_mut().for_each(|(_, value)| value.for_each_text_mut(visit)),
+            Self::List(items) => items
+                .iter_mut()
+                .for_each(|item| item.for_each_text_mut(visit)),
+            Self::Map(map) => map
+                .0
+                .iter_mut()
+                .for_each(|(_, value)| value.for_each_text_mut(visit)),
         }
     }
 }
@@ -62,11 +79,17 @@ pub struct Mapping(pub Vec<(String, Yaml)>);
 
 impl Mapping {
     pub fn get(&self, key: &str) -> Option<&Yaml> {
-        self.0.iter().find(|(known, _)| known == key).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|(known, _)| known == key)
+            .map(|(_, value)| value)
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Yaml> {
-        self.0.iter_mut().find(|(known, _)| known == key).map(|(_, value)| value)
+        self.0
+            .iter_mut()
+            .find(|(known, _)| known == key)
+            .map(|(_, value)| value)
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {

@@ -14,7 +14,13 @@ pub enum Arch {
 }
 
 impl Arch {
-    pub const ALL: [Self; 5] = [Self::Amdgpu, Self::Thumb2, Self::Aarch64, Self::X86_64, Self::Riscv64];
+    pub const ALL: [Self; 5] = [
+        Self::Amdgpu,
+        Self::Thumb2,
+        Self::Aarch64,
+        Self::X86_64,
+        Self::Riscv64,
+    ];
 
     /// The name that `--target` takes.
     pub fn name(self) -> &'static str {

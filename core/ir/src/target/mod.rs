@@ -15,7 +15,8 @@ use rustc_hash::FxHashMap;
 
 pub use arch::Arch;
 pub use rows::{
-    ClassInfo, MaskInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind, RegInfo, SubRegInfo, Table,
+    ClassInfo, MaskInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind, RegInfo, SubRegInfo,
+    Table,
 };
 pub use store::TableError;
 
@@ -36,20 +37,26 @@ pub struct Target {
 
 #[inline]
 fn look_up<K: Ord + Copy, V: Copy>(sorted: &[(K, V)], key: K) -> Option<V> {
-    sorted.binary_search_by_key(&key, |entry| entry.0).ok().map(|position| sorted[position].1)
+    sorted
+        .binary_search_by_key(&key, |entry| entry.0)
+        .ok()
+        .map(|position| sorted[position].1)
 }
 
 fn ids_by_name<I: index_vec::Idx, T>(
     rows: &IndexVec<I, T>,
     name: impl Fn(&T) -> &str,
 ) -> FxHashMap<Box<str>, I> {
-    rows.iter_enumerated().map(|(id, row)| (name(row).into(), id)).collect()
+    rows.iter_enumerated()
+        .map(|(id, row)| (name(row).into(), id))
+        .collect()
 }
 
 impl Target {
     pub fn new(table: Table) -> Self {
         let mut descriptions: IndexVec<Opcode, _> = op::NAMES.iter().map(|_| None).collect();
-        let mut opcode_ids = FxHashMap::with_capacity_and_hasher(table.opcodes.len(), <_>::default());
+        let mut opcode_ids =
+            FxHashMap::with_capacity_and_hasher(table.opcodes.len(), <_>::default());
         for (name, description) in &table.opcodes {
             let own = descriptions.push(None);
             let id = op::named(name).unwrap_or(own);
@@ -60,7 +67,9 @@ impl Target {
         let mut reserved_units = FixedBitSet::with_capacity(table.unit_count as usize);
         reserved_units.insert_range(..);
         for reg in table.regs.iter().filter(|reg| !reg.reserved) {
-            reg.units.iter().for_each(|(unit, _)| reserved_units.remove(unit.index()));
+            reg.units
+                .iter()
+                .for_each(|(unit, _)| reserved_units.remove(unit.index()));
         }
         Self {
             arch: Arch::for_triple(&table.triple),
@@ -91,7 +100,9 @@ impl Target {
 
     #[inline]
     pub fn opcode(&self, opcode: Opcode) -> Option<&OpcodeInfo> {
-        self.table.descriptions.get((*self.descriptions.get(opcode)?)? as usize)
+        self.table
+            .descriptions
+            .get((*self.descriptions.get(opcode)?)? as usize)
     }
 
     pub fn opcode_named(&self, name: &str) -> Option<Opcode> {
@@ -99,7 +110,13 @@ impl Target {
     }
 
     pub(crate) fn opcode_name(&self, opcode: Opcode) -> Option<&str> {
-        Some(&self.table.opcodes.get(opcode.index().checked_sub(op::NAMES.len())?)?.0)
+        Some(
+            &self
+                .table
+                .opcodes
+                .get(opcode.index().checked_sub(op::NAMES.len())?)?
+                .0,
+        )
     }
 
     /// Every opcode that the table describes has an id below this.
@@ -136,7 +153,10 @@ impl Target {
     /// The units that hold any of `lanes`, as a live-in list means them.
     #[inline]
     pub fn units_in(&self, reg: PhysReg, lanes: LaneMask) -> impl Iterator<Item = Unit> + '_ {
-        self.unit_lanes(reg).iter().filter(move |(_, held)| held.overlaps(lanes)).map(|&(unit, _)| unit)
+        self.unit_lanes(reg)
+            .iter()
+            .filter(move |(_, held)| held.overlaps(lanes))
+            .map(|&(unit, _)| unit)
     }
 
     #[inline]
@@ -171,7 +191,11 @@ impl Target {
 
     /// The index that selects `part` from `whole`.
     pub fn index_of_part(&self, whole: PhysReg, part: PhysReg) -> Option<SubRegIdx> {
-        self.reg(whole)?.sub_regs.iter().find(|&&(_, reg)| reg == part).map(|&(index, _)| index)
+        self.reg(whole)?
+            .sub_regs
+            .iter()
+            .find(|&&(_, reg)| reg == part)
+            .map(|&(index, _)| index)
     }
 
     /// Whether `part` is `whole` or one of its sub-registers.
@@ -181,7 +205,11 @@ impl Target {
 
     /// The register of `class` whose part `index` is `part`.
     pub fn whole(&self, part: PhysReg, index: SubRegIdx, class: ClassId) -> Option<PhysReg> {
-        self.class(class)?.regs.iter().copied().find(|&reg| self.part(reg, index) == Some(part))
+        self.class(class)?
+            .regs
+            .iter()
+            .copied()
+            .find(|&reg| self.part(reg, index) == Some(part))
     }
 
     // Sub-register indexes.
@@ -202,9 +230,15 @@ impl Target {
 
     /// The index for `(%reg.outer).inner`. The outer `None` means that there is no such index.
     #[inline]
-    pub fn compose(&self, outer: Option<SubRegIdx>, inner: Option<SubRegIdx>) -> Option<Option<SubRegIdx>> {
+    pub fn compose(
+        &self,
+        outer: Option<SubRegIdx>,
+        inner: Option<SubRegIdx>,
+    ) -> Option<Option<SubRegIdx>> {
         match (outer, inner) {
-            (Some(outer), Some(inner)) => look_up(&self.sub_reg(outer)?.compositions, inner).map(Some),
+            (Some(outer), Some(inner)) => {
+                look_up(&self.sub_reg(outer)?.compositions, inner).map(Some)
+            }
             _ => Some(outer.or(inner)),
         }
     }
@@ -212,17 +246,29 @@ impl Target {
     /// Lanes of the part `index`, as lanes of the whole register.
     #[inline]
     pub fn lanes_in_whole(&self, index: Option<SubRegIdx>, lanes: LaneMask) -> LaneMask {
-        let Some(info) = index.and_then(|index| self.sub_reg(index)) else { return lanes };
-        let hit = info.lane_map.iter().filter(|(inner, _)| lanes.overlaps(LaneMask::lane(*inner as usize)));
+        let Some(info) = index.and_then(|index| self.sub_reg(index)) else {
+            return lanes;
+        };
+        let hit = info
+            .lane_map
+            .iter()
+            .filter(|(inner, _)| lanes.overlaps(LaneMask::lane(*inner as usize)));
         hit.fold(LaneMask::NONE, |all, &(_, outer)| all | outer)
     }
 
     /// Lanes of the whole register, as lanes of its part `index`. Those outside the part vanish.
     #[inline]
     pub fn lanes_in_part(&self, index: Option<SubRegIdx>, lanes: LaneMask) -> LaneMask {
-        let Some(info) = index.and_then(|index| self.sub_reg(index)) else { return lanes };
-        let hit = info.lane_map.iter().filter(|(_, outer)| lanes.overlaps(*outer));
-        hit.fold(LaneMask::NONE, |all, &(inner, _)| all | LaneMask::lane(inner as usize))
+        let Some(info) = index.and_then(|index| self.sub_reg(index)) else {
+            return lanes;
+        };
+        let hit = info
+            .lane_map
+            .iter()
+            .filter(|(_, outer)| lanes.overlaps(*outer));
+        hit.fold(LaneMask::NONE, |all, &(inner, _)| {
+            all | LaneMask::lane(inner as usize)
+        })
     }
 
     // Classes.
@@ -242,8 +288,16 @@ impl Target {
     }
 
     /// The largest sub-class of `class`, itself included, that passes `test`.
-    pub fn largest_sub_class(&self, class: ClassId, test: impl Fn(ClassId, &ClassInfo) -> bool) -> Option<ClassId> {
-        self.class(class)?.sub_classes.iter().copied().find(|&sub| test(sub, &self.table.classes[sub]))
+    pub fn largest_sub_class(
+        &self,
+        class: ClassId,
+        test: impl Fn(ClassId, &ClassInfo) -> bool,
+    ) -> Option<ClassId> {
+        self.class(class)?
+            .sub_classes
+            .iter()
+            .copied()
+            .find(|&sub| test(sub, &self.table.classes[sub]))
     }
 
     /// The largest class inside both.
@@ -253,9 +307,17 @@ impl Target {
     }
 
     /// The largest sub-class of `whole` whose registers have their part `index` in `part`.
-    pub fn matching_super_class(&self, whole: ClassId, index: SubRegIdx, part: ClassId) -> Option<ClassId> {
+    pub fn matching_super_class(
+        &self,
+        whole: ClassId,
+        index: SubRegIdx,
+        part: ClassId,
+    ) -> Option<ClassId> {
         let wanted = self.class(part)?;
-        self.largest_sub_class(whole, |_, info| info.part_class(index).is_some_and(|class| wanted.includes(class)))
+        self.largest_sub_class(whole, |_, info| {
+            info.part_class(index)
+                .is_some_and(|class| wanted.includes(class))
+        })
     }
 
     // Register masks.
@@ -282,11 +344,17 @@ impl Target {
         let regs = self.preserved_regs(mask)?;
         let collect = || {
             let mut units = FixedBitSet::with_capacity(self.unit_count());
-            units.extend(regs.iter().flat_map(|&reg| self.units(reg)).map(Unit::index));
+            units.extend(
+                regs.iter()
+                    .flat_map(|&reg| self.units(reg))
+                    .map(Unit::index),
+            );
             units
         };
         Some(match mask {
-            RegMask::Named(id) => std::borrow::Cow::Borrowed(self.preserved_units[*id].get_or_init(collect)),
+            RegMask::Named(id) => {
+                std::borrow::Cow::Borrowed(self.preserved_units[*id].get_or_init(collect))
+            }
             RegMask::Custom(_) => std::borrow::Cow::Owned(collect()),
         })
     }
@@ -300,6 +368,10 @@ impl PartialEq for Target {
 
 impl fmt::Debug for Target {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Target({} {}, LLVM {})", self.table.triple, self.table.cpu, self.table.release)
+        write!(
+            out,
+            "Target({} {}, LLVM {})",
+            self.table.triple, self.table.cpu, self.table.release
+        )
     }
 }

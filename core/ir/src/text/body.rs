@@ -1,0 +1,183 @@
+//! Reads the blocks of a function's body.
+
+use super::ParseError;
+use super::cursor::Cursor;
+use super::declarations::Reader;
+use super::documents::Piece;
+use crate::{Block, BlockId, LaneMask, LiveIn, Successor};
+
+impl Reader {
+    pub fn read_body(&mut self, body: Piece<'_>) -> Result<(), ParseError> {
+        self.number_blocks(body.text);
+        let mut cursor = Cursor::new(body);
+        while cursor.skip_empty_lines() {
+            let line = cursor.line;
+            let mut block = self.label(&mut cursor)?;
+            self.block_lists(&mut cursor, &mut block)?;
+            let inst_lines = self.instructions(&mut cursor, &mut block)?;
+            self.function.blocks.push(block);
+            self.lines.blocks.push((line, inst_lines));
+        }
+        if self.blocks.len() != self.function.blocks.len() {
+            return Err(ParseError::at_line(
+                body.line,
+                "a block label stands inside a comment",
+            ));
+        }
+        for id in self.function.blocks.indices() {
+            if !self.function.blocks[id].lists_successors {
+                let inferred = self.function.inferred_successors(id);
+                self.function.blocks[id].successors =
+                    inferred.into_iter().map(Successor::from).collect();
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each label its id ahead of time, for the branches that come before it.
+    fn number_blocks(&mut self, body: &str) {
+        for label in body
+            .lines()
+            .filter_map(|line| line.trim_ascii_start().strip_prefix("bb."))
+        {
+            let digits = label.bytes().take_while(u8::is_ascii_digit).count();
+            if let Ok(number) = label[..digits].parse() {
+                let id = BlockId::new(self.blocks.len());
+                self.blocks.entry(number).or_insert(id);
+            }
+        }
+    }
+
+    fn label(&mut self, cursor: &mut Cursor<'_>) -> Result<Block, ParseError> {
+        let start = *cursor;
+        if !cursor.eat("bb.") {
+            return Err(cursor.error("expected a block label, such as `bb.0:`"));
+        }
+        let mut block = Block {
+            number: cursor.number()?,
+            ..Block::default()
+        };
+        if self.blocks.get(&block.number) != Some(&self.function.blocks.next_idx()) {
+            return Err(start.error(format!(
+                "bb.{} is defined twice, or does not start its line",
+                block.number
+            )));
+        }
+        if cursor.eat(".") {
+            block.ir_name = Some(cursor.word().to_owned()).filter(|name| !name.is_empty());
+        }
+        if cursor.eat("(") {
+            while !cursor.eat(")") {
+                match cursor.balanced_text(b",")? {
+                    "" => return Err(cursor.error("expected a block attribute or `)`")),
+                    attribute => block.attributes.push(attribute.to_owned()),
+                }
+                cursor.eat(",");
+            }
+        }
+        cursor.expect(":")?;
+        Ok(block)
+    }
+
+    /// `%bb.N`, perhaps with the IR block's name.
+    pub fn block_reference(&self, cursor: &mut Cursor<'_>) -> Result<BlockId, ParseError> {
+        let start = *cursor;
+        cursor.expect("%bb.")?;
+        let number = cursor.number()?;
+        if cursor.eat(".") {
+            cursor.word();
+        }
+        let block = self.blocks.get(&number).copied();
+        block.ok_or_else(|| start.error(format!("there is no block bb.{number}")))
+    }
+
+    /// The `successors:` and `liveins:` lines; each may come more than once.
+    fn block_lists(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        block: &mut Block,
+    ) -> Result<(), ParseError> {
+        while cursor.skip_empty_lines() && matches!(cursor.peek_word(), "successors" | "liveins") {
+            let successors = cursor.word() == "successors";
+            block.lists_successors |= successors;
+            cursor.expect(":")?;
+            while !cursor.at_line_end() {
+                if successors {
+                    block.successors.push(self.successor(cursor)?);
+                } else {
+                    block.live_ins.push(self.live_in(cursor)?);
+                }
+                if !cursor.at_line_end() {
+                    cursor.expect(",")?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn successor(&self, cursor: &mut Cursor<'_>) -> Result<Successor, ParseError> {
+        let mut successor = Successor::from(self.block_reference(cursor)?);
+        if cursor.eat("(") {
+            successor.weight = Some(cursor.number()?);
+            cursor.expect(")")?;
+        }
+        Ok(successor)
+    }
+
+    fn live_in(&mut self, cursor: &mut Cursor<'_>) -> Result<LiveIn, ParseError> {
+        let start = *cursor;
+        let name = if cursor.eat("$") {
+            cursor.register_name()
+        } else {
+            ""
+        };
+        if name.is_empty() {
+            return Err(start.error("expected a physical register"));
+        }
+        let reg = self
+            .phys_reg(name)
+            .map_err(|message| start.error(message))?;
+        let lanes = if cursor.eat(":") {
+            LaneMask(cursor.number()?)
+        } else {
+            LaneMask::ALL
+        };
+        Ok(LiveIn { reg, lanes })
+    }
+
+    /// Reads up to the next label, and returns the line of each instruction.
+    fn instructions(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        block: &mut Block,
+    ) -> Result<Vec<usize>, ParseError> {
+        let mut lines = Vec::new();
+        let mut open_bundle = None;
+        while cursor.skip_empty_lines() && !cursor.starts_with("bb.") {
+            let start = *cursor;
+            if cursor.eat("}") {
+                open_bundle
+                    .take()
+                    .ok_or_else(|| start.error("this `}` closes no bundle"))?;
+                continue;
+            }
+            let mut inst = self.instruction(cursor)?;
+            inst.bundled = open_bundle.is_some();
+            block.insts.push(inst);
+            lines.push(start.line);
+            let brace = *cursor;
+            if cursor.eat("{") {
+                if open_bundle.replace(brace).is_some() {
+                    return Err(brace.error("bundles do not nest"));
+                }
+            } else if !cursor.at_line_end() && cursor.peek() != Some(b'}') {
+                return Err(cursor.error("expected `,` or the end of the instruction"));
+            }
+        }
+        block.insts.shrink_to_fit();
+        match open_bundle {
+            Some(brace) => Err(brace.error("this bundle is never closed")),
+            None => Ok(lines),
+        }
+    }
+}

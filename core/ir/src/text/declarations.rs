@@ -1,0 +1,237 @@
+//! Reads a function's YAML keys, and keeps track of what its body may refer to.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::documents::Document;
+use super::read_yaml::{self, Entry};
+use super::{ParseError, SourceLines};
+use crate::{
+    BlockId, Function, FunctionLiveIn, Label, Mapping, PhysReg, StackId, StackObject, Target, VReg,
+    VRegInfo, Yaml,
+};
+
+pub const TOO_MANY_NAMES: &str = "the function uses more distinct names than the limit of 65,535";
+
+/// A function being read, with maps from the file's numbers to ids.
+pub struct Reader {
+    pub function: Function,
+    pub lines: SourceLines,
+    pub blocks: FxHashMap<u32, BlockId>,
+    /// Keyed by whether the object is fixed, and its number.
+    pub stack: FxHashMap<(bool, u32), StackId>,
+    vregs: FxHashMap<Label, VReg>,
+}
+
+pub fn read(
+    document: &Document<'_>,
+    target: Option<&'static Target>,
+) -> Result<Reader, ParseError> {
+    let mut reader = Reader {
+        function: Function::new("", target),
+        lines: SourceLines {
+            function: document.line,
+            ..SourceLines::default()
+        },
+        blocks: FxHashMap::default(),
+        stack: FxHashMap::default(),
+        vregs: FxHashMap::default(),
+    };
+    reader.function.tracks_liveness = false;
+    let mut entries = Vec::new();
+    for &piece in &document.keys {
+        entries.extend(read_yaml::entries(piece)?);
+    }
+    let mut seen = FxHashSet::default();
+    if let Some(again) = entries
+        .iter()
+        .find(|entry| entry.key == "body" || !seen.insert(&entry.key))
+    {
+        let message = format!(
+            "the key `{}` appears twice; is a `---` missing between functions?",
+            again.key
+        );
+        return Err(ParseError::at_line(again.line, message));
+    }
+    if !entries.iter().any(|entry| entry.key == "name") {
+        return Err(ParseError::at_line(
+            document.line,
+            "the function has no `name:`",
+        ));
+    }
+    // llc numbers the declared registers first, wherever the key stands.
+    entries.sort_by_key(|entry| entry.key != "registers");
+    let mut properties = Mapping::default();
+    for entry in entries {
+        let line = entry.line;
+        let expected = |what: &str| ParseError::at_line(line, format!("expected {what}"));
+        match entry.key.as_str() {
+            "name" => {
+                reader.function.name = entry
+                    .value
+                    .as_text()
+                    .ok_or_else(|| expected("a name"))?
+                    .to_owned()
+            }
+            "tracksRegLiveness" => {
+                let flag = entry.value.as_text().and_then(boolean);
+                reader.function.tracks_liveness = flag.ok_or_else(|| expected("true or false"))?;
+            }
+            "registers" => each_item(entry, |item| reader.declare_vreg(item))?,
+            "liveins" => each_item(entry, |item| reader.declare_live_in(&item))?,
+            "stack" => each_item(entry, |item| reader.declare_stack_object(false, item))?,
+            "fixedStack" => each_item(entry, |item| reader.declare_stack_object(true, item))?,
+            _ => properties.0.push((entry.key, entry.value)),
+        }
+    }
+    reader.function.properties = Arc::new(properties);
+    Ok(reader)
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" => Some(true),
+        "false" | "no" | "n" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn each_item(
+    entry: Entry,
+    mut declare: impl FnMut(Mapping) -> Result<(), String>,
+) -> Result<(), ParseError> {
+    let items = match entry.value {
+        Yaml::List(items) => items,
+        Yaml::Scalar { text, .. } if text.is_empty() => Vec::new(),
+        _ => {
+            return Err(ParseError::at_line(
+                entry.line,
+                format!("`{}` must be a list", entry.key),
+            ));
+        }
+    };
+    items
+        .into_iter()
+        .zip(entry.item_lines)
+        .try_for_each(|(item, line)| {
+            match item {
+                Yaml::Map(fields) => declare(fields),
+                _ => Err("expected `{ key: value, ... }`".to_owned()),
+            }
+            .map_err(|message| ParseError::at_line(line, message))
+        })
+}
+
+fn take_id(fields: &mut Mapping) -> Result<u32, String> {
+    let id = fields
+        .remove("id")
+        .and_then(|id| id.as_text()?.parse().ok());
+    id.ok_or_else(|| "expected an `id` from 0 to 4294967295".to_owned())
+}
+
+impl Reader {
+    pub fn finish(self) -> (Function, SourceLines) {
+        (self.function, self.lines)
+    }
+
+    pub fn vreg(&mut self, label: Label) -> VReg {
+        *self.vregs.entry(label).or_insert_with_key(|label| {
+            if let Label::Number(number) = label {
+                self.function.next_vreg_number = self.function.next_vreg_number.max(number + 1);
+            }
+            self.function.vregs.push(VRegInfo {
+                label: label.clone(),
+                class: None,
+                ty: None,
+                declaration: None,
+            })
+        })
+    }
+
+    pub fn phys_reg(&mut self, name: &str) -> Result<PhysReg, String> {
+        self.function
+            .names
+            .intern_reg(name)
+            .ok_or_else(|| TOO_MANY_NAMES.to_owned())
+    }
+
+    /// Gives a register its class or bank; `_` is none.
+    pub fn set_class(&mut self, vreg: VReg, name: &str) -> Result<(), String> {
+        let Function { names, vregs, .. } = &mut self.function;
+        match vregs[vreg].class {
+            Some(old) if names.class(old) == name => {}
+            Some(old) => {
+                return Err(format!(
+                    "the register already has the class `{}`",
+                    names.class(old)
+                ));
+            }
+            None if name == "_" => {}
+            None => vregs[vreg].class = Some(names.intern_class(name).ok_or(TOO_MANY_NAMES)?),
+        }
+        Ok(())
+    }
+
+    fn declare_vreg(&mut self, mut fields: Mapping) -> Result<(), String> {
+        let id = take_id(&mut fields)?;
+        let vreg = self.vreg(Label::Number(id.into()));
+        if self.function.vregs[vreg].declaration.is_some() {
+            return Err(format!("%{id} is declared twice"));
+        }
+        let class = fields.remove("class");
+        let class = class
+            .as_ref()
+            .and_then(Yaml::as_text)
+            .filter(|name| super::cursor::is_word(name));
+        self.set_class(vreg, class.ok_or("expected a `class`")?)?;
+        fields
+            .0
+            .retain(|(_, value)| value.as_text() != Some("") && value.as_list() != Some(&[]));
+        fields.0.shrink_to_fit();
+        self.function.vregs[vreg].declaration = Some(fields);
+        Ok(())
+    }
+
+    fn declare_live_in(&mut self, fields: &Mapping) -> Result<(), String> {
+        let name = fields.text("reg").and_then(|reg| reg.strip_prefix('$'));
+        let name = name.filter(|name| super::cursor::is_register_name(name));
+        let reg = self.phys_reg(name.ok_or("expected `reg: '$name'`")?)?;
+        let vreg = match fields.text("virtual-reg").unwrap_or("") {
+            "" => None,
+            text => {
+                let label = text
+                    .strip_prefix('%')
+                    .and_then(label)
+                    .ok_or("expected `virtual-reg: '%N'`")?;
+                Some(self.vreg(label))
+            }
+        };
+        self.function.live_ins.push(FunctionLiveIn { reg, vreg });
+        Ok(())
+    }
+
+    fn declare_stack_object(&mut self, fixed: bool, mut fields: Mapping) -> Result<(), String> {
+        let number = take_id(&mut fields)?;
+        let id = self.function.stack.push(StackObject {
+            fixed,
+            number,
+            fields,
+        });
+        match self.stack.insert((fixed, number), id) {
+            Some(_) => Err(format!("stack object {number} is declared twice")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What follows the `%` of a virtual register.
+pub fn label(name: &str) -> Option<Label> {
+    if name.starts_with(|first: char| first.is_ascii_digit()) {
+        name.parse::<u32>()
+            .ok()
+            .map(|number| Label::Number(number.into()))
+    } else {
+        super::cursor::is_register_name(name).then(|| Label::Name(name.into()))
+    }
+}

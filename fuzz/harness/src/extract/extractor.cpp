@@ -1,0 +1,333 @@
+// Prints what LLVM knows about one processor, as the JSON form of mirfuzz_ir::target::Table.
+// Usage: extractor TRIPLE CPU FEATURES. It builds against LLVM 16 and later.
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetRegisterInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include <map>
+
+using namespace llvm;
+using json::Array;
+using json::Object;
+using Json = json::Value;
+
+// LLVM numbers registers and indexes from 1, and the table from 0.
+static int64_t row(unsigned number) { return int64_t(number) - 1; }
+static Json lanes(LaneBitmask mask) { return uint64_t(mask.getAsInteger()); }
+static Json classId(const TargetRegisterClass *rc) { return rc ? Json(rc->getID()) : Json(nullptr); }
+static Json bitCount(unsigned bits) { return bits >= 0xffff ? Json(nullptr) : Json(bits); }
+
+template <typename Registers> static Array rows(const Registers &registers) {
+  Array all;
+  for (unsigned reg : registers)
+    all.push_back(row(reg));
+  return all;
+}
+
+struct Extractor {
+  MachineFunction &plain;
+  const TargetRegisterInfo &tri;
+  const TargetInstrInfo &tii;
+  BitVector reserved, reservedWithFrame;
+  std::vector<std::vector<const TargetRegisterClass *>> classesOf;
+
+  Extractor(MachineFunction &plain, MachineFunction &framed)
+      : plain(plain), tri(*plain.getSubtarget().getRegisterInfo()), tii(*plain.getSubtarget().getInstrInfo()),
+        reserved(tri.getReservedRegs(plain)), reservedWithFrame(tri.getReservedRegs(framed)),
+        classesOf(tri.getNumRegs()) {
+    for (auto *rc : tri.regclasses())
+      for (unsigned reg : *rc)
+        classesOf[reg].push_back(rc);
+    for (auto &classes : classesOf)
+      llvm::stable_sort(classes, [](auto *a, auto *b) { return a->getNumRegs() < b->getNumRegs(); });
+  }
+
+  int64_t bits(const TargetRegisterClass &rc) {
+    return TypeSize(
+#if LLVM_VERSION_MAJOR >= 18
+               tri.getRegSizeInBits(rc)
+#else
+               tri.getRegSizeInBits(rc), false
+#endif
+                   )
+        .getKnownMinValue();
+  }
+
+  Json reg(unsigned reg) {
+    std::map<unsigned, LaneBitmask> unitLanes;
+    for (MCRegUnitMaskIterator it(reg, &tri); it.isValid(); ++it)
+      unitLanes[unsigned((*it).first)] = (*it).second.any() ? (*it).second : LaneBitmask::getAll();
+    std::map<unsigned, unsigned> byIndex;
+    for (MCSubRegIndexIterator it(reg, &tri); it.isValid(); ++it)
+      byIndex[it.getSubRegIndex()] = it.getSubReg();
+    Array units, parts;
+    for (auto [unit, mask] : unitLanes)
+      units.push_back(Array{unit, lanes(mask)});
+    for (auto [index, part] : byIndex)
+      parts.push_back(Array{row(index), row(part)});
+    bool calleeSaved = false;
+    for (auto *saved = tri.getCalleeSavedRegs(&plain); saved && *saved; ++saved)
+      calleeSaved |= tri.isSubRegisterEq(*saved, reg);
+#if LLVM_VERSION_MAJOR >= 20
+    bool artificial = tri.isArtificial(reg);
+#else
+    bool artificial = false;
+#endif
+    return Object{{"name", StringRef(tri.getName(reg)).lower()},
+                  {"units", std::move(units)},
+                  {"sub_regs", std::move(parts)},
+                  {"bits", classesOf[reg].empty() ? 0 : bits(*classesOf[reg][0])},
+                  {"reserved", reserved.test(reg)},
+                  {"frame_reserved", reservedWithFrame.test(reg) && !reserved.test(reg)},
+                  {"constant", tri.isConstantPhysReg(reg)},
+                  {"artificial", artificial},
+                  {"callee_saved", calleeSaved}};
+  }
+
+  // LLVM's own composition gives an arbitrary answer for pairs that no register has.
+  std::map<unsigned, std::map<unsigned, unsigned>> compositions() {
+    std::map<unsigned, std::map<unsigned, unsigned>> all;
+    unsigned count = tri.getNumSubRegIndices();
+    BitVector seen(count * count);
+    for (unsigned reg = 1; reg < tri.getNumRegs(); ++reg) {
+      DenseMap<unsigned, unsigned> indexOf;
+      for (MCSubRegIndexIterator it(reg, &tri); it.isValid(); ++it)
+        indexOf[it.getSubReg()] = it.getSubRegIndex();
+      for (auto [part, outer] : indexOf)
+        for (MCSubRegIndexIterator inner(part, &tri); inner.isValid(); ++inner) {
+          unsigned pair = outer * count + inner.getSubRegIndex();
+          if (unsigned both = seen[pair] ? 0 : indexOf.lookup(inner.getSubReg())) {
+            seen.set(pair);
+            all[outer][inner.getSubRegIndex()] = both;
+          }
+        }
+    }
+    return all;
+  }
+
+  Json subReg(unsigned index, const std::map<unsigned, unsigned> &inners) {
+    Array composed, laneMap;
+    LaneBitmask innerLanes = inners.empty() ? LaneBitmask::getLane(0) : LaneBitmask::getNone();
+    for (auto [inner, both] : inners) {
+      composed.push_back(Array{row(inner), row(both)});
+      innerLanes |= tri.getSubRegIndexLaneMask(inner);
+    }
+    LaneBitmask own = tri.getSubRegIndexLaneMask(index);
+    for (unsigned lane = 0; lane < 64; ++lane)
+      if ((innerLanes & LaneBitmask::getLane(lane)).any()) {
+        LaneBitmask outer = tri.composeSubRegIndexLaneMask(index, LaneBitmask::getLane(lane)) & own;
+        laneMap.push_back(Array{lane, lanes(inners.empty() ? own : outer)});
+      }
+    return Object{{"name", StringRef(tri.getSubRegIndexName(index)).str()},
+                  {"lanes", lanes(own)},
+                  {"offset", bitCount(tri.getSubRegIdxOffset(index))},
+                  {"bits", bitCount(tri.getSubRegIdxSize(index))},
+                  {"compositions", std::move(composed)},
+                  {"lane_map", std::move(laneMap)}};
+  }
+
+  const TargetRegisterClass *partClass(const TargetRegisterClass &rc, unsigned index) {
+    if (rc.getNumRegs() == 0)
+      return nullptr;
+    const TargetRegisterClass *best = nullptr;
+    for (auto *candidate : classesOf[tri.getSubReg(rc.getRegister(0), index)]) {
+      if (best && candidate->getNumRegs() > best->getNumRegs())
+        break;
+      // Of two classes with the same registers, the sub-class is the smaller.
+      if ((!best || best->hasSubClass(candidate)) && tri.getMatchingSuperRegClass(&rc, candidate, index) == &rc)
+        best = candidate;
+    }
+    return best;
+  }
+
+  Json regClass(const TargetRegisterClass &rc) {
+    std::vector<unsigned> members(rc.begin(), rc.end()), order;
+    llvm::sort(members);
+    if (rc.isAllocatable())
+      for (unsigned reg : rc.getRawAllocationOrder(plain))
+        if (!reserved.test(reg))
+          order.push_back(reg);
+    // A class aligned to less than a byte has no meaningful value here.
+    uint64_t alignment = tri.getSpillAlign(rc).value();
+    Array subClasses, parts;
+    for (auto *other : tri.regclasses())
+      if (rc.hasSubClassEq(other))
+        subClasses.push_back(other->getID());
+    for (unsigned index = 1; index < tri.getNumSubRegIndices(); ++index)
+      if (tri.getSubClassWithSubReg(&rc, index) == &rc)
+        parts.push_back(Array{row(index), classId(partClass(rc, index))});
+    return Object{{"name", StringRef(tri.getRegClassName(&rc)).lower()},
+                  {"bits", bits(rc)},
+                  {"spill_bytes", tri.getSpillSize(rc)},
+                  {"spill_alignment", alignment <= 4096 ? alignment : 1},
+                  {"lanes", lanes(rc.getLaneMask())},
+                  {"allocatable", rc.isAllocatable()},
+                  {"covered_by_sub_regs", rc.CoveredBySubRegs},
+                  {"has_disjoint_sub_regs", rc.HasDisjunctSubRegs},
+                  {"regs", rows(members)},
+                  {"allocation_order", rows(order)},
+                  {"sub_classes", std::move(subClasses)},
+                  {"parts", std::move(parts)},
+                  {"widest", classId(rc.isAllocatable() ? tri.getLargestLegalSuperClass(&rc, plain) : nullptr)}};
+  }
+
+  Json mask(StringRef name, const uint32_t *bits) {
+    std::vector<unsigned> preserved;
+    for (unsigned reg = 1; reg < tri.getNumRegs(); ++reg)
+      if (bits[reg / 32] >> reg % 32 & 1)
+        preserved.push_back(reg);
+    return Object{{"name", name.lower()}, {"preserved", rows(preserved)}};
+  }
+
+  Json operand(const MCInstrDesc &desc, unsigned index) {
+    const MCOperandInfo &info = desc.operands()[index];
+    const char *kind = info.isGenericType()                           ? "Generic"
+                       : info.OperandType == MCOI::OPERAND_REGISTER  ? "Register"
+                       : info.OperandType == MCOI::OPERAND_IMMEDIATE ? "Immediate"
+                       : info.OperandType == MCOI::OPERAND_MEMORY    ? "Memory"
+                       : info.OperandType == MCOI::OPERAND_PCREL     ? "PcRelative"
+                                                                     : "Other";
+#if LLVM_VERSION_MAJOR >= 22
+    auto *rc = tii.getRegClass(desc, index);
+#else
+    auto *rc = tii.getRegClass(desc, index, &tri, plain);
+#endif
+    int tied = desc.getOperandConstraint(index, MCOI::TIED_TO);
+    return Object{{"kind", kind},
+                  {"class", classId(rc)},
+                  {"tied_def", tied < 0 ? Json(nullptr) : Json(tied)},
+                  {"early_clobber", desc.getOperandConstraint(index, MCOI::EARLY_CLOBBER) != -1},
+                  {"predicate", info.isPredicate()},
+                  {"optional_def", info.isOptionalDef()}};
+  }
+
+  // Flag bits move between releases, so they travel by name.
+  Json description(const MCInstrDesc &desc) {
+    std::pair<bool, const char *> known[] = {
+        {desc.isVariadic(), "VARIADIC"},
+        {desc.variadicOpsAreDefs(), "VARIADIC_DEFS"},
+        {desc.isTerminator(), "TERMINATOR"},
+        {desc.isBranch(), "BRANCH"},
+        {desc.isIndirectBranch(), "INDIRECT_BRANCH"},
+        {desc.isBarrier(), "BARRIER"},
+        {desc.isReturn(), "RETURN"},
+        {desc.isCall(), "CALL"},
+        {desc.mayLoad(), "MAY_LOAD"},
+        {desc.mayStore(), "MAY_STORE"},
+        {desc.hasUnmodeledSideEffects(), "SIDE_EFFECTS"},
+        {desc.isCommutable(), "COMMUTABLE"},
+        {desc.isPredicable(), "PREDICABLE"},
+        {desc.isRematerializable(), "REMATERIALIZABLE"},
+        {desc.isAsCheapAsAMove(), "CHEAP_AS_MOVE"},
+        {desc.isMoveImmediate(), "MOVE_IMMEDIATE"},
+        {desc.isMoveReg(), "MOVE_REGISTER"},
+        {desc.isCompare(), "COMPARE"},
+        {desc.isSelect(), "SELECT"},
+        {desc.isConvertibleTo3Addr(), "CONVERTIBLE_TO_THREE_ADDRESS"},
+        {desc.isConvergent(), "CONVERGENT"},
+        {desc.isPseudo(), "PSEUDO"},
+        {desc.isMetaInstruction(), "META"},
+        {desc.isPreISelOpcode(), "GENERIC"},
+        {desc.hasDelaySlot(), "DELAY_SLOT"},
+        {desc.mayRaiseFPException(), "MAY_RAISE_FP_EXCEPTION"}};
+    std::string flags;
+    for (auto [set, name] : known)
+      if (set)
+        flags += (flags.empty() ? "" : " | ") + std::string(name);
+    Array operands;
+    for (unsigned index = 0; index < desc.getNumOperands(); ++index)
+      operands.push_back(operand(desc, index));
+    return Object{{"flags", flags},
+                  {"def_count", desc.getNumDefs()},
+                  {"operands", std::move(operands)},
+                  {"implicit_defs", rows(desc.implicit_defs())},
+                  {"implicit_uses", rows(desc.implicit_uses())}};
+  }
+
+  Object table() {
+    Array regs, subRegs, classes, masks, descriptions, opcodes;
+    for (unsigned number = 1; number < tri.getNumRegs(); ++number)
+      regs.push_back(reg(number));
+    auto inners = compositions();
+    for (unsigned index = 1; index < tri.getNumSubRegIndices(); ++index)
+      subRegs.push_back(subReg(index, inners[index]));
+    for (auto *rc : tri.regclasses())
+      classes.push_back(regClass(*rc));
+    for (auto [name, bits] : zip(tri.getRegMaskNames(), tri.getRegMasks()))
+      masks.push_back(mask(name, bits));
+    std::map<std::string, unsigned> positions;
+    for (unsigned opcode = 0; opcode < tii.getNumOpcodes(); ++opcode) {
+      Json described = description(tii.get(opcode));
+      auto [entry, fresh] = positions.emplace(formatv("{0}", described).str(), descriptions.size());
+      if (fresh)
+        descriptions.push_back(std::move(described));
+      opcodes.push_back(Array{tii.getName(opcode).str(), entry->second});
+    }
+    return Object{{"release", LLVM_VERSION_MAJOR},
+                  {"tracks_lanes", plain.getRegInfo().subRegLivenessEnabled()},
+                  {"unit_count", tri.getNumRegUnits()},
+                  {"regs", std::move(regs)},
+                  {"sub_regs", std::move(subRegs)},
+                  {"classes", std::move(classes)},
+                  {"masks", std::move(masks)},
+                  {"descriptions", std::move(descriptions)},
+                  {"opcodes", std::move(opcodes)}};
+  }
+};
+
+int main(int argc, char **argv) {
+  if (argc != 4) {
+    errs() << "usage: extractor TRIPLE CPU FEATURES\n";
+    return 2;
+  }
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+#if LLVM_VERSION_MAJOR >= 21
+  Triple triple(Triple::normalize(argv[1]));
+#else
+  std::string triple = Triple::normalize(argv[1]);
+#endif
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  if (!target) {
+    errs() << error << "\n";
+    return 2;
+  }
+  TargetMachine *machine = target->createTargetMachine(triple, argv[2], argv[3], TargetOptions(), std::nullopt);
+  if (*argv[2] && !machine->getMCSubtargetInfo()->isCPUStringValid(argv[2]))
+    return 2;
+
+  LLVMContext context;
+  Module module("table", context);
+  module.setDataLayout(machine->createDataLayout());
+#if LLVM_VERSION_MAJOR >= 20
+  MachineModuleInfo functions(machine);
+#else
+  MachineModuleInfo functions(static_cast<LLVMTargetMachine *>(machine));
+#endif
+  auto function = [&](const char *framePointer) -> MachineFunction & {
+    auto *type = FunctionType::get(Type::getVoidTy(context), false);
+    auto *made = Function::Create(type, Function::ExternalLinkage, framePointer, module);
+    made->addFnAttr("frame-pointer", framePointer);
+    return functions.getOrCreateMachineFunction(*made);
+  };
+  MachineFunction &plain = function("none"), &framed = function("all");
+  framed.getFrameInfo().CreateVariableSizedObject(Align(256), nullptr);
+
+  Object table = Extractor(plain, framed).table();
+  table["triple"] = argv[1];
+  table["cpu"] = argv[2];
+  table["features"] = argv[3];
+  outs() << Json(std::move(table));
+  return 0;
+}
