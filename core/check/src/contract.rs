@@ -1,18 +1,52 @@
-//! What each pass promises about its output.
+//! What each pass promises about its output, and what it expects of its input.
+//!
+//! Passes go by LLVM's current names. The promises hold for LLVM's passes and the built-in ones alike.
 
-use mirfuzz_ir::{Function, Inst, InstRef, VReg, op};
+use index_vec::{IndexVec, index_vec};
+use mirfuzz_ir::{Function, Inst, InstRef, Label, Reg, VReg, op};
+use rustc_hash::FxHashMap;
 
-use crate::verify::Place;
+use crate::verify::{Place, is_headerless_copies};
 
 /// A promise that the verifier cannot check, because it depends on the pass or on its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Promise {
     KeepsSsa,
     NoPhis,
+    TwoAddressForm,
     NoVirtualRegisters,
     NoHeaderlessBundle,
     UniqueDefs,
 }
+
+/// Passes that take SSA form and leave it.
+const SSA_PASSES: &[&str] = &[
+    "early-ifcvt",
+    "early-machinelicm",
+    "early-tailduplication",
+    "machine-combiner",
+    "machine-cse",
+    "opt-phis",
+    "peephole-opt",
+    "processimpdefs",
+    "si-fix-sgpr-copies",
+    "si-fold-operands",
+    "si-i1-copies",
+    "si-load-store-opt",
+    "si-peephole-sdwa",
+];
+
+/// Passes that work on live intervals, between the two-address pass and the end of allocation.
+const INTERVAL_PASSES: &[&str] = &[
+    "greedy",
+    "machine-scheduler",
+    "regallocbasic",
+    "register-coalescer",
+    "rename-independent-subregs",
+    "virtregrewriter",
+];
+
+const POST_RA_PASSES: &[&str] = &["machine-cp", "post-RA-sched", "postmisched", "postra-machine-sink", "thumb2-it"];
 
 impl Promise {
     /// Part of signatures, so it never changes.
@@ -20,6 +54,7 @@ impl Promise {
         match self {
             Self::KeepsSsa => "keeps-ssa",
             Self::NoPhis => "no-phis",
+            Self::TwoAddressForm => "two-address-form",
             Self::NoVirtualRegisters => "no-virtual-registers",
             Self::NoHeaderlessBundle => "no-headerless-bundle",
             Self::UniqueDefs => "unique-defs",
@@ -28,16 +63,39 @@ impl Promise {
 
     fn complaint(self) -> &'static str {
         match self {
-            Self::KeepsSsa => "the input is in SSA form and the output is not",
-            Self::NoPhis => "a PHI is left",
-            Self::NoVirtualRegisters => "a virtual register is left",
-            Self::NoHeaderlessBundle => "a bundle of copies without a header is left",
+            Self::KeepsSsa => "a register has a second or partial def",
+            Self::NoPhis => "there is a PHI",
+            Self::TwoAddressForm => "a tie, REG_SEQUENCE or INSERT_SUBREG is not lowered",
+            Self::NoVirtualRegisters => "there is a virtual register",
+            Self::NoHeaderlessBundle => "there is a bundle of copies without a header",
             Self::UniqueDefs => "a register has more defs than before",
         }
     }
+
+    /// The first place where the function lacks the form. [`Self::UniqueDefs`] is no form.
+    fn first_breach(self, function: &Function) -> Option<Breach> {
+        let find = |test: &dyn Fn(&Inst) -> Option<Option<VReg>>| {
+            function.located_insts().find_map(|(at, inst)| Some((at, test(inst)?)))
+        };
+        let (at, reg) = match self {
+            Self::KeepsSsa => first_excess_def(function, |_| 1, false),
+            Self::NoPhis => find(&|inst| inst.is_phi().then_some(None)),
+            Self::TwoAddressForm => find(&|inst| needs_lowering(function, inst).then_some(None)),
+            Self::NoVirtualRegisters => find(&|inst| {
+                inst.regs().find_map(|operand| operand.reg.virt()).filter(|_| !inst.is_debug()).map(Some)
+            }),
+            Self::NoHeaderlessBundle => function.blocks.iter_enumerated().find_map(|(block, contents)| {
+                let mut ranges = contents.bundle_ranges();
+                let range = ranges.find(|range| is_headerless_copies(&contents.insts[range.clone()]))?;
+                Some((InstRef { block, index: range.start }, None))
+            }),
+            Self::UniqueDefs => None,
+        }?;
+        Some(Breach { promise: self, at, reg })
+    }
 }
 
-/// A broken promise. Its place and register are those of the output.
+/// Where a function lacks a promised or expected form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Breach {
     pub promise: Promise,
@@ -46,16 +104,89 @@ pub struct Breach {
 }
 
 impl Breach {
-    pub fn render(&self, after: &Function) -> String {
+    /// Takes the function that has the breach: for [`check`], the output.
+    pub fn render(&self, function: &Function) -> String {
         let (name, complaint) = (self.promise.name(), self.promise.complaint());
-        let reg = self.reg.map(|reg| format!(": {}", after.show(&reg))).unwrap_or_default();
-        format!("{name}: {complaint}{reg} in {}", Place::Inst(self.at).render(after))
+        let reg = self.reg.map(|reg| format!(": {}", function.show(&reg))).unwrap_or_default();
+        format!("{name}: {complaint}{reg} in {}", Place::Inst(self.at).render(function))
     }
 }
 
-/// The first breach of each promise that `pass`, by LLVM's current name, makes.
-pub fn check(_pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
-    let phi = after.located_insts().find(|(_, inst)| inst.opcode == op::PHI);
-    let phi = phi.filter(|_| !before.insts().any(Inst::is_phi));
-    phi.map(|(at, _)| Breach { promise: Promise::NoPhis, at, reg: None }).into_iter().collect()
+/// The first breach of each promise that `pass` makes. It may be a list such as `greedy,virtregrewriter`.
+///
+/// No pass brings back PHIs once SSA form has ended; every other promise belongs to named passes.
+pub fn check(pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
+    let runs = |names: &[&str]| pass.split(',').any(|name| names.contains(&name));
+    let only = |names: &[&str]| pass.split(',').all(|name| names.contains(&name));
+    let had = |promise: Promise| promise.first_breach(before).is_none();
+    let allocates = runs(&["virtregrewriter", "regallocfast"]);
+    let mut breaches = Vec::new();
+    let mut demand = |promise: Promise, made: bool, if_it_had: bool| {
+        let breach = (made || if_it_had).then(|| promise.first_breach(after)).flatten();
+        breaches.extend(breach.filter(|_| made || had(promise)));
+    };
+    let late = only(INTERVAL_PASSES) || only(POST_RA_PASSES);
+    demand(Promise::KeepsSsa, false, only(SSA_PASSES));
+    demand(Promise::NoPhis, runs(&["phi-node-elimination"]), late || only(&["twoaddressinstruction"]));
+    demand(Promise::TwoAddressForm, runs(&["twoaddressinstruction"]), only(INTERVAL_PASSES));
+    // A rewriter that ran without an allocator, or for some classes only, leaves the others.
+    let allocates_all = runs(&["regallocfast"]) || (allocates && runs(&["greedy", "regallocbasic"]));
+    demand(Promise::NoVirtualRegisters, allocates_all, only(POST_RA_PASSES));
+    let rewritten = runs(&["virtregrewriter"]) && !after.has_vregs() && before.has_vregs();
+    demand(Promise::NoHeaderlessBundle, rewritten, only(POST_RA_PASSES));
+    if only(&["si-lower-control-flow"]) {
+        breaches.extend(check_unique_defs(before, after));
+    }
+    breaches
+}
+
+/// Why `pass` cannot be blamed for what it makes of `input`: the form that it expects is missing.
+pub fn unmet_expectation(pass: &str, input: &Function) -> Option<Breach> {
+    let expected: &[Promise] = match pass.split(',').next()? {
+        "phi-node-elimination" if input.insts().any(Inst::is_phi) => &[Promise::KeepsSsa],
+        "twoaddressinstruction" => &[Promise::NoPhis],
+        "regallocfast" => &[Promise::NoPhis, Promise::TwoAddressForm],
+        first if SSA_PASSES.contains(&first) => &[Promise::KeepsSsa],
+        first if INTERVAL_PASSES.contains(&first) => &[Promise::NoPhis, Promise::TwoAddressForm],
+        first if POST_RA_PASSES.contains(&first) => &[Promise::NoVirtualRegisters],
+        _ => &[],
+    };
+    expected.iter().find_map(|promise| promise.first_breach(input))
+}
+
+fn needs_lowering(function: &Function, inst: &Inst) -> bool {
+    let differs = |index: usize| {
+        let (input, def) = (inst.reg(index)?, inst.reg(function.tied_def(inst, index)?)?);
+        Some(input.reg != def.reg && input.reg != Reg::None && def.reg != Reg::None)
+    };
+    matches!(inst.opcode, op::REG_SEQUENCE | op::INSERT_SUBREG)
+        || (0..inst.operands.len()).any(|index| differs(index) == Some(true))
+}
+
+/// The first def of a register beyond those `allowed`.
+fn first_excess_def(
+    function: &Function,
+    allowed: impl Fn(VReg) -> usize,
+    may_be_partial: bool,
+) -> Option<(InstRef, Option<VReg>)> {
+    let mut counts: IndexVec<VReg, usize> = index_vec![0; function.vregs.len()];
+    function.located_insts().find_map(|(at, inst)| {
+        inst.defs().find_map(|def| {
+            let vreg = def.reg.virt()?;
+            counts[vreg] += 1;
+            let excess = counts[vreg] > allowed(vreg) || (def.sub.is_some() && !may_be_partial);
+            excess.then_some((at, Some(vreg)))
+        })
+    })
+}
+
+/// Registers are matched by their spelling, since the output may have been read from text.
+fn check_unique_defs(before: &Function, after: &Function) -> Option<Breach> {
+    let mut counts = FxHashMap::<&Label, usize>::default();
+    for vreg in before.insts().flat_map(Inst::defs).filter_map(|def| def.reg.virt()) {
+        *counts.entry(&before.vregs[vreg].label).or_default() += 1;
+    }
+    let allowed = |vreg: VReg| counts.get(&after.vregs[vreg].label).copied().unwrap_or(1);
+    let (at, reg) = first_excess_def(after, allowed, true)?;
+    Some(Breach { promise: Promise::UniqueDefs, at, reg })
 }

@@ -29,6 +29,11 @@ impl Place {
         }
     }
 
+    /// Sorts places as the text has them.
+    pub(super) fn position(self) -> (Option<BlockId>, Option<InstRef>) {
+        (self.block(), self.inst())
+    }
+
     /// Such as ``bb.1, `%0 = COPY %1` ``.
     pub fn render(self, function: &Function) -> String {
         match self {
@@ -39,6 +44,18 @@ impl Place {
                 format!("bb.{number}, `{}`", function.show(&function[at]))
             }
         }
+    }
+}
+
+impl From<BlockId> for Place {
+    fn from(block: BlockId) -> Self {
+        Self::Block(block)
+    }
+}
+
+impl From<InstRef> for Place {
+    fn from(at: InstRef) -> Self {
+        Self::Inst(at)
     }
 }
 

@@ -1,0 +1,81 @@
+//! What gfx900 can encode, for the opcodes of the palette.
+//!
+//! A vector instruction reads at most one scalar register or literal, and in its 64-bit encoding
+//! no literal. A scalar instruction has room for one literal.
+
+use mirfuzz_ir::target::OpcodeInfo;
+use mirfuzz_ir::{Arch, Function, Inst, InstRef, Operand, Reg, SubRegIdx, Target, op};
+
+use super::{Culprit, Rule, Verifier};
+
+/// The floats that are free, as single-precision bits: 0.5, 1, 2 and 4 of either sign.
+const INLINE_FLOATS: [u32; 4] = [0x3f00_0000, 0x3f80_0000, 0x4000_0000, 0x4080_0000];
+const ONE_OVER_TWO_PI: u32 = 0x3e22_f983;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Scalar,
+    Vector32,
+    Vector64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Scalar(Reg, Option<SubRegIdx>),
+    Literal(i64),
+}
+
+pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &Target, info: &OpcodeInfo) {
+    let Some(encoding) = encoding(inst).filter(|_| target.arch() == Some(Arch::Amdgpu)) else {
+        return;
+    };
+    let mut taken = None;
+    let operands = inst.operands.iter().zip(&info.operands).enumerate();
+    for (index, (operand, _)) in operands.filter(|(_, (_, wanted))| wanted.class.is_some()) {
+        let source = match operand {
+            Operand::Imm(value) if !is_inline(*value) => Source::Literal(*value),
+            Operand::Reg(reg)
+                if encoding != Encoding::Scalar && reg.is_use() && is_scalar(verifier.function, reg.reg) =>
+            {
+                Source::Scalar(reg.reg, reg.sub)
+            }
+            _ => continue,
+        };
+        let no_room = encoding == Encoding::Vector64 && matches!(source, Source::Literal(_));
+        if no_room || *taken.get_or_insert(source) != source {
+            return verifier.fail(at, Rule::ConstantBus, Culprit::Operand(index));
+        }
+    }
+}
+
+fn encoding(inst: &Inst) -> Option<Encoding> {
+    use op::*;
+    match inst.opcode {
+        S_ADD_U32 | S_ADDC_U32 | S_SUB_U32 | S_ADD_I32 | S_SUB_I32 | S_MUL_I32 | S_AND_B32
+        | S_OR_B32 | S_XOR_B32 | S_LSHL_B32 | S_LSHR_B32 | S_CSELECT_B32 | S_CMP_EQ_U32
+        | S_CMP_LG_U32 | S_CMP_LT_U32 | S_CMP_GT_U32 => Some(Encoding::Scalar),
+        V_ADD_U32_e32 | V_SUB_U32_e32 | V_SUBREV_U32_e32 | V_AND_B32_e32 | V_OR_B32_e32
+        | V_XOR_B32_e32 | V_LSHLREV_B32_e32 | V_MAC_F32_e32 => Some(Encoding::Vector32),
+        V_CNDMASK_B32_e64 | V_CMP_EQ_U32_e64 | V_CMP_NE_U32_e64 | V_CMP_LT_U32_e64
+        | V_CMP_GT_U32_e64 => Some(Encoding::Vector64),
+        _ => None,
+    }
+}
+
+fn is_inline(value: i64) -> bool {
+    let bits = value as u32;
+    (-16..=64).contains(&bits.cast_signed())
+        || INLINE_FLOATS.contains(&(bits & !(1 << 31)))
+        || bits == ONE_OVER_TWO_PI
+}
+
+fn is_scalar(function: &Function, reg: Reg) -> bool {
+    match reg {
+        Reg::None => false,
+        Reg::Virt(vreg) => function.class_info(vreg).is_some_and(|class| class.name.starts_with('s')),
+        Reg::Phys(reg) => {
+            let name = function.names.reg(reg);
+            ["sgpr", "vcc", "m0", "exec"].iter().any(|start| name.starts_with(start))
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The liveness of physical registers, block by block.
+//!
+//! A read needs one live register unit. LLVM keeps a set of registers instead, in which a tuple
+//! stays live after each of its parts was killed, and it ignores the lane masks of live-ins. That
+//! set is slow to keep and accepts more, so it is only replayed for a block where units fail: it
+//! decides whether the read is invalid or just ill-formed.
+
+use fixedbitset::FixedBitSet;
+use mirfuzz_ir::{
+    Block, BlockId, Function, Inst, InstRef, PhysReg, RegFlags, RegMask, RegOperand, Target, Unit, op,
+};
+use rustc_hash::FxHashSet;
+
+use super::branches::is_entered_abnormally;
+use super::{Culprit, Rule, Skip, Verifier};
+
+/// One way to keep track of what is live.
+trait LiveSet {
+    fn insert(&mut self, reg: PhysReg);
+    fn remove(&mut self, reg: PhysReg);
+    fn clobber(&mut self, mask: &RegMask);
+    fn has_part_of(&self, reg: PhysReg) -> bool;
+}
+
+struct Units<'a>(&'a Target, FixedBitSet);
+
+impl LiveSet for Units<'_> {
+    fn insert(&mut self, reg: PhysReg) {
+        self.0.units(reg).for_each(|unit| self.1.insert(unit.index()));
+    }
+
+    fn remove(&mut self, reg: PhysReg) {
+        self.0.units(reg).for_each(|unit| self.1.remove(unit.index()));
+    }
+
+    fn clobber(&mut self, mask: &RegMask) {
+        if let Some(preserved) = self.0.preserved_units(mask) {
+            self.1.intersect_with(&preserved);
+        }
+    }
+
+    fn has_part_of(&self, reg: PhysReg) -> bool {
+        self.0.units(reg).any(|unit| self.1.contains(unit.index()))
+    }
+}
+
+/// Without a table, each name stands alone.
+struct Registers<'a>(Option<&'a Target>, FxHashSet<PhysReg>);
+
+fn with_parts(target: Option<&Target>, reg: PhysReg) -> impl Iterator<Item = PhysReg> {
+    let parts = target.and_then(|target| target.reg(reg)).map_or(&[][..], |info| &info.sub_regs);
+    parts.iter().map(|&(_, part)| part).chain([reg])
+}
+
+impl LiveSet for Registers<'_> {
+    fn insert(&mut self, reg: PhysReg) {
+        self.1.extend(with_parts(self.0, reg));
+    }
+
+    fn remove(&mut self, reg: PhysReg) {
+        with_parts(self.0, reg).for_each(|part| _ = self.1.remove(&part));
+    }
+
+    fn clobber(&mut self, mask: &RegMask) {
+        match (mask, self.0.and_then(|target| target.preserved_regs(mask))) {
+            (RegMask::Named(_), Some(sorted)) => self.1.retain(|reg| sorted.binary_search(reg).is_ok()),
+            (RegMask::Custom(_), Some(listed)) => self.1.retain(|reg| listed.contains(reg)),
+            (_, None) => {}
+        }
+    }
+
+    fn has_part_of(&self, reg: PhysReg) -> bool {
+        with_parts(self.0, reg).any(|part| self.1.contains(&part))
+    }
+}
+
+fn physical(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg, &RegOperand)> {
+    let operands = if inst.is_debug() { &[] } else { &inst.operands[..] };
+    operands.iter().enumerate().filter_map(|(position, operand)| {
+        let operand = operand.as_reg().filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
+        Some((position, operand.reg.phys()?, operand))
+    })
+}
+
+fn reads_from_outside(operand: &RegOperand) -> bool {
+    operand.is_use() && !operand.is_undef() && !operand.is_internal()
+}
+
+/// A read of a register of which nothing is live.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Miss {
+    index: usize,
+    position: usize,
+    reg: PhysReg,
+}
+
+/// Takes `live` from the top of the block to its bottom, a whole bundle at a time.
+fn walk(block: &Block, live: &mut impl LiveSet, mut missed: impl FnMut(Miss)) {
+    let mut index = 0;
+    for bundle in block.bundles() {
+        let (mut ends, mut defines) = (false, false);
+        for inst in bundle {
+            for (position, reg, operand) in physical(inst) {
+                if reads_from_outside(operand) && !live.has_part_of(reg) {
+                    missed(Miss { index, position, reg });
+                }
+                ends |= operand.is_killed() || operand.is_dead();
+                defines |= operand.is_def();
+            }
+            index += 1;
+        }
+        for inst in bundle {
+            inst.reg_masks().for_each(|mask| live.clobber(mask));
+            for (_, reg, operand) in physical(inst).take_while(|_| ends) {
+                if operand.is_dead() || (operand.is_killed() && reads_from_outside(operand)) {
+                    live.remove(reg);
+                }
+            }
+        }
+        for (_, reg, operand) in bundle.iter().take_while(|_| defines).flat_map(physical) {
+            if operand.is_def() && !operand.is_dead() {
+                live.insert(reg);
+            }
+        }
+    }
+}
+
+pub(super) fn check(verifier: &mut Verifier) {
+    let function = verifier.function;
+    let Some(target) = verifier.target.filter(|target| knows_every_register(function, target)) else {
+        return check_by_name(verifier);
+    };
+    let pristine = pristine_registers(function, target);
+    let has_phis = function.blocks.iter().any(|block| block.insts.first().is_some_and(Inst::is_phi));
+    let mut live = Units(target, FixedBitSet::with_capacity(target.unit_count()));
+    let mut misses = Vec::new();
+    for (id, block) in function.blocks.iter_enumerated() {
+        live.1.clear();
+        pristine.iter().for_each(|&reg| live.insert(reg));
+        for live_in in &block.live_ins {
+            live.1.extend(target.units_in(live_in.reg, live_in.lanes).map(Unit::index));
+        }
+        walk(block, &mut live, |miss| {
+            let inst = &block.insts[miss.index];
+            if !verifier.is_reserved(miss.reg) && !is_vouched_for(target, inst, miss.reg) {
+                misses.push(miss);
+            }
+        });
+        if !misses.is_empty() {
+            blame_misses(verifier, id, &pristine, &misses);
+            misses.clear();
+        }
+        check_successors(verifier, id, &live);
+        if has_phis && id.index() > 0 && !is_entered_abnormally(block) {
+            for reg in block.live_ins.iter().map(|live_in| live_in.reg) {
+                if is_allocatable(target, reg) && !verifier.is_reserved(reg) && !may_be_reserved(verifier, reg) {
+                    verifier.fail(id, Rule::AllocatableLiveIn, Culprit::Reg(reg.into()));
+                }
+            }
+        }
+    }
+}
+
+/// An unknown register may overlap any other.
+fn knows_every_register(function: &Function, target: &Target) -> bool {
+    let live_ins = function.blocks.iter().flat_map(|block| &block.live_ins).map(|live_in| live_in.reg);
+    let mentioned = function.insts().flat_map(physical).map(|(_, reg, _)| reg);
+    !function.names.has_local_names() || live_ins.chain(mentioned).all(|reg| target.reg(reg).is_some())
+}
+
+/// Once the prologue exists, the callee-saved registers that it leaves alone are live everywhere.
+fn pristine_registers(function: &Function, target: &Target) -> Vec<PhysReg> {
+    let named = |text: &str| target.reg_named(text.strip_prefix('$')?);
+    let saved = function.stack.iter().filter_map(|object| named(object.fields.text("callee-saved-register")?));
+    let saved: Vec<PhysReg> = saved.collect();
+    let frame = function.properties.map("frameInfo");
+    if saved.is_empty() && frame.and_then(|frame| frame.flag("isCalleeSavedInfoValid")) != Some(true) {
+        return Vec::new();
+    }
+    let mut pristine = Vec::new();
+    match function.properties.get("calleeSavedRegisters") {
+        Some(listed) => listed.for_each_text(&mut |text| pristine.extend(named(text))),
+        None => pristine.extend(target.regs().iter_enumerated().filter(|(_, info)| info.callee_saved).map(|(reg, _)| reg)),
+    }
+    pristine.retain(|reg| !saved.contains(reg));
+    pristine
+}
+
+/// An implicit operand of a super-register speaks for its parts.
+pub(super) fn is_vouched_for(target: &Target, inst: &Inst, reg: PhysReg) -> bool {
+    physical(inst).any(|(_, whole, operand)| {
+        let covers = || target.units(reg).all(|unit| target.units(whole).any(|own| own == unit));
+        operand.is_implicit() && whole != reg && covers()
+    })
+}
+
+/// MIR does not say whether there is a frame pointer. A function with no frame has none, and
+/// a register that the allocator has handed out is not one.
+pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
+    let function = verifier.function;
+    let Some(target) = verifier.target else { return true };
+    let has_frame = !function.stack.is_empty() || function.properties.get("frameInfo").is_some();
+    let allocated = || {
+        let mut operands = function.insts().flat_map(physical);
+        operands.any(|(_, other, operand)| operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other))
+    };
+    target.reg(reg).is_some_and(|info| info.frame_reserved) && (has_frame || verifier.options.other_processor) && !allocated()
+}
+
+fn is_allocatable(target: &Target, reg: PhysReg) -> bool {
+    target.classes().iter().any(|class| class.allocatable && class.contains(reg))
+}
+
+fn blame_misses(verifier: &mut Verifier, id: BlockId, pristine: &[PhysReg], misses: &[Miss]) {
+    let block = &verifier.function.blocks[id];
+    let mut live = Registers(verifier.target, FxHashSet::default());
+    let listed = block.live_ins.iter().map(|live_in| &live_in.reg);
+    pristine.iter().chain(listed).for_each(|&reg| live.insert(reg));
+    let mut invalid = Vec::new();
+    walk(block, &mut live, |miss| invalid.push(miss));
+    for miss in misses {
+        if may_be_reserved(verifier, miss.reg) {
+            verifier.skip(Skip::PhysicalLiveness);
+            continue;
+        }
+        let rule = if invalid.binary_search(miss).is_ok() { Rule::UndefinedPhysical } else { Rule::NoLiveUnit };
+        verifier.fail(InstRef { block: id, index: miss.index }, rule, Culprit::Operand(miss.position));
+    }
+}
+
+/// LLVM checks only the live-ins that are not allocatable and overlap nothing: the flags.
+fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units) {
+    let (blocks, target) = (&verifier.function.blocks, live.0);
+    for successor in blocks[id].succs() {
+        for live_in in &blocks[successor].live_ins {
+            let reg = live_in.reg;
+            if live.has_part_of(reg) || verifier.is_reserved(reg) || may_be_reserved(verifier, reg) {
+                continue;
+            }
+            let aliases = || target.regs().indices().filter(|&other| target.overlap(reg, other)).count();
+            let culprit = Culprit::RegFrom(reg.into(), id);
+            if target.unit_lanes(reg).len() == 1 && !is_allocatable(target, reg) && aliases() == 1 {
+                verifier.fail(successor, Rule::FlagsNotLiveOut, culprit);
+            } else if !blocks[successor].has_attribute("landing-pad") {
+                verifier.fail(successor, Rule::LiveInNotLiveOut, culprit);
+            }
+        }
+    }
+}
+
+/// Without a table any register may overlap another or be reserved, so reads go unchecked. What
+/// remains is a flags register that is live into a block from one that has nothing live at all.
+fn check_by_name(verifier: &mut Verifier) {
+    let function = verifier.function;
+    let (mut set_implicitly, mut named) = (FxHashSet::default(), FxHashSet::default());
+    for inst in function.insts().filter(|inst| inst.opcode != op::KILL) {
+        for (_, reg, operand) in physical(inst) {
+            if reads_from_outside(operand) {
+                verifier.skip(Skip::PhysicalLiveness);
+            }
+            if !operand.is_implicit() || inst.reg_masks().next().is_some() {
+                named.insert(reg);
+            } else if operand.is_def() {
+                set_implicitly.insert(reg);
+            }
+        }
+    }
+    for (id, block) in function.blocks.iter_enumerated() {
+        let mut live = Registers(None, block.live_ins.iter().map(|live_in| live_in.reg).collect());
+        walk(block, &mut live, |_| {});
+        let guessed = super::branches::fallthrough_is_guessed(function, id);
+        for successor in block.succs().filter(|&next| live.1.is_empty() && !(guessed && next == id + 1)) {
+            for reg in function.blocks[successor].live_ins.iter().map(|live_in| live_in.reg) {
+                if set_implicitly.contains(&reg) && !named.contains(&reg) {
+                    verifier.fail(successor, Rule::FlagsNotLiveOut, Culprit::RegFrom(reg.into(), id));
+                }
+            }
+        }
+    }
+}
