@@ -46,7 +46,13 @@ const INTERVAL_PASSES: &[&str] = &[
     "virtregrewriter",
 ];
 
-const POST_RA_PASSES: &[&str] = &["machine-cp", "post-RA-sched", "postmisched", "postra-machine-sink", "thumb2-it"];
+const POST_RA_PASSES: &[&str] = &[
+    "machine-cp",
+    "post-RA-sched",
+    "postmisched",
+    "postra-machine-sink",
+    "thumb2-it",
+];
 
 impl Promise {
     /// Part of signatures, so it never changes.
@@ -75,23 +81,44 @@ impl Promise {
     /// The first place where the function lacks the form. [`Self::UniqueDefs`] is no form.
     fn first_breach(self, function: &Function) -> Option<Breach> {
         let find = |test: &dyn Fn(&Inst) -> Option<Option<VReg>>| {
-            function.located_insts().find_map(|(at, inst)| Some((at, test(inst)?)))
+            function
+                .located_insts()
+                .find_map(|(at, inst)| Some((at, test(inst)?)))
         };
         let (at, reg) = match self {
             Self::KeepsSsa => first_excess_def(function, |_| 1, false),
             Self::NoPhis => find(&|inst| inst.is_phi().then_some(None)),
             Self::TwoAddressForm => find(&|inst| needs_lowering(function, inst).then_some(None)),
             Self::NoVirtualRegisters => find(&|inst| {
-                inst.regs().find_map(|operand| operand.reg.virt()).filter(|_| !inst.is_debug()).map(Some)
+                inst.regs()
+                    .find_map(|operand| operand.reg.virt())
+                    .filter(|_| !inst.is_debug())
+                    .map(Some)
             }),
-            Self::NoHeaderlessBundle => function.blocks.iter_enumerated().find_map(|(block, contents)| {
-                let mut ranges = contents.bundle_ranges();
-                let range = ranges.find(|range| is_headerless_copies(&contents.insts[range.clone()]))?;
-                Some((InstRef { block, index: range.start }, None))
-            }),
+            Self::NoHeaderlessBundle => {
+                function
+                    .blocks
+                    .iter_enumerated()
+                    .find_map(|(block, contents)| {
+                        let mut ranges = contents.bundle_ranges();
+                        let range = ranges
+                            .find(|range| is_headerless_copies(&contents.insts[range.clone()]))?;
+                        Some((
+                            InstRef {
+                                block,
+                                index: range.start,
+                            },
+                            None,
+                        ))
+                    })
+            }
             Self::UniqueDefs => None,
         }?;
-        Some(Breach { promise: self, at, reg })
+        Some(Breach {
+            promise: self,
+            at,
+            reg,
+        })
     }
 }
 
@@ -107,8 +134,14 @@ impl Breach {
     /// Takes the function that has the breach: for [`check`], the output.
     pub fn render(&self, function: &Function) -> String {
         let (name, complaint) = (self.promise.name(), self.promise.complaint());
-        let reg = self.reg.map(|reg| format!(": {}", function.show(&reg))).unwrap_or_default();
-        format!("{name}: {complaint}{reg} in {}", Place::Inst(self.at).render(function))
+        let reg = self
+            .reg
+            .map(|reg| format!(": {}", function.show(&reg)))
+            .unwrap_or_default();
+        format!(
+            "{name}: {complaint}{reg} in {}",
+            Place::Inst(self.at).render(function)
+        )
     }
 }
 
@@ -122,16 +155,31 @@ pub fn check(pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
     let allocates = runs(&["virtregrewriter", "regallocfast"]);
     let mut breaches = Vec::new();
     let mut demand = |promise: Promise, made: bool, if_it_had: bool| {
-        let breach = (made || if_it_had).then(|| promise.first_breach(after)).flatten();
+        let breach = (made || if_it_had)
+            .then(|| promise.first_breach(after))
+            .flatten();
         breaches.extend(breach.filter(|_| made || had(promise)));
     };
     let late = only(INTERVAL_PASSES) || only(POST_RA_PASSES);
     demand(Promise::KeepsSsa, false, only(SSA_PASSES));
-    demand(Promise::NoPhis, runs(&["phi-node-elimination"]), late || only(&["twoaddressinstruction"]));
-    demand(Promise::TwoAddressForm, runs(&["twoaddressinstruction"]), only(INTERVAL_PASSES));
+    demand(
+        Promise::NoPhis,
+        runs(&["phi-node-elimination"]),
+        late || only(&["twoaddressinstruction"]),
+    );
+    demand(
+        Promise::TwoAddressForm,
+        runs(&["twoaddressinstruction"]),
+        only(INTERVAL_PASSES),
+    );
     // A rewriter that ran without an allocator, or for some classes only, leaves the others.
-    let allocates_all = runs(&["regallocfast"]) || (allocates && runs(&["greedy", "regallocbasic"]));
-    demand(Promise::NoVirtualRegisters, allocates_all, only(POST_RA_PASSES));
+    let allocates_all =
+        runs(&["regallocfast"]) || (allocates && runs(&["greedy", "regallocbasic"]));
+    demand(
+        Promise::NoVirtualRegisters,
+        allocates_all,
+        only(POST_RA_PASSES),
+    );
     let rewritten = runs(&["virtregrewriter"]) && !after.has_vregs() && before.has_vregs();
     demand(Promise::NoHeaderlessBundle, rewritten, only(POST_RA_PASSES));
     if only(&["si-lower-control-flow"]) {
@@ -151,7 +199,9 @@ pub fn unmet_expectation(pass: &str, input: &Function) -> Option<Breach> {
         first if POST_RA_PASSES.contains(&first) => &[Promise::NoVirtualRegisters],
         _ => &[],
     };
-    expected.iter().find_map(|promise| promise.first_breach(input))
+    expected
+        .iter()
+        .find_map(|promise| promise.first_breach(input))
 }
 
 fn needs_lowering(function: &Function, inst: &Inst) -> bool {
@@ -183,10 +233,18 @@ fn first_excess_def(
 /// Registers are matched by their spelling, since the output may have been read from text.
 fn check_unique_defs(before: &Function, after: &Function) -> Option<Breach> {
     let mut counts = FxHashMap::<&Label, usize>::default();
-    for vreg in before.insts().flat_map(Inst::defs).filter_map(|def| def.reg.virt()) {
+    for vreg in before
+        .insts()
+        .flat_map(Inst::defs)
+        .filter_map(|def| def.reg.virt())
+    {
         *counts.entry(&before.vregs[vreg].label).or_default() += 1;
     }
     let allowed = |vreg: VReg| counts.get(&after.vregs[vreg].label).copied().unwrap_or(1);
     let (at, reg) = first_excess_def(after, allowed, true)?;
-    Some(Breach { promise: Promise::UniqueDefs, at, reg })
+    Some(Breach {
+        promise: Promise::UniqueDefs,
+        at,
+        reg,
+    })
 }

@@ -24,7 +24,10 @@ impl Access {
     }
 
     pub fn blame(&self, verifier: &mut Verifier, rule: Rule) {
-        let at = InstRef { block: self.block, index: self.index as usize };
+        let at = InstRef {
+            block: self.block,
+            index: self.index as usize,
+        };
         verifier.fail(at, rule, Culprit::Operand(self.position as usize));
     }
 }
@@ -45,11 +48,20 @@ pub(super) struct Accesses {
 }
 
 fn mentions(inst: &Inst) -> impl Iterator<Item = (usize, VReg, &RegOperand)> {
-    let operands = if inst.is_debug() { &[] } else { &inst.operands[..] };
-    operands.iter().enumerate().filter_map(|(position, operand)| {
-        let operand = operand.as_reg().filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
-        Some((position, operand.reg.virt()?, operand))
-    })
+    let operands = if inst.is_debug() {
+        &[]
+    } else {
+        &inst.operands[..]
+    };
+    operands
+        .iter()
+        .enumerate()
+        .filter_map(|(position, operand)| {
+            let operand = operand
+                .as_reg()
+                .filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
+            Some((position, operand.reg.virt()?, operand))
+        })
 }
 
 impl Accesses {
@@ -61,9 +73,18 @@ impl Accesses {
             }
         }
         // Each entry becomes its register's start, and moves to its end as the accesses are placed.
-        let total = ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let total = ends
+            .iter_mut()
+            .fold(0, |start, count| start + std::mem::replace(count, start));
         let operand = RegOperand::read(mirfuzz_ir::Reg::None);
-        let blank = Access { operand, block: BlockId::new(0), bundle: 0, index: 0, position: 0, from: None };
+        let blank = Access {
+            operand,
+            block: BlockId::new(0),
+            bundle: 0,
+            index: 0,
+            position: 0,
+            from: None,
+        };
         let mut all = vec![blank; total as usize];
         for (block, contents) in function.blocks.iter_enumerated() {
             let mut bundle = 0;
@@ -73,9 +94,20 @@ impl Accesses {
                 }
                 for (position, vreg, &operand) in mentions(inst) {
                     let is_input = inst.is_phi() && operand.is_use();
-                    let from = inst.operands.get(position + 1).filter(|_| is_input).and_then(Operand::as_block);
+                    let from = inst
+                        .operands
+                        .get(position + 1)
+                        .filter(|_| is_input)
+                        .and_then(Operand::as_block);
                     let end = &mut ends[vreg.index()];
-                    all[*end as usize] = Access { operand, block, bundle, index, position: position as u32, from };
+                    all[*end as usize] = Access {
+                        operand,
+                        block,
+                        bundle,
+                        index,
+                        position: position as u32,
+                        from,
+                    };
                     *end += 1;
                 }
             }
@@ -90,22 +122,28 @@ impl Accesses {
     /// The registers that are mentioned, each with its accesses.
     pub fn by_register(&self) -> impl Iterator<Item = (VReg, &[Access])> {
         let mut start = 0;
-        self.ends.iter().enumerate().filter_map(move |(vreg, &end)| {
-            let own = &self.all[std::mem::replace(&mut start, end as usize)..end as usize];
-            (!own.is_empty()).then(|| (VReg::new(vreg), own))
-        })
+        self.ends
+            .iter()
+            .enumerate()
+            .filter_map(move |(vreg, &end)| {
+                let own = &self.all[std::mem::replace(&mut start, end as usize)..end as usize];
+                (!own.is_empty()).then(|| (VReg::new(vreg), own))
+            })
     }
 }
 
 /// Whether a register breaks no rule of liveness for the plainest of reasons: one whole def, and
 /// then only reads in the same block, none after a kill. Most registers are like that.
 pub(super) fn is_plainly_local(accesses: &[Access]) -> bool {
-    let [def, reads @ ..] = accesses else { return true };
+    let [def, reads @ ..] = accesses else {
+        return true;
+    };
     let mut alive = !def.operand.is_dead();
     def.operand.is_def()
         && def.operand.sub.is_none()
         && reads.iter().all(|read| {
-            let follows = read.block == def.block && read.bundle > def.bundle && read.from.is_none();
+            let follows =
+                read.block == def.block && read.bundle > def.bundle && read.from.is_none();
             let was_alive = std::mem::replace(&mut alive, !read.operand.is_killed());
             follows && was_alive && read.operand.is_use()
         })

@@ -25,7 +25,13 @@ enum Source {
     Literal(i64),
 }
 
-pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &Target, info: &OpcodeInfo) {
+pub(super) fn check(
+    verifier: &mut Verifier,
+    at: InstRef,
+    inst: &Inst,
+    target: &Target,
+    info: &OpcodeInfo,
+) {
     let Some(encoding) = encoding(inst).filter(|_| target.arch() == Some(Arch::Amdgpu)) else {
         return;
     };
@@ -35,7 +41,9 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &
         let source = match operand {
             Operand::Imm(value) if !is_inline(*value) => Source::Literal(*value),
             Operand::Reg(reg)
-                if encoding != Encoding::Scalar && reg.is_use() && is_scalar(verifier.function, reg.reg) =>
+                if encoding != Encoding::Scalar
+                    && reg.is_use()
+                    && is_scalar(verifier.function, reg.reg) =>
             {
                 Source::Scalar(reg.reg, reg.sub)
             }
@@ -49,15 +57,36 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &
 }
 
 fn encoding(inst: &Inst) -> Option<Encoding> {
-    use op::*;
     match inst.opcode {
-        S_ADD_U32 | S_ADDC_U32 | S_SUB_U32 | S_ADD_I32 | S_SUB_I32 | S_MUL_I32 | S_AND_B32
-        | S_OR_B32 | S_XOR_B32 | S_LSHL_B32 | S_LSHR_B32 | S_CSELECT_B32 | S_CMP_EQ_U32
-        | S_CMP_LG_U32 | S_CMP_LT_U32 | S_CMP_GT_U32 => Some(Encoding::Scalar),
-        V_ADD_U32_e32 | V_SUB_U32_e32 | V_SUBREV_U32_e32 | V_AND_B32_e32 | V_OR_B32_e32
-        | V_XOR_B32_e32 | V_LSHLREV_B32_e32 | V_MAC_F32_e32 => Some(Encoding::Vector32),
-        V_CNDMASK_B32_e64 | V_CMP_EQ_U32_e64 | V_CMP_NE_U32_e64 | V_CMP_LT_U32_e64
-        | V_CMP_GT_U32_e64 => Some(Encoding::Vector64),
+        op::S_ADD_U32
+        | op::S_ADDC_U32
+        | op::S_SUB_U32
+        | op::S_ADD_I32
+        | op::S_SUB_I32
+        | op::S_MUL_I32
+        | op::S_AND_B32
+        | op::S_OR_B32
+        | op::S_XOR_B32
+        | op::S_LSHL_B32
+        | op::S_LSHR_B32
+        | op::S_CSELECT_B32
+        | op::S_CMP_EQ_U32
+        | op::S_CMP_LG_U32
+        | op::S_CMP_LT_U32
+        | op::S_CMP_GT_U32 => Some(Encoding::Scalar),
+        op::V_ADD_U32_e32
+        | op::V_SUB_U32_e32
+        | op::V_SUBREV_U32_e32
+        | op::V_AND_B32_e32
+        | op::V_OR_B32_e32
+        | op::V_XOR_B32_e32
+        | op::V_LSHLREV_B32_e32
+        | op::V_MAC_F32_e32 => Some(Encoding::Vector32),
+        op::V_CNDMASK_B32_e64
+        | op::V_CMP_EQ_U32_e64
+        | op::V_CMP_NE_U32_e64
+        | op::V_CMP_LT_U32_e64
+        | op::V_CMP_GT_U32_e64 => Some(Encoding::Vector64),
         _ => None,
     }
 }
@@ -72,10 +101,14 @@ fn is_inline(value: i64) -> bool {
 fn is_scalar(function: &Function, reg: Reg) -> bool {
     match reg {
         Reg::None => false,
-        Reg::Virt(vreg) => function.class_info(vreg).is_some_and(|class| class.name.starts_with('s')),
+        Reg::Virt(vreg) => function
+            .class_info(vreg)
+            .is_some_and(|class| class.name.starts_with('s')),
         Reg::Phys(reg) => {
             let name = function.names.reg(reg);
-            ["sgpr", "vcc", "m0", "exec"].iter().any(|start| name.starts_with(start))
+            ["sgpr", "vcc", "m0", "exec"]
+                .iter()
+                .any(|start| name.starts_with(start))
         }
     }
 }

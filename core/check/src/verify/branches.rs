@@ -24,10 +24,17 @@ pub(super) fn check(verifier: &mut Verifier) {
 /// and no table says whether the last instruction is a barrier.
 pub(super) fn fallthrough_is_guessed(function: &Function, id: BlockId) -> bool {
     let block = &function.blocks[id];
-    let last = || block.bundles().rfind(|bundle| !bundle[0].is_debug()).unwrap_or_default();
+    let last = || {
+        block
+            .bundles()
+            .rfind(|bundle| !bundle[0].is_debug())
+            .unwrap_or_default()
+    };
     let names_next = |inst: &Inst| !inst.is_phi() && targets(inst).any(|named| named == id + 1);
     !block.lists_successors
-        && last().iter().any(|inst| function.is_barrier(inst).is_none())
+        && last()
+            .iter()
+            .any(|inst| function.is_barrier(inst).is_none())
         && block.succs().any(|successor| successor == id + 1)
         && !block.insts.iter().any(names_next)
 }
@@ -72,7 +79,10 @@ fn check_terminators(verifier: &mut Verifier, id: BlockId, block: &Block) -> Opt
             }
             first.get_or_insert(range.start);
         } else if first.is_some() && known {
-            let at = InstRef { block: id, index: range.start };
+            let at = InstRef {
+                block: id,
+                index: range.start,
+            };
             verifier.fail(at, Rule::AfterTerminator, Culprit::Whole);
             return None;
         }
@@ -136,12 +146,20 @@ fn check_exits(verifier: &mut Verifier, id: BlockId, block: &Block, exits: &Exit
         verifier.fail(id, Rule::FallsOffEnd, Culprit::Whole);
     }
     // A block without any branch may end in a call that never returns.
-    for target in [exits.conditional, exits.jump, exits.conditional.and(next)].into_iter().flatten() {
+    for target in [exits.conditional, exits.jump, exits.conditional.and(next)]
+        .into_iter()
+        .flatten()
+    {
         if !block.succs().any(|successor| successor == target) {
             verifier.fail(id, Rule::MissingSuccessor, Culprit::Block(target));
         }
     }
-    let has_asm_goto = || block.insts.iter().any(|inst| inst.opcode == op::INLINEASM_BR);
+    let has_asm_goto = || {
+        block
+            .insts
+            .iter()
+            .any(|inst| inst.opcode == op::INLINEASM_BR)
+    };
     for successor in block.succs() {
         let reached = [exits.conditional, exits.jump, next].contains(&Some(successor));
         if !reached && !is_entered_abnormally(&blocks[successor]) && !has_asm_goto() {
@@ -152,7 +170,9 @@ fn check_exits(verifier: &mut Verifier, id: BlockId, block: &Block, exits: &Exit
 
 fn check_opaque_exits(verifier: &mut Verifier, id: BlockId, block: &Block, terminators: &[Inst]) {
     let function = verifier.function;
-    let branches = terminators.iter().filter(|inst| function.is_terminator(inst));
+    let branches = terminators
+        .iter()
+        .filter(|inst| function.is_terminator(inst));
     let mut named = branches.flat_map(targets).peekable();
     let next = named.peek().and_then(|_| function.fallthrough(id));
     for target in named.chain(next) {

@@ -9,7 +9,10 @@ use super::{Culprit, Rule, Verifier};
 
 /// Whether this is a bundle of copies without a header, such as live-range splitting makes.
 pub(crate) fn is_headerless_copies(bundle: &[Inst]) -> bool {
-    bundle.len() > 1 && bundle.iter().all(|inst| matches!(inst.opcode, op::COPY | op::KILL))
+    bundle.len() > 1
+        && bundle
+            .iter()
+            .all(|inst| matches!(inst.opcode, op::COPY | op::KILL))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,17 +38,33 @@ struct Contents<'v, 'a> {
 
 pub(super) fn check(verifier: &mut Verifier) {
     let function = verifier.function;
-    let mut contents = Contents { verifier, states: FxHashMap::default() };
+    let mut contents = Contents {
+        verifier,
+        states: FxHashMap::default(),
+    };
     let mut allocated = None;
     for (block, insts) in function.blocks.iter_enumerated() {
         for range in insts.bundle_ranges() {
-            let (at, bundle) = (InstRef { block, index: range.start }, &insts.insts[range]);
+            let (at, bundle) = (
+                InstRef {
+                    block,
+                    index: range.start,
+                },
+                &insts.insts[range],
+            );
             let [first, rest @ ..] = bundle else { continue };
-            if rest.is_empty() && first.opcode != op::BUNDLE && !first.regs().any(RegOperand::is_internal) {
+            if rest.is_empty()
+                && first.opcode != op::BUNDLE
+                && !first.regs().any(RegOperand::is_internal)
+            {
                 continue;
             }
-            if is_headerless_copies(bundle) && *allocated.get_or_insert_with(|| !function.has_vregs()) {
-                contents.verifier.fail(at, Rule::HeaderlessBundle, Culprit::Whole);
+            if is_headerless_copies(bundle)
+                && *allocated.get_or_insert_with(|| !function.has_vregs())
+            {
+                contents
+                    .verifier
+                    .fail(at, Rule::HeaderlessBundle, Culprit::Whole);
             }
             contents.check(at, bundle);
         }
@@ -53,8 +72,14 @@ pub(super) fn check(verifier: &mut Verifier) {
 }
 
 fn operands(inst: &Inst) -> impl Iterator<Item = (usize, &RegOperand)> {
-    let all = if inst.is_debug() { &[] } else { &inst.operands[..] };
-    all.iter().enumerate().filter_map(|(position, operand)| Some((position, operand.as_reg()?)))
+    let all = if inst.is_debug() {
+        &[]
+    } else {
+        &inst.operands[..]
+    };
+    all.iter()
+        .enumerate()
+        .filter_map(|(position, operand)| Some((position, operand.as_reg()?)))
 }
 
 impl Contents<'_, '_> {
@@ -83,7 +108,9 @@ impl Contents<'_, '_> {
     }
 
     fn lanes(&self, operand: &RegOperand) -> LaneMask {
-        operand.reg.virt().map_or(LaneMask::ALL, |vreg| self.verifier.function.lanes(vreg, operand.sub))
+        operand.reg.virt().map_or(LaneMask::ALL, |vreg| {
+            self.verifier.function.lanes(vreg, operand.sub)
+        })
     }
 
     fn check(&mut self, start: InstRef, bundle: &[Inst]) {
@@ -97,22 +124,37 @@ impl Contents<'_, '_> {
         }
         // Copies without a header read all their sources first.
         let in_order = !is_headerless_copies(bundle);
-        for (offset, inst) in bundle.iter().enumerate().skip(usize::from(header.is_some())) {
-            let at = InstRef { index: start.index + offset, ..start };
+        for (offset, inst) in bundle
+            .iter()
+            .enumerate()
+            .skip(usize::from(header.is_some()))
+        {
+            let at = InstRef {
+                index: start.index + offset,
+                ..start
+            };
             for (position, operand) in operands(inst) {
                 if let Some(rule) = self.check_read(inst, operand, in_order) {
                     self.verifier.fail(at, rule, Culprit::Operand(position));
                 }
                 if header.is_some() && self.is_missing_from_header(operand) {
-                    self.verifier.fail(start, Rule::BundleHeader, Culprit::Reg(operand.reg));
+                    self.verifier
+                        .fail(start, Rule::BundleHeader, Culprit::Reg(operand.reg));
                 }
             }
             self.apply(inst);
         }
         for (position, operand) in header.into_iter().flat_map(operands) {
-            let absent = |state: State| if operand.is_def() { state.defined.is_empty() } else { !state.used };
+            let absent = |state: State| {
+                if operand.is_def() {
+                    state.defined.is_empty()
+                } else {
+                    !state.used
+                }
+            };
             if self.all(operand.reg, absent) {
-                self.verifier.fail(start, Rule::BundleHeader, Culprit::Operand(position));
+                self.verifier
+                    .fail(start, Rule::BundleHeader, Culprit::Operand(position));
             }
         }
     }
@@ -122,9 +164,19 @@ impl Contents<'_, '_> {
             return None;
         }
         // A partial def reads the lanes that it does not write.
-        let wanted = if operand.is_def() { LaneMask::ALL } else { self.lanes(operand) };
-        let vouched_for = |reg: PhysReg| self.verifier.target.is_some_and(|target| is_vouched_for(target, inst, reg));
-        let rule = if operand.is_internal() && self.all(operand.reg, |state| !state.defined.overlaps(wanted)) {
+        let wanted = if operand.is_def() {
+            LaneMask::ALL
+        } else {
+            self.lanes(operand)
+        };
+        let vouched_for = |reg: PhysReg| {
+            self.verifier
+                .target
+                .is_some_and(|target| is_vouched_for(target, inst, reg))
+        };
+        let rule = if operand.is_internal()
+            && self.all(operand.reg, |state| !state.defined.overlaps(wanted))
+        {
             Rule::InternalWithoutDef
         } else if in_order && self.all(operand.reg, |state| state.killed) {
             Rule::KillInBundle
@@ -136,7 +188,8 @@ impl Contents<'_, '_> {
 
     fn is_missing_from_header(&self, operand: &RegOperand) -> bool {
         if operand.is_def() {
-            !self.pieces(operand.reg).is_empty() && !self.all(operand.reg, |state| state.header_defines)
+            !self.pieces(operand.reg).is_empty()
+                && !self.all(operand.reg, |state| state.header_defines)
         } else {
             let from_outside = operand.reads() && !operand.is_internal();
             from_outside && self.all(operand.reg, |state| !state.header_uses)
@@ -145,7 +198,8 @@ impl Contents<'_, '_> {
 
     fn apply(&mut self, inst: &Inst) {
         for (_, operand) in operands(inst) {
-            let ends = (operand.is_killed() && operand.reads()) || (operand.is_dead() && operand.sub.is_none());
+            let ends = (operand.is_killed() && operand.reads())
+                || (operand.is_dead() && operand.sub.is_none());
             self.update(operand.reg, |state| {
                 state.used |= operand.is_use() || operand.sub.is_some();
                 state.killed |= ends;

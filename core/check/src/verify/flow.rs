@@ -47,7 +47,10 @@ pub(super) enum Spread {
 impl<'a> Flow<'a> {
     pub fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
         let count = function.blocks.len();
-        let guessed = function.blocks.indices().filter(|&id| fallthrough_is_guessed(function, id));
+        let guessed = function
+            .blocks
+            .indices()
+            .filter(|&id| fallthrough_is_guessed(function, id));
         Self {
             function,
             cfg,
@@ -77,7 +80,9 @@ impl<'a> Flow<'a> {
 
     /// The bits that `select` gives for any block that the batch has touched.
     pub fn union(&self, select: impl Fn(BlockId, &Cell) -> u64) -> u64 {
-        self.touched.iter().fold(0, |bits, &block| bits | select(block, &self.cells[block]))
+        self.touched
+            .iter()
+            .fold(0, |bits, &block| bits | select(block, &self.cells[block]))
     }
 
     /// Ends a batch.
@@ -98,7 +103,8 @@ impl<'a> Flow<'a> {
 
     fn enqueue(&mut self, block: BlockId, direction: isize) {
         if !std::mem::replace(&mut self.edit(block).queued, true) {
-            self.queue.push((direction * block.index().cast_signed(), block));
+            self.queue
+                .push((direction * block.index().cast_signed(), block));
         }
     }
 

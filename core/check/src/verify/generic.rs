@@ -15,7 +15,10 @@ struct Progress {
 pub(super) fn check(verifier: &mut Verifier) {
     let function = verifier.function;
     let claims = |key| function.properties.flag(key) == Some(true);
-    let has_generic_regs = function.vregs.iter().any(|info| info.ty.is_some() || info.class.is_none());
+    let has_generic_regs = function
+        .vregs
+        .iter()
+        .any(|info| info.ty.is_some() || info.class.is_none());
     let selected = claims("selected");
     // llc does not verify a function that selection gave up on.
     if !(has_generic_regs || selected) || claims("failedISel") {
@@ -28,12 +31,18 @@ pub(super) fn check(verifier: &mut Verifier) {
     };
     for (at, inst) in function.located_insts() {
         for (index, operand) in inst.operands.iter().enumerate() {
-            if operand.as_reg().is_some_and(|reg| is_misused(verifier, &progress, inst, reg)) {
+            if operand
+                .as_reg()
+                .is_some_and(|reg| is_misused(verifier, &progress, inst, reg))
+            {
                 verifier.fail(at, Rule::GenericRegister, Culprit::Operand(index));
             }
         }
         check_instruction(verifier, &progress, at, inst);
-        if inst.as_copy().is_some_and(|(to, from)| !types_agree(verifier, &to, &from)) {
+        if inst
+            .as_copy()
+            .is_some_and(|(to, from)| !types_agree(verifier, &to, &from))
+        {
             verifier.fail(at, Rule::CopyType, Culprit::Operand(1));
         }
     }
@@ -43,17 +52,28 @@ pub(super) fn check(verifier: &mut Verifier) {
 fn is_generic(verifier: &Verifier, vreg: VReg) -> bool {
     let info = &verifier.function.vregs[vreg];
     let has_bank = || {
-        verifier.exact.is_some() && info.ty.is_some() && verifier.function.class_info(vreg).is_none()
+        verifier.exact.is_some()
+            && info.ty.is_some()
+            && verifier.function.class_info(vreg).is_none()
     };
     info.class.is_none() || has_bank()
 }
 
 fn is_misused(verifier: &Verifier, progress: &Progress, inst: &Inst, operand: &RegOperand) -> bool {
-    let Some(vreg) = operand.reg.virt().filter(|&vreg| is_generic(verifier, vreg)) else {
+    let Some(vreg) = operand
+        .reg
+        .virt()
+        .filter(|&vreg| is_generic(verifier, vreg))
+    else {
         return false;
     };
     let function = verifier.function;
-    let leftover = || !function.insts().flat_map(Inst::defs).any(|def| def.reg == operand.reg);
+    let leftover = || {
+        !function
+            .insts()
+            .flat_map(Inst::defs)
+            .any(|def| def.reg == operand.reg)
+    };
     let lacks_bank = progress.banked && function.vregs[vreg].class.is_none();
     let too_late = progress.selected || lacks_bank;
     operand.is_undef()
@@ -63,7 +83,9 @@ fn is_misused(verifier: &Verifier, progress: &Progress, inst: &Inst, operand: &R
 
 fn check_instruction(verifier: &mut Verifier, progress: &Progress, at: InstRef, inst: &Inst) {
     let function = verifier.function;
-    let info = function.opcode_info(inst).filter(|info| info.flags.contains(OpcodeFlags::GENERIC));
+    let info = function
+        .opcode_info(inst)
+        .filter(|info| info.flags.contains(OpcodeFlags::GENERIC));
     let Some(info) = info else { return };
     if progress.selected {
         return verifier.fail(at, Rule::GenericInstruction, Culprit::Whole);
@@ -90,21 +112,31 @@ fn types_agree(verifier: &Verifier, to: &RegOperand, from: &RegOperand) -> bool 
         (None, None) => return true,
     };
     let whole = to.sub.is_none() && from.sub.is_none();
-    let (true, Some(target), Some(bits), Reg::Phys(reg)) = (whole, verifier.exact, bits_of(ty), other.reg)
+    let (true, Some(target), Some(bits), Reg::Phys(reg)) =
+        (whole, verifier.exact, bits_of(ty), other.reg)
     else {
         return true;
     };
     // A physical register has the size of whichever of its classes suits the type.
     target.reg(reg).is_none_or(|info| info.bits == bits)
-        || target.classes().iter().any(|class| class.bits == bits && class.contains(reg))
+        || target
+            .classes()
+            .iter()
+            .any(|class| class.bits == bits && class.contains(reg))
 }
 
 /// The size of `s32` or `<4 x s32>`. Pointers and scalable vectors have none that MIR tells.
 fn bits_of(ty: &str) -> Option<u32> {
-    match ty.strip_prefix('<').and_then(|vector| vector.strip_suffix('>')) {
+    match ty
+        .strip_prefix('<')
+        .and_then(|vector| vector.strip_suffix('>'))
+    {
         Some(vector) => {
             let (count, element) = vector.split_once(" x s")?;
-            count.parse::<u32>().ok()?.checked_mul(element.parse().ok()?)
+            count
+                .parse::<u32>()
+                .ok()?
+                .checked_mul(element.parse().ok()?)
         }
         None => ty.strip_prefix('s')?.parse().ok(),
     }

@@ -42,8 +42,15 @@ pub struct Options {
 }
 
 impl Options {
-    pub const VALID: Self = Self { strict: false, release: None, other_processor: false };
-    pub const STRICT: Self = Self { strict: true, ..Self::VALID };
+    pub const VALID: Self = Self {
+        strict: false,
+        release: None,
+        other_processor: false,
+    };
+    pub const STRICT: Self = Self {
+        strict: true,
+        ..Self::VALID
+    };
 }
 
 pub fn verify(function: &Function, options: &Options) -> Report {
@@ -73,7 +80,9 @@ pub fn verify(function: &Function, options: &Options) -> Report {
         bundles::check(&mut verifier);
     }
     let mut report = verifier.report;
-    report.violations.sort_by_key(|found| (found.rule.is_strict(), found.at.position()));
+    report
+        .violations
+        .sort_by_key(|found| (found.rule.is_strict(), found.at.position()));
     report
 }
 
@@ -98,17 +107,31 @@ impl<'a> Verifier<'a> {
     fn new(function: &'a Function, cfg: &'a Cfg, options: &Options) -> Self {
         let target = function.target();
         let exact = target.filter(|target| {
-            let same_release = options.release.is_none_or(|own| own == target.table().release);
+            let same_release = options
+                .release
+                .is_none_or(|own| own == target.table().release);
             same_release && !options.other_processor
         });
         let (reserved, report) = Default::default();
-        Self { function, cfg, options: *options, target, exact, reserved, report }
+        Self {
+            function,
+            cfg,
+            options: *options,
+            target,
+            exact,
+            reserved,
+            report,
+        }
     }
 
     #[cold]
     fn fail(&mut self, at: impl Into<Place>, rule: Rule, culprit: Culprit) {
         if self.options.strict || !rule.is_strict() {
-            self.report.violations.push(Violation { at: at.into(), rule, culprit });
+            self.report.violations.push(Violation {
+                at: at.into(),
+                rule,
+                culprit,
+            });
         }
     }
 
@@ -124,6 +147,9 @@ impl<'a> Verifier<'a> {
     fn is_reserved(&self, reg: PhysReg) -> bool {
         let info = self.target.and_then(|target| target.reg(reg));
         info.is_some_and(|info| info.reserved)
-            || self.reserved.get_or_init(|| Reserved::new(self.function)).contains(reg)
+            || self
+                .reserved
+                .get_or_init(|| Reserved::new(self.function))
+                .contains(reg)
     }
 }

@@ -7,7 +7,9 @@ use super::{Culprit, Rule, Skip, Verifier, amdgpu};
 
 pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     for (index, operand) in inst.operands.iter().enumerate() {
-        let Operand::Reg(operand) = operand else { continue };
+        let Operand::Reg(operand) = operand else {
+            continue;
+        };
         if has_misplaced_flag(verifier, operand) {
             verifier.fail(at, Rule::MisplacedFlag, Culprit::Operand(index));
         }
@@ -18,7 +20,10 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
             verifier.fail(at, Rule::Tie, Culprit::Operand(index));
         }
     }
-    match verifier.exact.and_then(|target| Some((target, target.opcode(inst.opcode)?))) {
+    match verifier
+        .exact
+        .and_then(|target| Some((target, target.opcode(inst.opcode)?)))
+    {
         Some((target, info)) => {
             check_list(verifier, at, inst, target, info);
             check_implicit(verifier, at, inst, info);
@@ -30,11 +35,18 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
 }
 
 fn has_misplaced_flag(verifier: &Verifier, operand: &RegOperand) -> bool {
-    let wrong_side = if operand.is_def() { operand.is_killed() } else { operand.is_dead() };
+    let wrong_side = if operand.is_def() {
+        operand.is_killed()
+    } else {
+        operand.is_dead()
+    };
     wrong_side
         || match operand.reg {
             Reg::Virt(_) => {
-                operand.is_def() && operand.is_undef() && operand.sub.is_none() && verifier.since(16)
+                operand.is_def()
+                    && operand.is_undef()
+                    && operand.sub.is_none()
+                    && verifier.since(16)
             }
             Reg::Phys(reg) => {
                 operand.flags.contains(RegFlags::RENAMABLE)
@@ -46,8 +58,12 @@ fn has_misplaced_flag(verifier: &Verifier, operand: &RegOperand) -> bool {
 }
 
 fn has_part(verifier: &mut Verifier, operand: &RegOperand) -> bool {
-    let (Reg::Virt(vreg), Some(index)) = (operand.reg, operand.sub) else { return false };
-    let known = verifier.target.is_some_and(|target| target.sub_reg(index).is_some());
+    let (Reg::Virt(vreg), Some(index)) = (operand.reg, operand.sub) else {
+        return false;
+    };
+    let known = verifier
+        .target
+        .is_some_and(|target| target.sub_reg(index).is_some());
     match verifier.function.class_info(vreg) {
         Some(class) if known || verifier.exact.is_some() => class.has_part(index),
         _ => {
@@ -65,7 +81,13 @@ fn written_tie_is_sound(inst: &Inst, index: usize, operand: &RegOperand) -> bool
         && earlier.all(|other| other.tied_def != operand.tied_def)
 }
 
-fn check_list(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &Target, info: &OpcodeInfo) {
+fn check_list(
+    verifier: &mut Verifier,
+    at: InstRef,
+    inst: &Inst,
+    target: &Target,
+    info: &OpcodeInfo,
+) {
     let variadic = info.flags.contains(OpcodeFlags::VARIADIC);
     let declared = info.operands.len();
     if inst.operands.len() < declared {
@@ -103,13 +125,17 @@ fn may_be_appended(operand: &Operand) -> bool {
     match operand {
         Operand::Reg(reg) => reg.is_implicit(),
         Operand::RegMask(_) => true,
-        Operand::Text(text) => ["!", "<mcsymbol"].iter().any(|start| text.starts_with(start)),
+        Operand::Text(text) => ["!", "<mcsymbol"]
+            .iter()
+            .any(|start| text.starts_with(start)),
         _ => false,
     }
 }
 
 fn check_def(operand: &Operand, wanted: &OperandInfo) -> Option<Rule> {
-    let Operand::Reg(reg) = operand else { return Some(Rule::OperandKind) };
+    let Operand::Reg(reg) = operand else {
+        return Some(Rule::OperandKind);
+    };
     (reg.is_implicit() || (reg.is_use() && !wanted.optional_def)).then_some(Rule::OperandRole)
 }
 
@@ -120,7 +146,10 @@ fn check_use(operand: &Operand, wanted: &OperandInfo, info: &OpcodeInfo) -> Opti
             if reg.is_implicit() || (reg.is_def() && !may_define) {
                 return Some(Rule::OperandRole);
             }
-            let constant = matches!(wanted.kind, OperandKind::Immediate | OperandKind::PcRelative);
+            let constant = matches!(
+                wanted.kind,
+                OperandKind::Immediate | OperandKind::PcRelative
+            );
             constant.then_some(Rule::OperandKind)
         }
         Operand::Stack(_) => None,
@@ -145,7 +174,9 @@ fn check_tie(inst: &Inst, operand: &Operand, wanted: &OperandInfo) -> Option<Rul
 }
 
 fn fits_class(verifier: &Verifier, target: &Target, operand: &RegOperand, wanted: ClassId) -> bool {
-    let Some(wanted) = target.class(wanted) else { return true };
+    let Some(wanted) = target.class(wanted) else {
+        return true;
+    };
     let vreg = match operand.reg {
         Reg::None => return true,
         Reg::Phys(reg) => return wanted.contains(reg),
@@ -155,11 +186,20 @@ fn fits_class(verifier: &Verifier, target: &Target, operand: &RegOperand, wanted
     let Some((id, class)) = declared.class.and_then(|id| Some((id, target.class(id)?))) else {
         return false;
     };
-    let Some(index) = operand.sub else { return wanted.includes(id) };
-    let all_parts_fit = |class: &ClassInfo| {
-        class.regs.iter().all(|&reg| target.part(reg, index).is_none_or(|part| wanted.contains(part)))
+    let Some(index) = operand.sub else {
+        return wanted.includes(id);
     };
-    class.part_class(index).is_some_and(|parts| wanted.includes(parts)) || all_parts_fit(class)
+    let all_parts_fit = |class: &ClassInfo| {
+        class.regs.iter().all(|&reg| {
+            target
+                .part(reg, index)
+                .is_none_or(|part| wanted.contains(part))
+        })
+    };
+    class
+        .part_class(index)
+        .is_some_and(|parts| wanted.includes(parts))
+        || all_parts_fit(class)
 }
 
 /// llc's reader demands these, except of calls.
@@ -169,7 +209,11 @@ fn check_implicit(verifier: &mut Verifier, at: InstRef, inst: &Inst, info: &Opco
     }
     for (regs, is_def) in [(&info.implicit_defs, true), (&info.implicit_uses, false)] {
         for reg in regs.iter().map(|&reg| Reg::Phys(reg)) {
-            if !inst.regs().rev().any(|operand| operand.reg == reg && operand.is_def() == is_def) {
+            if !inst
+                .regs()
+                .rev()
+                .any(|operand| operand.reg == reg && operand.is_def() == is_def)
+            {
                 verifier.fail(at, Rule::MissingImplicit, Culprit::Reg(reg));
             }
         }
@@ -181,7 +225,10 @@ fn check_memory(verifier: &mut Verifier, at: InstRef, inst: &Inst, info: &Opcode
     if memory.is_empty() || matches!(inst.opcode, op::BUNDLE | op::INLINEASM | op::INLINEASM_BR) {
         return;
     }
-    for (flag, access) in [(OpcodeFlags::MAY_LOAD, "load"), (OpcodeFlags::MAY_STORE, "store")] {
+    for (flag, access) in [
+        (OpcodeFlags::MAY_LOAD, "load"),
+        (OpcodeFlags::MAY_STORE, "store"),
+    ] {
         if !info.flags.contains(flag) && memory.split([' ', '(']).any(|word| word == access) {
             return verifier.fail(at, Rule::MemoryOperand, Culprit::Whole);
         }

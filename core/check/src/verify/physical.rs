@@ -7,7 +7,8 @@
 
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{
-    Block, BlockId, Function, Inst, InstRef, PhysReg, RegFlags, RegMask, RegOperand, Target, Unit, op,
+    Block, BlockId, Function, Inst, InstRef, PhysReg, RegFlags, RegMask, RegOperand, Target, Unit,
+    op,
 };
 use rustc_hash::FxHashSet;
 
@@ -26,11 +27,15 @@ struct Units<'a>(&'a Target, FixedBitSet);
 
 impl LiveSet for Units<'_> {
     fn insert(&mut self, reg: PhysReg) {
-        self.0.units(reg).for_each(|unit| self.1.insert(unit.index()));
+        self.0
+            .units(reg)
+            .for_each(|unit| self.1.insert(unit.index()));
     }
 
     fn remove(&mut self, reg: PhysReg) {
-        self.0.units(reg).for_each(|unit| self.1.remove(unit.index()));
+        self.0
+            .units(reg)
+            .for_each(|unit| self.1.remove(unit.index()));
     }
 
     fn clobber(&mut self, mask: &RegMask) {
@@ -48,7 +53,9 @@ impl LiveSet for Units<'_> {
 struct Registers<'a>(Option<&'a Target>, FxHashSet<PhysReg>);
 
 fn with_parts(target: Option<&Target>, reg: PhysReg) -> impl Iterator<Item = PhysReg> {
-    let parts = target.and_then(|target| target.reg(reg)).map_or(&[][..], |info| &info.sub_regs);
+    let parts = target
+        .and_then(|target| target.reg(reg))
+        .map_or(&[][..], |info| &info.sub_regs);
     parts.iter().map(|&(_, part)| part).chain([reg])
 }
 
@@ -63,7 +70,9 @@ impl LiveSet for Registers<'_> {
 
     fn clobber(&mut self, mask: &RegMask) {
         match (mask, self.0.and_then(|target| target.preserved_regs(mask))) {
-            (RegMask::Named(_), Some(sorted)) => self.1.retain(|reg| sorted.binary_search(reg).is_ok()),
+            (RegMask::Named(_), Some(sorted)) => {
+                self.1.retain(|reg| sorted.binary_search(reg).is_ok())
+            }
             (RegMask::Custom(_), Some(listed)) => self.1.retain(|reg| listed.contains(reg)),
             (_, None) => {}
         }
@@ -75,11 +84,20 @@ impl LiveSet for Registers<'_> {
 }
 
 fn physical(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg, &RegOperand)> {
-    let operands = if inst.is_debug() { &[] } else { &inst.operands[..] };
-    operands.iter().enumerate().filter_map(|(position, operand)| {
-        let operand = operand.as_reg().filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
-        Some((position, operand.reg.phys()?, operand))
-    })
+    let operands = if inst.is_debug() {
+        &[]
+    } else {
+        &inst.operands[..]
+    };
+    operands
+        .iter()
+        .enumerate()
+        .filter_map(|(position, operand)| {
+            let operand = operand
+                .as_reg()
+                .filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
+            Some((position, operand.reg.phys()?, operand))
+        })
 }
 
 fn reads_from_outside(operand: &RegOperand) -> bool {
@@ -102,7 +120,11 @@ fn walk(block: &Block, live: &mut impl LiveSet, mut missed: impl FnMut(Miss)) {
         for inst in bundle {
             for (position, reg, operand) in physical(inst) {
                 if reads_from_outside(operand) && !live.has_part_of(reg) {
-                    missed(Miss { index, position, reg });
+                    missed(Miss {
+                        index,
+                        position,
+                        reg,
+                    });
                 }
                 ends |= operand.is_killed() || operand.is_dead();
                 defines |= operand.is_def();
@@ -127,18 +149,25 @@ fn walk(block: &Block, live: &mut impl LiveSet, mut missed: impl FnMut(Miss)) {
 
 pub(super) fn check(verifier: &mut Verifier) {
     let function = verifier.function;
-    let Some(target) = verifier.target.filter(|target| knows_every_register(function, target)) else {
+    let Some(target) = verifier
+        .target
+        .filter(|target| knows_every_register(function, target))
+    else {
         return check_by_name(verifier);
     };
     let pristine = pristine_registers(function, target);
-    let has_phis = function.blocks.iter().any(|block| block.insts.first().is_some_and(Inst::is_phi));
+    let has_phis = function
+        .blocks
+        .iter()
+        .any(|block| block.insts.first().is_some_and(Inst::is_phi));
     let mut live = Units(target, FixedBitSet::with_capacity(target.unit_count()));
     let mut misses = Vec::new();
     for (id, block) in function.blocks.iter_enumerated() {
         live.1.clear();
         pristine.iter().for_each(|&reg| live.insert(reg));
         for live_in in &block.live_ins {
-            live.1.extend(target.units_in(live_in.reg, live_in.lanes).map(Unit::index));
+            live.1
+                .extend(target.units_in(live_in.reg, live_in.lanes).map(Unit::index));
         }
         walk(block, &mut live, |miss| {
             let inst = &block.insts[miss.index];
@@ -153,7 +182,10 @@ pub(super) fn check(verifier: &mut Verifier) {
         check_successors(verifier, id, &live);
         if has_phis && id.index() > 0 && !is_entered_abnormally(block) {
             for reg in block.live_ins.iter().map(|live_in| live_in.reg) {
-                if is_allocatable(target, reg) && !verifier.is_reserved(reg) && !may_be_reserved(verifier, reg) {
+                if is_allocatable(target, reg)
+                    && !verifier.is_reserved(reg)
+                    && !may_be_reserved(verifier, reg)
+                {
                     verifier.fail(id, Rule::AllocatableLiveIn, Culprit::Reg(reg.into()));
                 }
             }
@@ -163,24 +195,42 @@ pub(super) fn check(verifier: &mut Verifier) {
 
 /// An unknown register may overlap any other.
 fn knows_every_register(function: &Function, target: &Target) -> bool {
-    let live_ins = function.blocks.iter().flat_map(|block| &block.live_ins).map(|live_in| live_in.reg);
+    let live_ins = function
+        .blocks
+        .iter()
+        .flat_map(|block| &block.live_ins)
+        .map(|live_in| live_in.reg);
     let mentioned = function.insts().flat_map(physical).map(|(_, reg, _)| reg);
-    !function.names.has_local_names() || live_ins.chain(mentioned).all(|reg| target.reg(reg).is_some())
+    !function.names.has_local_names()
+        || live_ins
+            .chain(mentioned)
+            .all(|reg| target.reg(reg).is_some())
 }
 
 /// Once the prologue exists, the callee-saved registers that it leaves alone are live everywhere.
 fn pristine_registers(function: &Function, target: &Target) -> Vec<PhysReg> {
     let named = |text: &str| target.reg_named(text.strip_prefix('$')?);
-    let saved = function.stack.iter().filter_map(|object| named(object.fields.text("callee-saved-register")?));
+    let saved = function
+        .stack
+        .iter()
+        .filter_map(|object| named(object.fields.text("callee-saved-register")?));
     let saved: Vec<PhysReg> = saved.collect();
     let frame = function.properties.map("frameInfo");
-    if saved.is_empty() && frame.and_then(|frame| frame.flag("isCalleeSavedInfoValid")) != Some(true) {
+    if saved.is_empty()
+        && frame.and_then(|frame| frame.flag("isCalleeSavedInfoValid")) != Some(true)
+    {
         return Vec::new();
     }
     let mut pristine = Vec::new();
     match function.properties.get("calleeSavedRegisters") {
         Some(listed) => listed.for_each_text(&mut |text| pristine.extend(named(text))),
-        None => pristine.extend(target.regs().iter_enumerated().filter(|(_, info)| info.callee_saved).map(|(reg, _)| reg)),
+        None => pristine.extend(
+            target
+                .regs()
+                .iter_enumerated()
+                .filter(|(_, info)| info.callee_saved)
+                .map(|(reg, _)| reg),
+        ),
     }
     pristine.retain(|reg| !saved.contains(reg));
     pristine
@@ -189,7 +239,11 @@ fn pristine_registers(function: &Function, target: &Target) -> Vec<PhysReg> {
 /// An implicit operand of a super-register speaks for its parts.
 pub(super) fn is_vouched_for(target: &Target, inst: &Inst, reg: PhysReg) -> bool {
     physical(inst).any(|(_, whole, operand)| {
-        let covers = || target.units(reg).all(|unit| target.units(whole).any(|own| own == unit));
+        let covers = || {
+            target
+                .units(reg)
+                .all(|unit| target.units(whole).any(|own| own == unit))
+        };
         operand.is_implicit() && whole != reg && covers()
     })
 }
@@ -198,24 +252,36 @@ pub(super) fn is_vouched_for(target: &Target, inst: &Inst, reg: PhysReg) -> bool
 /// a register that the allocator has handed out is not one.
 pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
     let function = verifier.function;
-    let Some(target) = verifier.target else { return true };
+    let Some(target) = verifier.target else {
+        return true;
+    };
     let has_frame = !function.stack.is_empty() || function.properties.get("frameInfo").is_some();
     let allocated = || {
         let mut operands = function.insts().flat_map(physical);
-        operands.any(|(_, other, operand)| operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other))
+        operands.any(|(_, other, operand)| {
+            operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other)
+        })
     };
-    target.reg(reg).is_some_and(|info| info.frame_reserved) && (has_frame || verifier.options.other_processor) && !allocated()
+    target.reg(reg).is_some_and(|info| info.frame_reserved)
+        && (has_frame || verifier.options.other_processor)
+        && !allocated()
 }
 
 fn is_allocatable(target: &Target, reg: PhysReg) -> bool {
-    target.classes().iter().any(|class| class.allocatable && class.contains(reg))
+    target
+        .classes()
+        .iter()
+        .any(|class| class.allocatable && class.contains(reg))
 }
 
 fn blame_misses(verifier: &mut Verifier, id: BlockId, pristine: &[PhysReg], misses: &[Miss]) {
     let block = &verifier.function.blocks[id];
     let mut live = Registers(verifier.target, FxHashSet::default());
     let listed = block.live_ins.iter().map(|live_in| &live_in.reg);
-    pristine.iter().chain(listed).for_each(|&reg| live.insert(reg));
+    pristine
+        .iter()
+        .chain(listed)
+        .for_each(|&reg| live.insert(reg));
     let mut invalid = Vec::new();
     walk(block, &mut live, |miss| invalid.push(miss));
     for miss in misses {
@@ -223,8 +289,19 @@ fn blame_misses(verifier: &mut Verifier, id: BlockId, pristine: &[PhysReg], miss
             verifier.skip(Skip::PhysicalLiveness);
             continue;
         }
-        let rule = if invalid.binary_search(miss).is_ok() { Rule::UndefinedPhysical } else { Rule::NoLiveUnit };
-        verifier.fail(InstRef { block: id, index: miss.index }, rule, Culprit::Operand(miss.position));
+        let rule = if invalid.binary_search(miss).is_ok() {
+            Rule::UndefinedPhysical
+        } else {
+            Rule::NoLiveUnit
+        };
+        verifier.fail(
+            InstRef {
+                block: id,
+                index: miss.index,
+            },
+            rule,
+            Culprit::Operand(miss.position),
+        );
     }
 }
 
@@ -234,10 +311,17 @@ fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units) {
     for successor in blocks[id].succs() {
         for live_in in &blocks[successor].live_ins {
             let reg = live_in.reg;
-            if live.has_part_of(reg) || verifier.is_reserved(reg) || may_be_reserved(verifier, reg) {
+            if live.has_part_of(reg) || verifier.is_reserved(reg) || may_be_reserved(verifier, reg)
+            {
                 continue;
             }
-            let aliases = || target.regs().indices().filter(|&other| target.overlap(reg, other)).count();
+            let aliases = || {
+                target
+                    .regs()
+                    .indices()
+                    .filter(|&other| target.overlap(reg, other))
+                    .count()
+            };
             let culprit = Culprit::RegFrom(reg.into(), id);
             if target.unit_lanes(reg).len() == 1 && !is_allocatable(target, reg) && aliases() == 1 {
                 verifier.fail(successor, Rule::FlagsNotLiveOut, culprit);
@@ -266,13 +350,27 @@ fn check_by_name(verifier: &mut Verifier) {
         }
     }
     for (id, block) in function.blocks.iter_enumerated() {
-        let mut live = Registers(None, block.live_ins.iter().map(|live_in| live_in.reg).collect());
+        let mut live = Registers(
+            None,
+            block.live_ins.iter().map(|live_in| live_in.reg).collect(),
+        );
         walk(block, &mut live, |_| {});
         let guessed = super::branches::fallthrough_is_guessed(function, id);
-        for successor in block.succs().filter(|&next| live.1.is_empty() && !(guessed && next == id + 1)) {
-            for reg in function.blocks[successor].live_ins.iter().map(|live_in| live_in.reg) {
+        for successor in block
+            .succs()
+            .filter(|&next| live.1.is_empty() && !(guessed && next == id + 1))
+        {
+            for reg in function.blocks[successor]
+                .live_ins
+                .iter()
+                .map(|live_in| live_in.reg)
+            {
                 if set_implicitly.contains(&reg) && !named.contains(&reg) {
-                    verifier.fail(successor, Rule::FlagsNotLiveOut, Culprit::RegFrom(reg.into(), id));
+                    verifier.fail(
+                        successor,
+                        Rule::FlagsNotLiveOut,
+                        Culprit::RegFrom(reg.into(), id),
+                    );
                 }
             }
         }

@@ -26,20 +26,29 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
 }
 
 fn is_plain(operand: &RegOperand) -> bool {
-    let unusual = RegFlags::IMPLICIT | RegFlags::INTERNAL | RegFlags::EARLY_CLOBBER | RegFlags::DEBUG;
+    let unusual =
+        RegFlags::IMPLICIT | RegFlags::INTERNAL | RegFlags::EARLY_CLOBBER | RegFlags::DEBUG;
     !operand.flags.intersects(unusual) && operand.tied_def.is_none()
 }
 
 fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     let (function, cfg) = (verifier.function, verifier.cfg);
-    if function.blocks[at.block].insts[..at.index].last().is_some_and(|before| !before.is_phi()) {
+    if function.blocks[at.block].insts[..at.index]
+        .last()
+        .is_some_and(|before| !before.is_phi())
+    {
         verifier.fail(at, Rule::PhiPosition, Culprit::Whole);
     }
     if function.properties.flag("noPhis") == Some(true) {
         verifier.fail(at, Rule::FalseProperty, Culprit::Whole);
     }
-    let def = inst.reg(0).filter(|def| def.is_def() && def.reg.virt().is_some() && is_plain(def));
-    let pairs = inst.phi_inputs().filter(|(input, _)| input.is_use() && is_plain(input)).count();
+    let def = inst
+        .reg(0)
+        .filter(|def| def.is_def() && def.reg.virt().is_some() && is_plain(def));
+    let pairs = inst
+        .phi_inputs()
+        .filter(|(input, _)| input.is_use() && is_plain(input))
+        .count();
     let Some(def) = def.filter(|_| inst.operands.len() == 1 + 2 * pairs) else {
         return verifier.fail(at, Rule::PhiOperands, Culprit::Whole);
     };
@@ -50,10 +59,15 @@ fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
         if preds.binary_search(&from).is_err() {
             verifier.fail(at, Rule::PhiNotPredecessor, Culprit::Block(from));
         }
-        check_width(verifier, at, 1 + 2 * pair, |verifier| (bits(verifier, def), bits(verifier, input)));
+        check_width(verifier, at, 1 + 2 * pair, |verifier| {
+            (bits(verifier, def), bits(verifier, input))
+        });
     }
     named.sort_unstable();
-    for &pred in preds.iter().filter(|pred| named.binary_search(pred).is_err()) {
+    for &pred in preds
+        .iter()
+        .filter(|pred| named.binary_search(pred).is_err())
+    {
         let guessed = pred + 1 == at.block && fallthrough_is_guessed(function, pred);
         if cfg.reachable[at.block] && !guessed {
             verifier.fail(at, Rule::PhiMissingInput, Culprit::Block(pred));
@@ -64,7 +78,9 @@ fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
 fn check_copy(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     match inst.as_copy() {
         Some((to, from)) if to.is_def() && from.is_use() => {
-            check_width(verifier, at, 1, |verifier| (bits(verifier, &to), bits(verifier, &from)));
+            check_width(verifier, at, 1, |verifier| {
+                (bits(verifier, &to), bits(verifier, &from))
+            });
         }
         // With a table, the operand list has been checked against it.
         _ if verifier.exact.is_some() && inst.operands.len() < 2 => {}
@@ -85,7 +101,9 @@ fn index_in(operand: &Operand) -> Option<Option<SubRegIdx>> {
 fn check_reg_sequence(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     let pairs = inst.operands.get(1..).unwrap_or_default().chunks(2);
     let inputs = pairs.map(|pair| Some((pair[0].as_reg()?, index_in(pair.get(1)?)?)));
-    let def = inst.reg(0).filter(|def| def.is_def() && def.reg.virt().is_some() && def.sub.is_none());
+    let def = inst
+        .reg(0)
+        .filter(|def| def.is_def() && def.reg.virt().is_some() && def.sub.is_none());
     let Some(def) = def.filter(|_| inputs.clone().all(|input| input.is_some())) else {
         if verifier.since(15) {
             verifier.fail(at, Rule::RegSequenceOperands, Culprit::Whole);
@@ -119,9 +137,16 @@ fn check_reg_sequence(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
 
 fn check_insert(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     let index = inst.operands.get(3).and_then(Operand::as_sub_reg_idx);
-    let (Some(def), Some(input), Some(index)) = (inst.reg(0), inst.reg(2), index) else { return };
-    let room = verifier.target.and_then(|target| target.sub_reg(index)?.bits);
-    if room.zip(bits(verifier, input)).is_some_and(|(room, inserted)| inserted > room) {
+    let (Some(def), Some(input), Some(index)) = (inst.reg(0), inst.reg(2), index) else {
+        return;
+    };
+    let room = verifier
+        .target
+        .and_then(|target| target.sub_reg(index)?.bits);
+    if room
+        .zip(bits(verifier, input))
+        .is_some_and(|(room, inserted)| inserted > room)
+    {
         verifier.fail(at, Rule::InsertTooWide, Culprit::Operand(2));
     } else {
         check_placement(verifier, at, 2, def, input, index);
@@ -129,9 +154,16 @@ fn check_insert(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
 }
 
 fn check_statepoint(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
-    let results = inst.operands.iter().map_while(Operand::as_reg).take_while(|reg| reg.is_def());
+    let results = inst
+        .operands
+        .iter()
+        .map_while(Operand::as_reg)
+        .take_while(|reg| reg.is_def());
     for index in 0..results.count() {
-        if !inst.uses().any(|input| input.tied_def.map(usize::from) == Some(index)) {
+        if !inst
+            .uses()
+            .any(|input| input.tied_def.map(usize::from) == Some(index))
+        {
             verifier.fail(at, Rule::Tie, Culprit::Operand(index));
         }
     }
@@ -156,12 +188,19 @@ fn check_placement(
     input: &RegOperand,
     index: SubRegIdx,
 ) {
-    let Some(part) = verifier.target.and_then(|target| target.sub_reg(index)) else { return };
-    let class = whole.reg.virt().and_then(|vreg| verifier.function.class_info(vreg));
+    let Some(part) = verifier.target.and_then(|target| target.sub_reg(index)) else {
+        return;
+    };
+    let class = whole
+        .reg
+        .virt()
+        .and_then(|vreg| verifier.function.class_info(vreg));
     if class.is_some_and(|class| whole.sub.is_none() && !class.lanes.contains(part.lanes)) {
         return verifier.fail(at, Rule::WidthMismatch, Culprit::Operand(position + 1));
     }
-    check_width(verifier, at, position, |verifier| (part.bits, bits(verifier, input)));
+    check_width(verifier, at, position, |verifier| {
+        (part.bits, bits(verifier, input))
+    });
 }
 
 /// Only AMDGPU and ARM are held to it, and only for whole words: elsewhere a scalar is copied to

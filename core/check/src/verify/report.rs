@@ -85,7 +85,11 @@ impl Violation {
         let _ = match self.culprit {
             Culprit::Whole => Ok(()),
             Culprit::Operand(index) => {
-                match self.at.inst().and_then(|at| function[at].operands.get(index)) {
+                match self
+                    .at
+                    .inst()
+                    .and_then(|at| function[at].operands.get(index))
+                {
                     Some(operand) => write!(text, ": {} (operand {index})", function.show(operand)),
                     None => write!(text, ": operand {index}"),
                 }
@@ -93,7 +97,12 @@ impl Violation {
             Culprit::Reg(reg) => write!(text, ": {}", function.show(&reg)),
             Culprit::Block(block) => write!(text, ": {}", function.show(&block)),
             Culprit::RegFrom(reg, block) => {
-                write!(text, ": {} from {}", function.show(&reg), function.show(&block))
+                write!(
+                    text,
+                    ": {} from {}",
+                    function.show(&reg),
+                    function.show(&block)
+                )
             }
         };
         text
@@ -101,7 +110,12 @@ impl Violation {
 
     /// One line with the rule's name, the message and the place.
     pub fn render(&self, function: &Function) -> String {
-        format!("{}: {} in {}", self.rule, self.message(function), self.at.render(function))
+        format!(
+            "{}: {} in {}",
+            self.rule,
+            self.message(function),
+            self.at.render(function)
+        )
     }
 }
 
@@ -151,7 +165,10 @@ impl Skipped {
 
     /// The kinds whose count is not zero.
     pub fn iter(&self) -> impl Iterator<Item = (Skip, usize)> + '_ {
-        Skip::ALL.into_iter().zip(self.0).filter(|&(_, count)| count > 0)
+        Skip::ALL
+            .into_iter()
+            .zip(self.0)
+            .filter(|&(_, count)| count > 0)
     }
 
     pub(super) fn note(&mut self, skip: Skip) {
@@ -161,7 +178,10 @@ impl Skipped {
 
 impl std::ops::AddAssign for Skipped {
     fn add_assign(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+        self.0
+            .iter_mut()
+            .zip(other.0)
+            .for_each(|(sum, count)| *sum += count);
     }
 }
 
@@ -178,16 +198,24 @@ impl Report {
     }
 
     pub fn rules(&self) -> RuleSet {
-        self.violations.iter().map(|violation| violation.rule).collect()
+        self.violations
+            .iter()
+            .map(|violation| violation.rule)
+            .collect()
     }
 
     /// The first violation of a rule that is not among those `already_broken` by the input.
     pub fn first_new(&self, already_broken: RuleSet) -> Option<&Violation> {
-        self.violations.iter().find(|violation| !already_broken.contains(violation.rule))
+        self.violations
+            .iter()
+            .find(|violation| !already_broken.contains(violation.rule))
     }
 
     /// One line for each violation.
     pub fn render(&self, function: &Function) -> String {
-        self.violations.iter().map(|violation| violation.render(function) + "\n").collect()
+        self.violations
+            .iter()
+            .map(|violation| violation.render(function) + "\n")
+            .collect()
     }
 }

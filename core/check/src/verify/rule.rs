@@ -137,13 +137,20 @@ impl RuleSet {
 
     /// Strict rules come last.
     pub fn iter(self) -> impl Iterator<Item = Rule> {
-        Rule::ALL.iter().copied().filter(move |&rule| self.contains(rule))
+        Rule::ALL
+            .iter()
+            .copied()
+            .filter(move |&rule| self.contains(rule))
     }
 }
 
 impl FromIterator<Rule> for RuleSet {
     fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
-        Self(rules.into_iter().fold(0, |bits, rule| bits | (1 << rule as u32)))
+        Self(
+            rules
+                .into_iter()
+                .fold(0, |bits, rule| bits | (1 << rule as u32)),
+        )
     }
 }
 
@@ -170,6 +177,8 @@ impl Sub for RuleSet {
 
 impl fmt::Debug for RuleSet {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_set().entries(self.iter().map(Rule::name)).finish()
+        out.debug_set()
+            .entries(self.iter().map(Rule::name))
+            .finish()
     }
 }

@@ -16,8 +16,14 @@ pub(super) fn check(verifier: &mut Verifier, accesses: &Accesses, flow: &mut Flo
     let function = verifier.function;
     let mut batch = SmallVec::<[Track; 32]>::new();
     let mut used = 0;
-    for (vreg, own) in accesses.by_register().filter(|(_, own)| !is_plainly_local(own)) {
-        for lanes in [Some(None), lanes_to_follow(function, vreg, own).map(Some)].into_iter().flatten() {
+    for (vreg, own) in accesses
+        .by_register()
+        .filter(|(_, own)| !is_plainly_local(own))
+    {
+        for lanes in [Some(None), lanes_to_follow(function, vreg, own).map(Some)]
+            .into_iter()
+            .flatten()
+        {
             let width = lanes.map_or(1, |lanes| u64::BITS - lanes.leading_zeros());
             if used + width > u64::BITS {
                 solve(verifier, &batch, flow);
@@ -25,7 +31,14 @@ pub(super) fn check(verifier: &mut Verifier, accesses: &Accesses, flow: &mut Flo
                 used = 0;
             }
             let all = lanes.unwrap_or(1) << used;
-            batch.push(Track { function, vreg, own, by_lane: lanes.is_some(), shift: used, all });
+            batch.push(Track {
+                function,
+                vreg,
+                own,
+                by_lane: lanes.is_some(),
+                shift: used,
+                all,
+            });
             used += width;
         }
     }
@@ -35,8 +48,14 @@ pub(super) fn check(verifier: &mut Verifier, accesses: &Accesses, flow: &mut Flo
 /// The register's lanes, if they can differ from the whole and the table knows each part.
 fn lanes_to_follow(function: &Function, vreg: VReg, own: &[Access]) -> Option<u64> {
     let class = function.class_info(vreg)?;
-    let partial = own.iter().any(|access| access.operand.is_def() && access.operand.sub.is_some());
-    let known = |access: &Access| class.lanes.contains(function.lanes(vreg, access.operand.sub));
+    let partial = own
+        .iter()
+        .any(|access| access.operand.is_def() && access.operand.sub.is_some());
+    let known = |access: &Access| {
+        class
+            .lanes
+            .contains(function.lanes(vreg, access.operand.sub))
+    };
     (partial && !class.lanes.is_empty() && own.iter().all(known)).then_some(class.lanes.0)
 }
 
@@ -73,7 +92,9 @@ impl Effect {
 impl Track<'_> {
     fn bits(&self, access: &Access) -> u64 {
         match access.operand.sub {
-            Some(_) if self.by_lane => self.function.lanes(self.vreg, access.operand.sub).0 << self.shift,
+            Some(_) if self.by_lane => {
+                self.function.lanes(self.vreg, access.operand.sub).0 << self.shift
+            }
             _ => self.all,
         }
     }
@@ -104,7 +125,9 @@ impl Track<'_> {
     }
 
     fn phi_inputs(&self) -> impl Iterator<Item = (&Access, BlockId)> {
-        self.own.iter().filter_map(|access| Some((access, access.from.filter(|_| access.reads())?)))
+        self.own
+            .iter()
+            .filter_map(|access| Some((access, access.from.filter(|_| access.reads())?)))
     }
 
     fn in_block(&self, block: BlockId) -> &[Access] {
@@ -184,7 +207,9 @@ fn has_other_def(verifier: &Verifier, track: &Track, read: &Access) -> bool {
     }];
     while let Some((block, end, mut wanted)) = open.pop() {
         let in_block = track.in_block(block);
-        for bundle in by_bundle(&in_block[..in_block.partition_point(|access| access.bundle < end)]).rev() {
+        for bundle in
+            by_bundle(&in_block[..in_block.partition_point(|access| access.bundle < end)]).rev()
+        {
             let effect = track.effect(bundle);
             let own = read.from.is_none() && (block, bundle[0].bundle) == (read.block, read.bundle);
             if effect.defined & wanted != 0 && !own {
@@ -205,7 +230,9 @@ fn has_other_def(verifier: &Verifier, track: &Track, read: &Access) -> bool {
 
 fn check_dead_defs(verifier: &mut Verifier, track: &Track, flow: &Flow) {
     let is_dead = |access: &&Access| access.operand.is_dead();
-    for in_block in by_block(track.own).filter(|in_block| in_block.iter().any(|access| is_dead(&access))) {
+    for in_block in
+        by_block(track.own).filter(|in_block| in_block.iter().any(|access| is_dead(&access)))
+    {
         let mut live = flow.get(in_block[0].block).live_out;
         for bundle in by_bundle(in_block).rev() {
             let effect = track.effect(bundle);
@@ -223,28 +250,53 @@ fn check_dead_defs(verifier: &mut Verifier, track: &Track, flow: &Flow) {
 fn check_roots(verifier: &mut Verifier, batch: &[Track], wanted: u64, flow: &mut Flow) {
     let cfg = verifier.cfg;
     let into_root = |block: BlockId, live_in: u64| {
-        if block.index() == 0 || cfg.preds[block].is_empty() { live_in & wanted } else { 0 }
+        if block.index() == 0 || cfg.preds[block].is_empty() {
+            live_in & wanted
+        } else {
+            0
+        }
     };
     let guilty = flow.union(|block, cell| into_root(block, cell.live_in));
     if guilty == 0 {
         return;
     }
-    flow.reset_marks(|block, cell| (cell.top, cell.barrier) = (into_root(block, cell.live_in), cell.supplied));
+    flow.reset_marks(|block, cell| {
+        (cell.top, cell.barrier) = (into_root(block, cell.live_in), cell.supplied)
+    });
     flow.spread_marks(Spread::Forward);
     for track in batch.iter().filter(|track| track.all & guilty != 0) {
-        let reached = track.own.iter().filter(|access| access.reads()).find(|read| {
-            let marks = read.from.map_or(flow.get(read.block).top, |from| flow.get(from).bottom);
-            marks & track.all != 0
-        });
-        reached.unwrap_or(&track.own[0]).blame(verifier, Rule::UndefinedOnPath);
+        let reached = track
+            .own
+            .iter()
+            .filter(|access| access.reads())
+            .find(|read| {
+                let marks = read
+                    .from
+                    .map_or(flow.get(read.block).top, |from| flow.get(from).bottom);
+                marks & track.all != 0
+            });
+        reached
+            .unwrap_or(&track.own[0])
+            .blame(verifier, Rule::UndefinedOnPath);
     }
 }
 
 /// Values are connected where they meet at the top of a block, and where a def reads the value
 /// before it. A mark spreads from the first def along both, and has to reach every other def.
 fn check_connected(verifier: &mut Verifier, batch: &[Track], flow: &mut Flow) {
-    let has_two_defs = |track: &&Track| track.own.iter().filter(|access| access.operand.is_def()).nth(1).is_some();
-    let tracks: SmallVec<[&Track; 32]> = batch.iter().filter(|track| !track.by_lane).filter(has_two_defs).collect();
+    let has_two_defs = |track: &&Track| {
+        track
+            .own
+            .iter()
+            .filter(|access| access.operand.is_def())
+            .nth(1)
+            .is_some()
+    };
+    let tracks: SmallVec<[&Track; 32]> = batch
+        .iter()
+        .filter(|track| !track.by_lane)
+        .filter(has_two_defs)
+        .collect();
     if tracks.is_empty() {
         return;
     }
@@ -288,9 +340,17 @@ fn chains<'a>(track: &'a Track) -> impl Iterator<Item = (&'a Access, End)> {
     by_block(track.own).flat_map(|in_block| {
         let defs = by_bundle(in_block).filter_map(|bundle| {
             let def = bundle.iter().find(|access| access.operand.is_def())?;
-            Some((def, bundle.iter().any(|access| access.reads() && access.from.is_none())))
+            Some((
+                def,
+                bundle
+                    .iter()
+                    .any(|access| access.reads() && access.from.is_none()),
+            ))
         });
-        let mut starts = defs.enumerate().filter(|&(position, (_, joined))| position == 0 || !joined).peekable();
+        let mut starts = defs
+            .enumerate()
+            .filter(|&(position, (_, joined))| position == 0 || !joined)
+            .peekable();
         std::iter::from_fn(move || {
             let (_, (def, joined)) = starts.next()?;
             let end = match (joined, starts.peek()) {

@@ -26,8 +26,13 @@ pub(super) fn check_declarations(verifier: &mut Verifier, accesses: &Accesses) {
             own[0].blame(verifier, Rule::VirtualClass);
         }
         if claims_ssa {
-            let mut defs = own.iter().filter(|access| access.operand.is_def()).enumerate();
-            if let Some((_, def)) = defs.find(|(earlier, def)| *earlier > 0 || def.operand.sub.is_some()) {
+            let mut defs = own
+                .iter()
+                .filter(|access| access.operand.is_def())
+                .enumerate();
+            if let Some((_, def)) =
+                defs.find(|(earlier, def)| *earlier > 0 || def.operand.sub.is_some())
+            {
                 def.blame(verifier, Rule::NotSsa);
             }
         }
@@ -44,7 +49,10 @@ fn has_usable_class(verifier: &Verifier, vreg: VReg) -> bool {
 
 pub(super) fn check_liveness(verifier: &mut Verifier, accesses: &Accesses, flow: &mut Flow) {
     let mut batch = SmallVec::<[&[Access]; 64]>::new();
-    for (_, own) in accesses.by_register().filter(|(_, own)| !is_plainly_local(own)) {
+    for (_, own) in accesses
+        .by_register()
+        .filter(|(_, own)| !is_plainly_local(own))
+    {
         if own.iter().all(|access| access.operand.is_use()) {
             if let Some(read) = own.iter().find(|access| access.reads()) {
                 read.blame(verifier, Rule::NeverDefined);
@@ -109,7 +117,11 @@ fn describe(verifier: &mut Verifier, own: &[Access], bit: u64, flow: &mut Flow) 
         cell.bottom |= bit_if(summary.ever_killed && !summary.live);
         cell.barrier = cell.supplied;
     }
-    for from in own.iter().filter(|access| access.reads()).filter_map(|access| access.from) {
+    for from in own
+        .iter()
+        .filter(|access| access.reads())
+        .filter_map(|access| access.from)
+    {
         flow.edit(from).live_out |= bit;
     }
 }
@@ -128,18 +140,36 @@ fn solve(verifier: &mut Verifier, batch: &[&[Access]], flow: &mut Flow) {
     if undefined & !killed != 0 {
         flow.reset_marks(|_, cell| cell.barrier = cell.supplied);
         flow.edit(entry).bottom = undefined;
-        blame_marked_reads(verifier, batch, undefined & !killed, flow, Rule::NotDominated);
+        blame_marked_reads(
+            verifier,
+            batch,
+            undefined & !killed,
+            flow,
+            Rule::NotDominated,
+        );
     }
     flow.clear();
 }
 
 /// Follows the marks forward, to name for each of the `guilty` registers a read that they reach.
-fn blame_marked_reads(verifier: &mut Verifier, batch: &[&[Access]], guilty: u64, flow: &mut Flow, rule: Rule) {
+fn blame_marked_reads(
+    verifier: &mut Verifier,
+    batch: &[&[Access]],
+    guilty: u64,
+    flow: &mut Flow,
+    rule: Rule,
+) {
     flow.spread_marks(Spread::Forward);
-    for (position, own) in batch.iter().enumerate().filter(|(position, _)| guilty >> position & 1 != 0) {
+    for (position, own) in batch
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| guilty >> position & 1 != 0)
+    {
         let marked = |marks: u64| marks >> position & 1 != 0;
         let requests = by_block(own).filter_map(|in_block| summarise(in_block).request);
-        let inputs = own.iter().filter(|access| access.reads() && access.from.is_some());
+        let inputs = own
+            .iter()
+            .filter(|access| access.reads() && access.from.is_some());
         let reached = requests.chain(inputs).find(|read| match read.from {
             Some(from) => marked(flow.get(from).bottom),
             None => marked(flow.get(read.block).top),
