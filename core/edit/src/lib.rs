@@ -1,3 +1,25 @@
 //! Edits that keep a MIR function well-formed.
 //!
 //! This crate is internal to mirfuzz: its API may change in any release.
+//!
+//! Edits of bundles and of control flow keep the structure right and leave liveness alone. Make
+//! any number of them, or change the function directly, then call [`repair_liveness`] once.
+//! Everything here takes any parsed function, with a target table or without.
+
+mod bundles;
+mod flags;
+mod flow;
+mod phys;
+mod references;
+mod renumber;
+mod repair;
+mod surgery;
+mod virt;
+
+pub use bundles::{bundle, rebuild_header, retain_insts, unbundle};
+pub use flags::{clear_kill_and_dead_flags, set_kill_and_dead_flags};
+pub use renumber::{renumber, renumber_blocks, renumber_stack, renumber_vregs};
+pub use repair::{Repair, recompute_live_ins, repair_liveness};
+pub use surgery::{
+    add_edge, bypass_blocks, merge_blocks, remove_blocks, remove_edges, split_block,
+};
