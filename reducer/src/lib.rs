@@ -1,3 +1,112 @@
-//! A delta reducer for MIR.
+//! A delta reducer for MIR. It knows a [`Predicate`], and no compiler.
 //!
 //! This crate is internal to mirfuzz: its API may change in any release.
+//!
+//! A [`Step`] only proposes edits. The engine groups them into chunks, repairs each candidate, and
+//! tests it only if it is smaller, new, and breaks no rule that the best case so far keeps.
+//! The result depends on the input, the [`Options`] and the predicate's answers alone: never on
+//! timing, nor on how many candidates are tested at once.
+
+mod candidate;
+mod cost;
+mod engine;
+mod llvm_ir;
+mod references;
+mod schedule;
+mod steps;
+
+use mirfuzz_check::verify;
+use mirfuzz_ir::Module;
+
+pub use engine::reduce;
+pub use steps::{STEPS, Step, emptied};
+
+/// Says which candidates still show the failure.
+pub trait Predicate {
+    /// The candidates are alternatives, best first. Those after the answer do not matter.
+    fn first_interesting(&mut self, candidates: &[Module]) -> Answer;
+
+    /// How many candidates of about this many instructions are worth offering at once.
+    fn batch_size(&self, _instructions: usize) -> usize {
+        1
+    }
+}
+
+impl<F: FnMut(&Module) -> bool> Predicate for F {
+    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
+        candidates.iter().position(self).map_or(Answer::None, Answer::Interesting)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The position of the first interesting candidate.
+    Interesting(usize),
+    None,
+    /// Ends the reduction. A predicate that failed keeps its error.
+    Stop,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The steps that may run. Their order is always that of [`STEPS`].
+    pub steps: Vec<&'static Step>,
+    /// Ends the reduction after this many tests, counted as in [`Progress::tests`].
+    pub max_tests: Option<u64>,
+    /// How often the full list of steps may run.
+    pub max_rounds: Option<u32>,
+    /// Rejections cost far less than acceptances, as when a failure ends a batch of llc's.
+    /// The engine then tries more chunks, to succeed with fewer and larger ones.
+    pub cheap_rejections: bool,
+    /// The predicate would not notice a file that llc rejects, so edits that only llc can judge are left out.
+    pub cautious: bool,
+    /// How candidates are verified. The strict rules always apply.
+    pub verify: verify::Options,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            steps: STEPS.iter().collect(),
+            max_tests: None,
+            max_rounds: None,
+            cheap_rejections: false,
+            cautious: false,
+            verify: verify::Options::default(),
+        }
+    }
+}
+
+/// Reported after every batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    pub best: &'a Module,
+    /// Whether `best` is new.
+    pub improved: bool,
+    pub step: &'static str,
+    /// The answers used so far. Those after the first interesting candidate of a batch do not count.
+    pub tests: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    pub module: Module,
+    pub tests: u64,
+    pub end: End,
+}
+
+/// Why a reduction ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// No single edit of any step leaves an interesting case.
+    Minimal,
+    /// [`Options::max_tests`] or [`Options::max_rounds`] was reached.
+    Budget,
+    /// The predicate or the progress callback asked for it.
+    Stopped,
+}
+
+/// The instructions of all functions, bundle headers included.
+pub fn instruction_count(module: &Module) -> usize {
+    module.functions.iter().map(|function| function.inst_count()).sum()
+}

@@ -1,0 +1,110 @@
+//! The loop: gather a batch of candidates, ask the predicate, keep the first interesting one.
+//!
+//! A batch holds what a sequential run would test next if every answer were "no". After a "yes"
+//! the schedule returns to where that candidate was made, and the rest of the batch is forgotten.
+//! That is why the size of a batch cannot change the result.
+
+use std::ops::ControlFlow;
+
+use mirfuzz_ir::Module;
+use rustc_hash::FxHashSet;
+
+use crate::candidate::{Builder, Case, Standing};
+use crate::schedule::Schedule;
+use crate::{Answer, End, Options, Predicate, Progress, Reduction, instruction_count};
+
+/// After this many chunks a batch goes out as it is, so that progress is reported and a stop heard.
+const CHUNKS_PER_BATCH: usize = 512;
+
+/// Shrinks a module that the predicate finds interesting. The module itself is not tested.
+pub fn reduce(
+    module: Module,
+    predicate: &mut dyn Predicate,
+    options: &Options,
+    progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Reduction {
+    let builder = Builder::new(&module, options);
+    let best = builder.measure(module);
+    let schedule = Schedule::new(options);
+    let mut engine = Engine { builder, best, schedule, rejected: FxHashSet::default(), tests: 0 };
+    let end = loop {
+        let budget = options.max_tests.map_or(u64::MAX, |most| most.saturating_sub(engine.tests));
+        if budget == 0 {
+            break End::Budget;
+        }
+        let batch = engine.gather(predicate, budget);
+        let answer = match batch.modules.as_slice() {
+            [] => Answer::None,
+            candidates => predicate.first_interesting(candidates),
+        };
+        let improved = match answer {
+            Answer::Stop => break End::Stopped,
+            Answer::Interesting(position) => engine.settle(batch, position),
+            Answer::None => engine.settle(batch, usize::MAX),
+        };
+        let step = engine.schedule.step_name();
+        let report = Progress { best: &engine.best.module, improved, step, tests: engine.tests };
+        if progress(&report).is_break() {
+            break End::Stopped;
+        }
+        if let Some(end) = engine.schedule.end() {
+            break end;
+        }
+    };
+    Reduction { module: engine.best.module, tests: engine.tests, end }
+}
+
+struct Engine<'a> {
+    builder: Builder<'a>,
+    best: Case,
+    schedule: Schedule<'a>,
+    /// The fingerprints of candidates that were not interesting.
+    rejected: FxHashSet<u64>,
+    tests: u64,
+}
+
+#[derive(Default)]
+struct Batch<'a> {
+    modules: Vec<Module>,
+    /// For each module, the schedule as it stood when the module was made.
+    origins: Vec<(Standing, Schedule<'a>)>,
+}
+
+impl<'a> Engine<'a> {
+    fn gather(&mut self, predicate: &dyn Predicate, budget: u64) -> Batch<'a> {
+        let mut batch = Batch::default();
+        let mut instructions = 0;
+        for _ in 0..CHUNKS_PER_BATCH {
+            let Some((step, sites)) = self.schedule.next(&self.best.module) else { break };
+            let is_new = |fingerprint| {
+                !self.rejected.contains(&fingerprint)
+                    && batch.origins.iter().all(|(other, _)| other.fingerprint != fingerprint)
+            };
+            let Some(case) = self.builder.build(&self.best, step, sites, is_new) else { continue };
+            instructions += instruction_count(&case.module);
+            batch.modules.push(case.module);
+            batch.origins.push((case.standing, self.schedule.clone()));
+            let count = batch.modules.len();
+            if count >= predicate.batch_size(instructions / count) || count as u64 >= budget {
+                break;
+            }
+        }
+        batch
+    }
+
+    /// Takes in that `interesting` is the first such candidate, and says whether there is one there.
+    fn settle(&mut self, batch: Batch<'a>, interesting: usize) -> bool {
+        let candidates = batch.modules.into_iter().zip(batch.origins);
+        for (position, (module, (standing, schedule))) in candidates.enumerate() {
+            self.tests += 1;
+            if position == interesting {
+                self.best = Case { module, standing };
+                self.schedule = schedule;
+                self.schedule.accept(&self.best.module);
+                return true;
+            }
+            self.rejected.insert(standing.fingerprint);
+        }
+        false
+    }
+}

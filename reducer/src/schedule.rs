@@ -1,0 +1,161 @@
+//! Which chunk of which step comes next.
+//!
+//! A *sweep* takes one step through ever smaller chunks of its sites: all at once, then halves, and
+//! so on. A *round* sweeps a list of steps. The opening round drops whole functions and clutter.
+//! Coarse rounds then cut the code, into more pieces whenever the last round gained little. Full
+//! rounds run every step down to single sites, until one of them changes nothing.
+
+use std::ops::Range;
+
+use mirfuzz_ir::Module;
+
+use crate::steps::Phase;
+use crate::{End, Options, STEPS, Step, instruction_count};
+
+/// How many pieces the first coarse round cuts a step's sites into.
+const FIRST_PIECES: usize = 4;
+/// Up to this many instructions, full rounds are cheap enough to start at once.
+const SMALL: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    Opening,
+    Coarse { pieces: usize },
+    Full { number: u32 },
+}
+
+#[derive(Clone)]
+pub(crate) struct Schedule<'a> {
+    options: &'a Options,
+    round: Round,
+    /// The position in [`STEPS`] of the next step to sweep.
+    upcoming: usize,
+    sweep: Option<Sweep>,
+    instructions_before_round: usize,
+    round_improved: bool,
+    end: Option<End>,
+}
+
+#[derive(Clone)]
+struct Sweep {
+    step: &'static Step,
+    sites: usize,
+    /// The sites in a chunk.
+    size: usize,
+    /// Where the next chunk ends. Chunks go from back to front, so that readers go before their
+    /// defs, and an accepted edit renumbers no site that is still to come.
+    next_end: usize,
+    /// Where the latest chunk starts.
+    latest_start: usize,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            round: Round::Opening,
+            upcoming: 0,
+            sweep: None,
+            instructions_before_round: 0,
+            round_improved: false,
+            end: None,
+        }
+    }
+
+    pub fn end(&self) -> Option<End> {
+        self.end
+    }
+
+    pub fn step_name(&self) -> &'static str {
+        STEPS[self.upcoming.saturating_sub(1)].name
+    }
+
+    /// The next chunk to try on `best`, if the one before it was rejected.
+    pub fn next(&mut self, best: &Module) -> Option<(&'static Step, Range<usize>)> {
+        while self.end.is_none() {
+            let pieces = match self.round {
+                Round::Coarse { pieces } => pieces,
+                Round::Opening | Round::Full { .. } => usize::MAX,
+            };
+            if let Some(sweep) = &mut self.sweep
+                && let Some(chunk) = sweep.next(pieces, self.options.cheap_rejections)
+            {
+                return Some((sweep.step, chunk));
+            }
+            self.sweep = None;
+            match STEPS.get(self.upcoming) {
+                Some(step) => self.start_sweep(step, best),
+                None => self.start_round(instruction_count(best)),
+            }
+        }
+        None
+    }
+
+    /// Takes in that the latest chunk gave `best`.
+    pub fn accept(&mut self, best: &Module) {
+        self.round_improved = true;
+        if let Some(sweep) = &mut self.sweep {
+            sweep.sites = sweep.step.count_sites(best, self.options);
+            sweep.next_end = sweep.latest_start.min(sweep.sites);
+        }
+    }
+
+    fn start_sweep(&mut self, step: &'static Step, best: &Module) {
+        self.upcoming += 1;
+        let due = match self.round {
+            Round::Opening => step.phase == Phase::Opening,
+            Round::Coarse { .. } => step.phase == Phase::Coarse,
+            Round::Full { .. } => true,
+        };
+        if due && self.options.steps.contains(&step) {
+            let sites = step.count_sites(best, self.options);
+            self.sweep = Some(Sweep { step, sites, size: sites, next_end: sites, latest_start: 0 });
+        }
+    }
+
+    fn start_round(&mut self, instructions: usize) {
+        let shrank = instructions * 3 <= self.instructions_before_round * 2;
+        self.round = match self.round {
+            Round::Full { .. } if !self.round_improved => {
+                self.end = Some(End::Minimal);
+                return;
+            }
+            Round::Full { number } => Round::Full { number: number + 1 },
+            _ if instructions <= SMALL => Round::Full { number: 1 },
+            Round::Opening => Round::Coarse { pieces: FIRST_PIECES },
+            Round::Coarse { pieces } if shrank => Round::Coarse { pieces },
+            Round::Coarse { pieces } if pieces >= instructions => Round::Full { number: 1 },
+            Round::Coarse { pieces } => Round::Coarse { pieces: pieces * 4 },
+        };
+        if let Round::Full { number } = self.round
+            && self.options.max_rounds.is_some_and(|most| number > most)
+        {
+            self.end = Some(End::Budget);
+        }
+        self.upcoming = 0;
+        self.instructions_before_round = instructions;
+        self.round_improved = false;
+    }
+}
+
+impl Sweep {
+    /// With `overlap`, chunks shrink more slowly and overlap, so that one is likelier to fit a whole gap.
+    fn next(&mut self, pieces: usize, overlap: bool) -> Option<Range<usize>> {
+        if self.next_end == 0 {
+            let size = self.size.min(self.sites + 1);
+            if self.sites == 0 || size <= self.sites.div_ceil(pieces) {
+                return None;
+            }
+            self.size = if overlap { size * 2 / 3 } else { size.div_ceil(2) };
+            self.next_end = self.sites;
+        }
+        let chunk = self.next_end.saturating_sub(self.size)..self.next_end;
+        self.latest_start = chunk.start;
+        self.next_end = match chunk.start {
+            0 => 0,
+            _ if overlap => chunk.end - self.size.div_ceil(2),
+            start => start,
+        };
+        Some(chunk)
+    }
+}
