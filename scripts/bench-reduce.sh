@@ -51,10 +51,10 @@ well_formed() {
 
 reduce_with() {
   case $1 in
-    peer) "llvm-reduce-$release" -x mir -mtriple="$triple" --test "$results/test.sh" -j 1 -o "$output" "$input" ;;
+    peer) "llvm-reduce-$release" -x=mir -mtriple="$triple" --test "$results/test.sh" -j 1 -o "$output" "$input" ;;
     script)
       COUNTER=$here/count-instructions.awk \
-        "$MIRFUZZ" reduce -x mir -mtriple="$triple" --test "$results/test.sh" -j 1 -o "$output" "$input"
+        "$MIRFUZZ" reduce -x=mir -mtriple="$triple" --test "$results/test.sh" -j 1 -o "$output" "$input"
       ;;
     command) "$MIRFUZZ" reduce -j 1 -o "$output" "$input" -- "$LLC" "${flags[@]}" ;;
   esac
