@@ -23,8 +23,17 @@ impl Aliases {
         }
     }
 
-    fn may_overlap(self, a: Reg, b: Reg) -> bool {
-        self.overlap(a, b) || (self.is_unknown(a) && self.is_unknown(b))
+    /// Whether `def` writes something that `read` reads. A partial def reads the whole register.
+    fn feeds(self, def: &RegOperand, read: &RegOperand) -> bool {
+        let lanes = |operand: &RegOperand| Some(self.0?.sub_reg(operand.sub?)?.lanes);
+        let apart = lanes(def)
+            .zip(lanes(read))
+            .is_some_and(|(written, wanted)| !written.overlaps(wanted));
+        self.overlap(def.reg, read.reg) && (read.is_def() || !apart)
+    }
+
+    fn may_feed(self, def: &RegOperand, read: &RegOperand) -> bool {
+        self.feeds(def, read) || (self.is_unknown(def.reg) && self.is_unknown(read.reg))
     }
 
     /// Whether `wholes` together hold all of `part`.
@@ -53,10 +62,8 @@ fn real_operands(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> + Clone {
         .filter(|operand| operand.reg != Reg::None)
 }
 
-fn defined(insts: &[Inst]) -> impl Iterator<Item = Reg> + Clone {
-    real_operands(insts)
-        .filter(|operand| operand.is_def())
-        .map(|def| def.reg)
+fn defs(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> + Clone {
+    real_operands(insts).filter(|operand| operand.is_def())
 }
 
 fn outside_reads(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> + Clone {
@@ -80,10 +87,9 @@ pub fn bundle(function: &mut Function, block: BlockId, range: Range<usize>, with
         member.bundled = with_header || position > 0;
         if !member.is_debug() {
             for read in member.regs_mut().filter(|operand| operand.reads()) {
-                read.flags.set(
-                    RegFlags::INTERNAL,
-                    aliases.cover(defined(earlier), read.reg),
-                );
+                let feeding = defs(earlier).filter(|def| aliases.feeds(def, read));
+                let internal = aliases.cover(feeding.map(|def| def.reg), read.reg);
+                read.flags.set(RegFlags::INTERNAL, internal);
             }
         }
     }
@@ -119,7 +125,7 @@ pub fn rebuild_header(function: &mut Function, at: InstRef) {
 
 fn rebuild(aliases: Aliases, bundle: &mut [Inst]) {
     let (header, members) = bundle.split_at_mut(header_length(bundle));
-    drop_false_internal_flags(members, |a, b| aliases.overlap(a, b));
+    drop_false_internal_flags(members, |def, read| aliases.feeds(def, read));
     if let [header] = header {
         header.operands = summary(aliases, members);
     }
@@ -186,12 +192,15 @@ fn summary(aliases: Aliases, members: &[Inst]) -> Vec<Operand> {
                 .with_sub(def.sub)
                 .implicit()
                 .with(flags);
+            let starts_afresh = defs
+                .iter()
+                .any(|known| known.reg == def.reg && !known.reads());
             match defs
                 .iter_mut()
                 .find(|known| (known.reg, known.sub) == (def.reg, def.sub))
             {
                 Some(known) => known.flags.set(RegFlags::DEAD, def.is_dead()),
-                None if def.sub.is_some() && def.is_internal() => {
+                None if def.sub.is_some() && starts_afresh => {
                     defs.push(listed.with(RegFlags::UNDEF))
                 }
                 None => defs.push(listed),
@@ -201,14 +210,15 @@ fn summary(aliases: Aliases, members: &[Inst]) -> Vec<Operand> {
     defs.into_iter().chain(reads).map(Operand::from).collect()
 }
 
-fn drop_false_internal_flags(members: &mut [Inst], overlap: impl Fn(Reg, Reg) -> bool) {
+fn drop_false_internal_flags(
+    members: &mut [Inst],
+    feeds: impl Fn(&RegOperand, &RegOperand) -> bool,
+) {
     for position in 0..members.len() {
         let (earlier, rest) = members.split_at_mut(position);
         for read in rest[0].regs_mut().filter(|operand| operand.is_internal()) {
-            read.flags.set(
-                RegFlags::INTERNAL,
-                defined(earlier).any(|def| overlap(def, read.reg)),
-            );
+            let internal = defs(earlier).any(|def| feeds(def, read));
+            read.flags.set(RegFlags::INTERNAL, internal);
         }
     }
 }
@@ -224,7 +234,7 @@ pub(crate) fn mend(function: &mut Function, complete: bool) -> bool {
         }
         for bundle in block.insts.chunk_by_mut(|_, next| next.bundled) {
             let (header, members) = bundle.split_at_mut(header_length(bundle));
-            drop_false_internal_flags(members, |a, b| aliases.may_overlap(a, b));
+            drop_false_internal_flags(members, |def, read| aliases.may_feed(def, read));
             if let [header] = header {
                 drop_false_claims(aliases, header, members);
                 added |= complete && complete_header(aliases, header, members);
@@ -237,7 +247,7 @@ pub(crate) fn mend(function: &mut Function, complete: bool) -> bool {
 fn drop_false_claims(aliases: Aliases, header: &mut Inst, members: &[Inst]) {
     let is_true = |claim: &RegOperand| {
         if claim.is_def() {
-            aliases.cover(defined(members), claim.reg)
+            aliases.cover(defs(members).map(|def| def.reg), claim.reg)
         } else {
             let reads = real_operands(members)
                 .filter(|it| (it.is_use() || it.reads()) && !it.is_internal());

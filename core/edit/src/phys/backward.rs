@@ -29,7 +29,7 @@ pub(super) fn walk(
     let mut from_outside = SmallVec::<[usize; 16]>::new();
     for bundle in block.insts.chunk_by_mut(|_, next| next.bundled).rev() {
         if bundle[0].opcode == op::BUNDLE {
-            update_defs(&mut bundle[0], units, wanted, update);
+            update_defs(&mut bundle[0], units, update, |unit| wanted.contains(unit));
         }
         for inst in bundle.iter_mut().rev() {
             index -= 1;
@@ -38,15 +38,16 @@ pub(super) fn walk(
             }
             let is_header = inst.opcode == op::BUNDLE;
             if !is_header {
-                update_defs(inst, units, wanted, update);
+                update_defs(inst, units, update, |unit| {
+                    wanted.contains(unit) || from_outside.contains(&unit)
+                });
                 inst.defs()
                     .flat_map(|def| units.named_by(def))
                     .for_each(|unit| wanted.remove(unit));
                 units.clobber(inst, wanted);
             }
-            update_kills(inst, units, update, |read, unit| {
-                wanted.contains(unit)
-                    || (!is_header && !read.is_internal() && from_outside.contains(&unit))
+            update_kills(inst, units, update, |unit| {
+                wanted.contains(unit) || (!is_header && from_outside.contains(&unit))
             });
 
             let mut want = |internal: bool, unit: usize| {
@@ -82,7 +83,7 @@ fn is_tracked(units: &Units, operand: &RegOperand) -> bool {
     operand.reg.phys().is_some_and(|reg| units.is_tracked(reg))
 }
 
-fn update_defs(inst: &mut Inst, units: &Units, wanted: &FixedBitSet, update: Update) {
+fn update_defs(inst: &mut Inst, units: &Units, update: Update, is_wanted: impl Fn(usize) -> bool) {
     for position in 0..inst.operands.len() {
         let Some(def) = inst
             .reg(position)
@@ -91,12 +92,10 @@ fn update_defs(inst: &mut Inst, units: &Units, wanted: &FixedBitSet, update: Upd
             continue;
         };
         let needed = match update {
-            Update::SetExact if is_tracked(units, def) => {
-                units.named_by(def).any(|unit| wanted.contains(unit))
-            }
+            Update::SetExact if is_tracked(units, def) => units.named_by(def).any(&is_wanted),
             Update::DropStale if def.is_dead() => units
                 .named_by(def)
-                .any(|unit| wanted.contains(unit) && !has_live_def(units, inst, unit)),
+                .any(|unit| is_wanted(unit) && !has_live_def(units, inst, unit)),
             _ => continue,
         };
         inst.reg_mut(position)
@@ -105,12 +104,7 @@ fn update_defs(inst: &mut Inst, units: &Units, wanted: &FixedBitSet, update: Upd
     }
 }
 
-fn update_kills(
-    inst: &mut Inst,
-    units: &Units,
-    update: Update,
-    is_wanted: impl Fn(&RegOperand, usize) -> bool,
-) {
+fn update_kills(inst: &mut Inst, units: &Units, update: Update, is_wanted: impl Fn(usize) -> bool) {
     for read in inst
         .regs_mut()
         .filter(|it| it.is_use() && !it.flags.intersects(RegFlags::UNDEF | RegFlags::DEBUG))
@@ -120,7 +114,7 @@ fn update_kills(
             Update::DropStale => read.is_killed(),
         };
         if concerned {
-            let needed = units.named_by(read).any(|unit| is_wanted(read, unit));
+            let needed = units.named_by(read).any(&is_wanted);
             update.apply(read, !needed);
         }
     }

@@ -290,7 +290,7 @@ impl Cursor<'_> {
         for read in inst.uses().filter(|read| read.is_killed() && read.reads()) {
             for unit in self.units.named_by(read) {
                 self.live.remove(unit);
-                if several && !read.is_internal() {
+                if several {
                     self.live_outside.remove(unit);
                 }
             }
@@ -305,6 +305,12 @@ impl Cursor<'_> {
                 .flat_map(|def| self.units.named_by(def)),
         );
         if several {
+            let dead = inst
+                .defs()
+                .filter(|def| def.is_dead())
+                .flat_map(|def| self.units.named_by(def));
+            dead.filter(|&unit| !self.live.contains(unit))
+                .for_each(|unit| self.live_outside.remove(unit));
             define(self.units, inst, &mut self.defined_inside);
         }
     }

@@ -29,7 +29,11 @@ fn update_step(step: &mut [Mention], live_after: bool, update: Update) {
     let mut old_value_read = false;
     for inst in step.chunk_by_mut(|a, b| a.at == b.at).rev() {
         let is_header = inst[0].role == Role::Header;
-        let dead = if is_header { !live_after } else { !live };
+        let dead = if is_header {
+            !live_after
+        } else {
+            !live && !old_value_read
+        };
         if inst.iter().any(Mention::writes) {
             live &= !inst.iter().any(Mention::resets);
         }
@@ -39,7 +43,7 @@ fn update_step(step: &mut [Mention], live_after: bool, update: Update) {
             if operand.is_def() {
                 update.apply(operand, dead);
             } else if operand.reads() {
-                let read_later = live || (old_value_read && !operand.is_internal() && !is_header);
+                let read_later = live || (old_value_read && !is_header);
                 let repeats =
                     std::mem::replace(&mut killed_here, true) && update == Update::SetExact;
                 update.apply(operand, !read_later && !repeats);

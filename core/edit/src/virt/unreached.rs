@@ -48,10 +48,7 @@ fn give_up_reads(step: &mut [Mention], defined: LaneMask) {
                 read.operand.flags.insert(RegFlags::INTERNAL);
             }
         }
-        inside = inst
-            .iter()
-            .filter(|it| it.writes())
-            .fold(inside, |all, def| all | def.lanes);
+        inside |= written(inst);
     }
 }
 
@@ -91,53 +88,101 @@ fn mark_undefined_paths(mentions: &mut [Mention], range: &LiveRange) -> bool {
     true
 }
 
-/// The lanes that may be defined after a step.
-fn after(step: &[Mention], before: LaneMask) -> LaneMask {
-    let kept = if step.iter().any(Mention::resets) {
-        LaneMask::NONE
-    } else {
-        before
-    };
+fn written(step: &[Mention]) -> LaneMask {
     step.iter()
         .filter(|it| it.writes())
-        .fold(kept, |all, def| all | def.lanes)
+        .fold(LaneMask::NONE, |all, def| all | def.lanes)
 }
 
-fn mark_undefined_lanes(mentions: &mut [Mention], range: &LiveRange) -> bool {
+/// The lanes that a step both reads and writes.
+fn fed_back(step: &[Mention]) -> LaneMask {
+    let reads = step
+        .iter()
+        .filter(|it| it.operand.is_use() && it.reads_outside());
+    reads.fold(LaneMask::NONE, |all, read| all | read.lanes) & written(step)
+}
+
+/// The lanes that may be defined after a step, of whose defs only `counted` count.
+fn after(step: &[Mention], before: LaneMask, counted: LaneMask) -> LaneMask {
+    if step.iter().any(Mention::resets) {
+        counted
+    } else {
+        before | counted
+    }
+}
+
+/// The lanes that may be defined at the top of each block that the register is live into.
+fn on_entry(
+    mentions: &[Mention],
+    range: &LiveRange,
+    counted: impl Fn(&[Mention]) -> LaneMask,
+) -> Vec<LaneMask> {
     let mut passes_on = vec![true; range.live_in.len()];
     let mut pending = Vec::new();
     for in_block in mentions.chunk_by(same_block) {
         let block = in_block[0].block;
-        let written = in_block
-            .chunk_by(same_step)
-            .fold(LaneMask::NONE, |lanes, step| after(step, lanes));
-        pending.push((block, written));
+        let steps = in_block.chunk_by(same_step);
+        pending.push((
+            block,
+            steps.fold(LaneMask::NONE, |lanes, step| {
+                after(step, lanes, counted(step))
+            }),
+        ));
         if let Some(position) = range.blocks[block].live_in {
             passes_on[position] = !in_block.iter().any(Mention::resets);
         }
     }
-    let mut on_entry = vec![LaneMask::NONE; range.live_in.len()];
+    let mut defined = vec![LaneMask::NONE; range.live_in.len()];
     while let Some((block, lanes)) = pending.pop() {
         for (next, position) in range.live_succs(block) {
-            let new = lanes - on_entry[position];
-            on_entry[position] |= new;
+            let new = lanes - defined[position];
+            defined[position] |= new;
             if !new.is_empty() && passes_on[position] {
                 pending.push((next, new));
             }
         }
     }
+    defined
+}
 
+fn mark_undefined_lanes(mentions: &mut [Mention], range: &LiveRange) -> bool {
+    let from_any_def = on_entry(mentions, range, written);
+    // A def may not feed only itself around a loop. Nearly always some def that reads nothing of
+    // what it writes shows that, and the analysis need not be repeated for the step in question.
+    let from_fresh_defs = on_entry(mentions, range, |step| written(step) - fed_back(step));
+    let (mut local, mut entering, mut start) = (LaneMask::NONE, None, 0);
     let mut changed = false;
-    for in_block in mentions.chunk_by_mut(same_block) {
-        let position = range.blocks[in_block[0].block].live_in;
-        let mut defined = position.map_or(LaneMask::NONE, |position| on_entry[position]);
-        for step in in_block.chunk_by_mut(same_step) {
-            if step.iter().any(|read| lacks(read, defined)) {
-                give_up_reads(step, defined);
-                changed = true;
-            }
-            defined = after(step, defined);
+    while let Some(step) = mentions[start..].chunk_by(same_step).next() {
+        let (first, end) = (step[0], start + step.len());
+        if start == 0 || mentions[start - 1].block != first.block {
+            (local, entering) = (LaneMask::NONE, range.blocks[first.block].live_in);
         }
+        let suffices = |defined| !step.iter().any(|read| lacks(read, defined));
+        let defined = local
+            | match entering {
+                None => LaneMask::NONE,
+                Some(at) if fed_back(step).is_empty() || suffices(local | from_fresh_defs[at]) => {
+                    from_any_def[at]
+                }
+                Some(at) => {
+                    let others = |it: &[Mention]| {
+                        if same_step(&it[0], &first) {
+                            LaneMask::NONE
+                        } else {
+                            written(it)
+                        }
+                    };
+                    on_entry(mentions, range, others)[at]
+                }
+            };
+        if !suffices(defined) {
+            give_up_reads(&mut mentions[start..end], defined);
+            changed = true;
+        }
+        let step = &mentions[start..end];
+        local = after(step, local, written(step));
+        entering = entering.filter(|_| !step.iter().any(Mention::resets));
+        start = end;
     }
     changed
 }
