@@ -29,7 +29,7 @@ const EFFECTS: &[(&str, &str, &str, &str)] = &[
     ("register-uses", "", "implicit %13", "1234, undef %11, implicit $exec"),
     ("live-ins", "COPY $vgpr0", ", $sgpr4", "liveins: $vgpr0_vgpr1"),
     ("register-masks", "$sgpr5", "($sgpr4", "CustomRegMask($sgpr5)"),
-    ("sub-registers", "", "implicit %10\n", "S_NOP 3, implicit %10.sub"),
+    ("sub-registers", "", "implicit %10\n", "%21.sub0:vreg_64 = COPY %20.sub0"),
     ("register-classes", "", "vreg_256", "undef %10.sub1:vreg_64 = COPY"),
     ("immediates", "", "1234", "V_ADD_U32_e32 0,"),
     ("comments", "", "a remark", "# RUN:"),
