@@ -42,11 +42,13 @@ pub struct Limits {
     pub memory: u64,
     /// Bytes on standard output and standard error together.
     pub output: usize,
+    /// When the caller no longer wants a result: the run then ends with [`Error::Stopped`].
+    pub until: Option<Instant>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(60), memory: 4 << 30, output: 64 << 20 }
+        Self { time: Duration::from_secs(60), memory: 4 << 30, output: 64 << 20, until: None }
     }
 }
 
@@ -84,12 +86,24 @@ pub enum Error {
 }
 
 /// Runs `command` to its end with `input` on its standard input.
-pub fn run(mut command: Command, input: &[u8], limits: &Limits) -> Result<Output, Error> {
-    if stop_requested() {
+pub fn run(command: Command, input: &[u8], limits: &Limits) -> Result<Output, Error> {
+    run_unless(command, input, limits, &|| false)
+}
+
+/// As [`run`], but ends with [`Error::Stopped`] soon after `cancelled` says so.
+pub fn run_unless(
+    mut command: Command,
+    input: &[u8],
+    limits: &Limits,
+    cancelled: &dyn Fn() -> bool,
+) -> Result<Output, Error> {
+    let is_late = || limits.until.is_some_and(|until| Instant::now() >= until);
+    let stopped = || stop_requested() || is_late() || cancelled();
+    if stopped() {
         return Err(Error::Stopped);
     }
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = Group::start(&mut command).and_then(|group| group.supervise(input, limits));
+    let output = Group::start(&mut command).and_then(|group| group.supervise(input, limits, &stopped));
     let program = || command.get_program().to_string_lossy().into_owned();
     output.map_err(|cause| Error::Run { program: program(), cause })?.ok_or(Error::Stopped)
 }
@@ -110,15 +124,15 @@ impl Group {
         Ok(Self { leader, id, killed: false })
     }
 
-    /// `None` if a stop was requested.
-    fn supervise(mut self, input: &[u8], limits: &Limits) -> io::Result<Option<Output>> {
+    /// `None` if it was stopped.
+    fn supervise(mut self, input: &[u8], limits: &Limits, stopped: &dyn Fn() -> bool) -> io::Result<Option<Output>> {
         let mut pipes = Pipes::new(&mut self.leader, input, limits.output)?;
         let started = Instant::now();
         let mut checked = started;
         let mut aborted: Option<(End, Instant)> = None;
         let mut nap = Duration::from_micros(50);
         while !self.leader_has_ended()? && !pipes.flooded() {
-            if stop_requested() {
+            if stopped() {
                 return Ok(None);
             }
             if pipes.is_open() {

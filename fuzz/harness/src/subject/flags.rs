@@ -56,3 +56,11 @@ pub(super) fn is_harmless(option: &str) -> bool {
         && (is_word(value, "-_+,:=<>()") || value.parse::<f64>().is_ok())
         && (!is_listed || SAFE_NAMES.contains(&name))
 }
+
+/// Whether a flag that may have come from a file is one that mirfuzz does not know. Flags that only
+/// the user can have given may name files relative to the current folder, which then stays.
+pub(super) fn needs_scratch_folder(args: &[String]) -> bool {
+    let is_known = |arg: &String| takes_value(name(arg)) || name(arg).starts_with("verify-") || name(arg) == "simplify-mir";
+    let is_users = |arg: &String| !is_harmless(arg) && arg.contains('=') && !arg.starts_with("-m") && name(arg) != "debug-pass";
+    !args.iter().all(is_known) && !args.iter().any(is_users)
+}

@@ -43,7 +43,7 @@ impl Machine {
     /// Fills a missing triple from the embedded IR of `text`, else from the imported table.
     pub fn or_embedded(mut self, text: &str) -> Self {
         if !self.is_known() {
-            self.triple = mirfuzz_ir::embedded_triple(text).map(|triple| triple.to_string()).unwrap_or_default();
+            self.triple = mirfuzz_ir::embedded_triple(text).unwrap_or_default().to_owned();
         }
         match self.table {
             Some(table) if !self.is_known() => self.or(&Self::of_table(table)),

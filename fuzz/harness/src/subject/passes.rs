@@ -5,21 +5,20 @@ use std::fmt;
 /// The pass that llc cannot name; it runs between the two passes of [`Passes::it_range`].
 pub(super) const THUMB2_IT: &str = "thumb2-it";
 
-/// Current names, each with an older one.
-const RENAMED: &[(&str, &str)] = &[
-    ("register-coalescer", "simple-register-coalescing"),
-    ("peephole-opt", "peephole-opts"),
-    ("si-wqm", "si-whole-quad-mode"),
-    ("finalize-isel", "expand-isel-pseudos"),
+/// Current names, each with an older one and the release that changed it.
+const RENAMED: &[(&str, &str, u32)] = &[
+    ("register-coalescer", "simple-register-coalescing", 17),
+    ("finalize-isel", "expand-isel-pseudos", 9),
 ];
 
 /// The name that the newest LLVM gives a pass.
 pub fn current_name(pass: &str) -> &str {
-    RENAMED.iter().find(|(_, old)| *old == pass).map_or(pass, |(current, _)| current)
+    RENAMED.iter().find(|(_, old, _)| *old == pass).map_or(pass, |(current, ..)| current)
 }
 
-pub(super) fn older_name(pass: &str) -> Option<&'static str> {
-    RENAMED.iter().find(|(current, _)| *current == pass).map(|&(_, old)| old)
+pub(super) fn name_in(pass: &str, release: u32) -> &str {
+    let renamed = RENAMED.iter().find(|&&(current, _, since)| current == pass && release < since);
+    renamed.map_or(pass, |(_, old, _)| old)
 }
 
 /// Whether the pass leaves an assignment behind that only `virtregrewriter`, in the same process, uses.
@@ -51,10 +50,10 @@ impl Anchor {
         Self { pass: current_name(pass).to_owned(), instance, after: flag.ends_with("after") }
     }
 
-    fn flag(&self, verb: &str, spell: &dyn Fn(&str) -> String) -> String {
+    fn flag(&self, verb: &str, release: u32) -> String {
         let side = if self.after { "after" } else { "before" };
         let instance = if self.instance == 0 { String::new() } else { format!(",{}", self.instance) };
-        format!("-{verb}-{side}={}{instance}", spell(&self.pass))
+        format!("-{verb}-{side}={}{instance}", name_in(&self.pass, release))
     }
 }
 
@@ -94,17 +93,17 @@ impl Passes {
         !matches!(self, Self::Range { stop: None, .. })
     }
 
-    pub(super) fn llc_args(&self, spell: &dyn Fn(&str) -> String) -> Vec<String> {
+    pub(super) fn llc_args(&self, release: u32) -> Vec<String> {
         match self {
             Self::List(names) if names.is_empty() => vec!["-run-pass=none".to_owned()],
-            Self::List(names) if *names == [THUMB2_IT] => Self::it_range().llc_args(spell),
+            Self::List(names) if *names == [THUMB2_IT] => Self::it_range().llc_args(release),
             Self::List(names) => {
-                let spelt: Vec<_> = names.iter().map(|name| spell(name)).collect();
+                let spelt: Vec<_> = names.iter().map(|name| name_in(name, release)).collect();
                 vec![format!("-run-pass={}", spelt.join(","))]
             }
             Self::Range { start, stop } => {
-                let start = start.iter().map(|anchor| anchor.flag("start", spell));
-                start.chain(stop.iter().map(|anchor| anchor.flag("stop", spell))).collect()
+                let start = start.iter().map(|anchor| anchor.flag("start", release));
+                start.chain(stop.iter().map(|anchor| anchor.flag("stop", release))).collect()
             }
         }
     }
@@ -116,7 +115,7 @@ impl fmt::Display for Passes {
             Self::List(names) if names.is_empty() => out.write_str("none"),
             Self::List(names) => out.write_str(&names.join(",")),
             Self::Range { start: None, stop: None } => out.write_str("the whole pipeline"),
-            Self::Range { .. } => out.write_str(&self.llc_args(&str::to_owned).join(" ")),
+            Self::Range { .. } => out.write_str(&self.llc_args(u32::MAX).join(" ")),
         }
     }
 }

@@ -1,0 +1,364 @@
+//! Many cases through one command line, in as few processes as their failures allow.
+//!
+//! Starting llc costs as much as a hundred small functions, and an abort loses the output of all.
+//! But the dump names the function, and those before it are *cleared*: they went through every pass.
+//! They wait for one last process, without the verifier, that only prints them. The others go on in
+//! windows sized to the rate of aborts, since llc reads a whole window before it runs any of it.
+//!
+//! What happens to a function can depend on those before it, through memory that LLVM has corrupted.
+//! So an end that a batch reports is checked with the case alone, until it has proved reliable.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use mirfuzz_ir::Module;
+
+use super::diagnosis::{self, Finding};
+use super::{Llc, program, schedule};
+use crate::process::{End, Limits};
+use crate::subject::{Error, Failure, Halt, Kind, Passes, Reason, Setup, Signature};
+
+/// Functions of a window are named this and their position.
+const NAME: &str = "mirfuzz_case_";
+const MAX_WINDOW_CASES: usize = 1000;
+const MAX_WINDOW_BYTES: usize = 4 << 20;
+/// llc reads this many small functions in the time that it takes to start.
+const START_COST: f64 = 150.0;
+
+/// Added to the time limit for a case alone. Passes and the verifier are not linear.
+const TIME_PER_BYTE: Duration = Duration::from_micros(50);
+/// The same in a window, where running out only costs a second try.
+const WINDOW_TIME_PER_BYTE: Duration = Duration::from_micros(2);
+const OUTPUT_PER_BYTE: usize = 64;
+
+/// What llc made of one case.
+#[derive(Clone, Debug)]
+pub(crate) struct Reply {
+    pub(crate) end: Result<(), Halt>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    /// The function that llc stopped in.
+    pub(crate) function: Option<String>,
+}
+
+impl Reply {
+    fn printed(stdout: String) -> Self {
+        Self { end: Ok(()), stdout, stderr: String::new(), function: None }
+    }
+
+    /// Equal for ends that count as the same.
+    fn identity(&self) -> String {
+        match &self.end {
+            Ok(()) => String::new(),
+            Err(Halt::Failed(failure)) => failure.signature.to_string(),
+            Err(Halt::Inconclusive(reason)) => crate::subject::signature::generalise(&reason.to_string()),
+        }
+    }
+}
+
+struct Ran {
+    end: End,
+    stdout: String,
+    stderr: String,
+}
+
+pub(crate) struct Batch<'a> {
+    llc: &'a Llc,
+    setup: &'a Setup,
+    cases: &'a [&'a Module],
+    /// Each case's text in a window, once it has been in one.
+    documents: Vec<Option<String>>,
+    replies: Vec<Option<Reply>>,
+    pending: VecDeque<usize>,
+    cleared: Vec<usize>,
+    window: usize,
+    /// How many cases got past a window, and how many windows ended early.
+    passed: usize,
+    aborts: usize,
+    /// This llc does not name functions in its errors, so it is asked for a trace.
+    traced: bool,
+    /// Whether ends are checked with the case alone.
+    confirms: bool,
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn new(llc: &'a Llc, setup: &'a Setup, cases: &'a [&'a Module]) -> Self {
+        Self {
+            llc,
+            setup,
+            cases,
+            documents: vec![None; cases.len()],
+            replies: vec![None; cases.len()],
+            pending: (0..cases.len()).collect(),
+            cleared: Vec::new(),
+            window: MAX_WINDOW_CASES,
+            passed: 0,
+            aborts: 0,
+            traced: false,
+            confirms: true,
+        }
+    }
+
+    /// The reply to every case.
+    pub(crate) fn all(mut self) -> Result<Vec<Reply>, Error> {
+        while !self.pending.is_empty() {
+            self.advance()?;
+        }
+        if !self.cleared.is_empty() && self.setup.passes.prints_mir() {
+            let mut printing = self.setup.clone();
+            printing.options.retain(|option| !option.starts_with("-verify-"));
+            let cases: Vec<_> = self.cleared.iter().map(|&case| self.cases[case]).collect();
+            let replies = Batch { traced: self.traced, ..Batch::new(self.llc, &printing, &cases) }.all()?;
+            for (&case, reply) in self.cleared.iter().zip(replies) {
+                self.replies[case] = Some(if reply.end.is_ok() { reply } else { self.alone(case)? });
+            }
+        }
+        Ok(self.replies.into_iter().map(|reply| reply.unwrap_or_else(|| Reply::printed(String::new()))).collect())
+    }
+
+    /// The replies up to and including the first that is `wanted`. A cleared case has none, and no
+    /// end is checked alone: this is for a caller that checks its last result itself.
+    pub(crate) fn until(mut self, wanted: &dyn Fn(&Reply) -> bool) -> Result<Vec<Option<Reply>>, Error> {
+        self.confirms = false;
+        let mut examined = 0;
+        while examined < self.cases.len() {
+            self.advance()?;
+            let settled = self.pending.front().copied().unwrap_or(self.cases.len());
+            if let Some(first) = (examined..settled).find(|&case| self.replies[case].as_ref().is_some_and(wanted)) {
+                self.replies.truncate(first + 1);
+                break;
+            }
+            examined = settled;
+        }
+        Ok(self.replies)
+    }
+
+    /// Embedded IR and calls between functions tie a file together.
+    fn can_share(&self, case: usize) -> bool {
+        self.cases[case].ir.is_none() && self.cases[case].functions.len() == 1
+    }
+
+    /// Runs the next window, or the next case alone.
+    fn advance(&mut self) -> Result<(), Error> {
+        let (mut window, mut text) = (Vec::new(), String::new());
+        while let Some(&case) = self.pending.front()
+            && self.can_share(case)
+            && window.len() < self.window
+            && text.len() < MAX_WINDOW_BYTES
+        {
+            let function = &self.cases[case].functions[0];
+            text.push_str(self.documents[case].get_or_insert_with(|| renamed(&function.to_string(), &format!("name: {NAME}{case}"))));
+            window.extend(self.pending.pop_front());
+        }
+        if window.len() > 1 {
+            return self.run_window(window, &text);
+        }
+        if let Some(case) = window.pop().or_else(|| self.pending.pop_front()) {
+            self.replies[case] = Some(self.alone(case)?);
+            self.window = self.window.saturating_mul(2).min(MAX_WINDOW_CASES);
+        }
+        Ok(())
+    }
+
+    fn start(&self, text: &str, time_per_byte: Duration, traced: bool) -> Result<Ran, Error> {
+        let mut args = self.setup.llc_args();
+        if traced {
+            args.push("-debug-pass=Executions".to_owned());
+        }
+        let limits = Limits {
+            time: self.setup.limits.time + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
+            output: self.setup.limits.output + OUTPUT_PER_BYTE * text.len(),
+            ..self.setup.limits
+        };
+        let output = self.llc.start(&args, "mir", text, &limits)?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let stderr = if traced { diagnosis::locate_by_trace(&stderr) } else { stderr.into_owned() };
+        Ok(Ran { end: output.end, stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr })
+    }
+
+    fn alone(&self, case: usize) -> Result<Reply, Error> {
+        let ran = self.start(&self.cases[case].to_string(), TIME_PER_BYTE, false)?;
+        reply_to(self.llc, self.setup, ran.end, ran.stdout, ran.stderr)
+    }
+
+    fn run_window(&mut self, window: Vec<usize>, text: &str) -> Result<(), Error> {
+        let ran = self.start(text, WINDOW_TIME_PER_BYTE, self.traced)?;
+        if ran.end == End::Exited(0) {
+            self.take_output(&window, &ran.stdout);
+            self.resize(window.len(), 0);
+            return Ok(());
+        }
+        let Some(Ends { replies, cleared }) = self.attribute(&window, &ran)? else {
+            check_command(self.llc, self.setup)?;
+            if self.traced || !matches!(ran.end, End::Exited(_)) {
+                self.window = window.len() / 2;
+            }
+            self.traced |= matches!(ran.end, End::Exited(_));
+            window.into_iter().rev().for_each(|case| self.pending.push_front(case));
+            return Ok(());
+        };
+        self.resize(cleared, 1);
+        for (case, reply) in replies {
+            self.replies[case] = Some(self.confirmed(case, reply)?);
+        }
+        let (done, rest) = window.split_at(cleared);
+        let is_open = |case: &&usize| self.replies[**case].is_none();
+        self.cleared.extend(done.iter().filter(is_open));
+        rest.iter().rev().filter(is_open).for_each(|&case| self.pending.push_front(case));
+        Ok(())
+    }
+
+    /// Balances starts against functions that are read and never run.
+    fn resize(&mut self, passed: usize, aborts: usize) {
+        self.passed += passed;
+        self.aborts += aborts;
+        if self.aborts > 0 {
+            let gap = (self.passed + 10) as f64 / self.aborts as f64;
+            self.window = ((2.0 * START_COST * gap).sqrt() as usize).clamp(16, MAX_WINDOW_CASES);
+        }
+    }
+
+    fn take_output(&mut self, window: &[usize], stdout: &str) {
+        for &case in window {
+            self.replies[case] = Some(Reply::printed(String::new()));
+        }
+        for document in stdout.split("\n---\n").skip(1) {
+            let case = case_named(document.lines().next().unwrap_or_default()).filter(|case| window.binary_search(case).is_ok());
+            if let Some((case, sent)) = case.map(|case| (case, self.cases[case].functions[0].name.as_str())) {
+                let name = format!("name: '{}'", sent.replace('\'', "''"));
+                self.replies[case] = Some(Reply::printed(renamed(&format!("---\n{document}\n"), &name)));
+            }
+        }
+    }
+
+    /// `None` if llc's complaints do not say which cases they are about.
+    fn attribute(&self, window: &[usize], ran: &Ran) -> Result<Option<Ends>, Error> {
+        let position = |text: &str| window.binary_search(&case_named(text)?).ok();
+        let mut ends = Ends { replies: Vec::new(), cleared: window.len() };
+        let mut settle = |position: usize, end: End, stderr: &str| -> Result<(), Error> {
+            let case = window[position];
+            if ends.replies.iter().all(|(known, _)| *known != case) {
+                let stderr = stderr.replace(&format!("{NAME}{case}"), &self.cases[case].functions[0].name);
+                ends.replies.push((case, reply_to(self.llc, self.setup, end, String::new(), stderr)?));
+            }
+            Ok(())
+        };
+        let mut cleared = window.len();
+        for line in ran.stderr.lines().filter(|line| diagnosis::is_error_line(line)) {
+            let Some(at) = position(line).or_else(|| self.position_of_line(window, diagnosis::input_line(line)?)) else { return Ok(None) };
+            if line.contains("<stdin>") || line.contains("YAML:") {
+                cleared = 0;
+            }
+            settle(at, End::Exited(1), line)?;
+        }
+        if diagnosis::is_abort(ran.end, &ran.stderr) {
+            let diagnosis = diagnosis::diagnose(ran.end, &ran.stderr);
+            let Some(at) = diagnosis.function.as_deref().and_then(position) else { return Ok(None) };
+            let own: Vec<_> = ran.stderr.split_inclusive('\n').filter(|line| !diagnosis::is_error_line(line)).collect();
+            settle(at, ran.end, &own.concat())?;
+            cleared = if diagnosis.in_passes { at } else { 0 };
+        }
+        Ok(Some(Ends { cleared, ..ends }))
+    }
+
+    fn position_of_line(&self, window: &[usize], line: usize) -> Option<usize> {
+        let mut lines = 0;
+        window.iter().position(|&case| {
+            lines += self.documents[case].as_deref().unwrap_or_default().lines().count();
+            lines >= line
+        })
+    }
+
+    fn confirmed(&self, case: usize, reply: Reply) -> Result<Reply, Error> {
+        let identity = reply.identity();
+        // A window's time and memory are those of all its functions.
+        let is_hang = matches!(&reply.end, Err(Halt::Failed(failure)) if failure.signature.kind == Kind::Hang);
+        if !is_hang && (!self.confirms || self.llc.is_confirmed(&identity)) {
+            return Ok(reply);
+        }
+        let alone = self.alone(case)?;
+        self.llc.note_confirmation(identity.clone(), alone.identity() == identity);
+        Ok(alone)
+    }
+}
+
+/// How a window that failed ends for its cases.
+struct Ends {
+    replies: Vec<(usize, Reply)>,
+    /// How many cases at the front went through all passes, if they have no reply.
+    cleared: usize,
+}
+
+fn case_named(text: &str) -> Option<usize> {
+    let (_, number) = text.split_once(NAME)?;
+    number.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Replaces the `name:` line of a function's document.
+fn renamed(document: &str, name_line: &str) -> String {
+    let (start, rest) = document.split_once("\nname:").unwrap_or(("---", document));
+    format!("{start}\n{name_line}\n{}", rest.split_once('\n').map_or("", |(_, rest)| rest))
+}
+
+/// An error unless llc takes an empty file with this command line.
+fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
+    let answer = llc.ask(setup.llc_args())?;
+    if answer.end == End::Exited(0) { Ok(()) } else { Err(llc.refusal(&answer)) }
+}
+
+/// Reads the result of a run on one file.
+pub(crate) fn reply_to(llc: &Llc, setup: &Setup, end: End, stdout: String, stderr: String) -> Result<Reply, Error> {
+    if end == End::Exited(0) {
+        return Ok(Reply { end: Ok(()), stdout, stderr, function: None });
+    }
+    // Whatever follows an error, such as running out of registers, is its consequence.
+    let error = stderr.lines().find(|line| diagnosis::is_error_line(line));
+    let diagnosis = diagnosis::diagnose(end, &stderr);
+    let is_about_input = |line: &str| line.starts_with("error: ") || line.contains("<stdin>");
+    if !error.map_or(diagnosis.function.is_some(), is_about_input) {
+        check_command(llc, setup)?;
+    }
+    let halt = match (error, diagnosis.finding) {
+        (Some(line), _) => diagnosis::reason_for(line).into(),
+        (None, Finding::Inconclusive(reason)) => reason.into(),
+        (None, Finding::Failure { kind, detail, title, before_pass }) => match blame(llc, setup, title.as_deref(), before_pass)? {
+            Some(pass) => Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr)).into(),
+            None => Reason::Rejected(detail).into(),
+        },
+    };
+    Ok(Reply { end: Err(halt), stdout, stderr, function: diagnosis.function })
+}
+
+/// The guilty pass; `None` if it is the input.
+fn blame(llc: &Llc, setup: &Setup, title: Option<&str>, before_pass: bool) -> Result<Option<String>, Error> {
+    if let [only] = setup.passes.names() {
+        return Ok((!before_pass).then(|| only.clone()));
+    }
+    let schedule = schedule::schedule(llc, setup)?;
+    let is_list = matches!(setup.passes, Passes::List(_));
+    let named = title.and_then(|title| schedule::name_of(&schedule, title, is_list));
+    let slug = || title.map(|title| title.to_lowercase().split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-"));
+    let pass = named.or_else(|| setup.passes.names().last().cloned()).or_else(slug).unwrap_or_else(|| "llc".to_owned());
+    if !before_pass {
+        return Ok(Some(pass));
+    }
+    let earlier = schedule.into_iter().filter_map(|pass| pass.name).take_while(|name| *name != pass);
+    Ok(earlier.last())
+}
+
+/// What llc printed, without the dump of the function and without what changes from run to run.
+fn message(end: End, stderr: &str) -> String {
+    const MAX_LINES: usize = 60;
+    const MAX_LETTERS: usize = 400;
+    let complaint = stderr.find("*** Bad machine code").map_or(stderr, |at| &stderr[at..]);
+    let banner = stderr.lines().find(|line| line.starts_with("# After ")).filter(|_| complaint.len() < stderr.len());
+    let is_noise = |line: &&str| ["PLEASE submit", "Stack dump without symbol names", "Program arguments:"].iter().any(|noise| line.contains(noise));
+    let lines = banner.into_iter().chain(complaint.lines()).filter(|line| !is_noise(line));
+    let mut text = String::new();
+    for line in lines.take(MAX_LINES) {
+        let words = line.split(' ').filter(|word| !word.trim_start_matches(['(', '[']).starts_with("0x") || word.len() < 14);
+        text.extend(words.collect::<Vec<_>>().join(" ").trim_end().chars().take(MAX_LETTERS));
+        text.push('\n');
+    }
+    format!("{text}llc {}", program::describe(end))
+}

@@ -1,0 +1,107 @@
+//! What comes of running a case.
+
+use std::fmt;
+
+use mirfuzz_ir::{Function, Module};
+use mirfuzz_passes::Counters;
+
+use super::Signature;
+
+/// All that a report needs.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub signature: Signature,
+    /// What the subject printed, or what the oracle found.
+    pub message: String,
+    /// For wrong code: inputs, path, values and the lane diagram.
+    pub witness: Option<String>,
+    /// The guilty pass's input. If llc stops inside a range of passes, this is the range's input.
+    pub before: Option<Function>,
+    /// Its output, if it printed one.
+    pub after: Option<Function>,
+    /// The subject stopped by itself, so that no oracle is needed to see the failure.
+    pub by_subject: bool,
+}
+
+impl Failure {
+    pub(super) fn of_subject(signature: Signature, message: String) -> Self {
+        Self { signature, message, witness: None, before: None, after: None, by_subject: true }
+    }
+}
+
+/// Why a case has no verdict.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    OutOfRegisters,
+    /// The subject does not take the input, for this reason.
+    Rejected(String),
+    /// llc printed something that is not MIR.
+    Unreadable(String),
+    /// llc ran to the end of its pipeline without a complaint, and assembly cannot be judged.
+    Assembly,
+    /// The output is valid, and nobody can tell whether it means the same. This is the reason's name.
+    Meaning(&'static str),
+}
+
+impl Reason {
+    /// A kebab-case name to count by.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::OutOfRegisters => "out-of-registers",
+            Self::Rejected(_) => "input-rejected",
+            Self::Unreadable(_) => "output-unreadable",
+            Self::Assembly => "output-is-assembly",
+            Self::Meaning(name) => name,
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejected(why) | Self::Unreadable(why) => write!(out, "{}: {why}", self.name()),
+            _ => out.write_str(self.name()),
+        }
+    }
+}
+
+/// Why a case did not reach the end of its passes.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Failed(Box<Failure>),
+    Inconclusive(Reason),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl From<Reason> for Halt {
+    fn from(reason: Reason) -> Self {
+        Self::Inconclusive(reason)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub output: Result<Module, Halt>,
+    /// Only the built-in passes count what they do.
+    pub counters: Option<Box<Counters>>,
+}
+
+/// One function on its way through one pass.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    /// The position in the batch.
+    pub case: usize,
+    pub pass: &'a str,
+    /// Other passes ran too, and `pass` is only the last.
+    pub spans_passes: bool,
+    pub before: &'a Function,
+    pub after: &'a Function,
+}
+
+/// Sees each step of a case in order. An error ends that case.
+pub type Watch<'a> = dyn FnMut(&Step<'_>) -> Result<(), Halt> + 'a;
