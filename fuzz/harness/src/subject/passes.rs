@@ -89,6 +89,11 @@ impl Passes {
         }
     }
 
+    /// Whether one llc command can run them all.
+    pub fn fits_one_process(&self) -> bool {
+        self.names().len() < 2 || !self.names().iter().any(|name| name == THUMB2_IT)
+    }
+
     pub fn prints_mir(&self) -> bool {
         !matches!(self, Self::Range { stop: None, .. })
     }

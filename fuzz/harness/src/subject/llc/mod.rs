@@ -30,7 +30,7 @@ fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
     };
     Ok(match &setup.passes {
         Passes::List(names) if names.is_empty() => whole("none"),
-        Passes::List(names) if every_pass || names.iter().any(|name| name == THUMB2_IT) => {
+        Passes::List(names) if every_pass || !setup.passes.fits_one_process() => {
             // The pass without a name needs a process of its own.
             let parts = names.chunk_by(|one, next| one != THUMB2_IT && next != THUMB2_IT);
             let prefixes = parts.flat_map(|part| (1..=part.len()).map(|length| &part[..length]));

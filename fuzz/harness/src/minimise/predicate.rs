@@ -1,0 +1,84 @@
+//! The reducer's predicate for a setup.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use mirfuzz_ir::Module;
+use mirfuzz_reducer::{Answer, Predicate};
+
+use super::goal::{Held, Seen};
+use crate::oracle::{Failure, Signature};
+use crate::subject::{Error, Setup};
+
+/// llc reads about this many instructions in the time that it takes to start.
+const INSTRUCTIONS_PER_PROCESS: usize = 3000;
+/// What a function costs llc before its first instruction, in instructions.
+const FUNCTION_OVERHEAD: usize = 20;
+/// Below this size, the built-in passes are through before a thread has started.
+const INSTRUCTIONS_PER_THREAD: usize = 500;
+
+pub(super) struct Tester<'a> {
+    setup: &'a Setup,
+    held: &'a Held,
+    jobs: usize,
+    met: BTreeSet<Signature>,
+    /// Candidates that failed otherwise, until the caller takes them.
+    others: &'a RefCell<Vec<(Module, Failure)>>,
+    error: Option<Error>,
+}
+
+impl<'a> Tester<'a> {
+    pub(super) fn new(setup: &'a Setup, held: &'a Held, jobs: usize, others: &'a RefCell<Vec<(Module, Failure)>>) -> Self {
+        Self { setup, held, jobs: jobs.max(1), met: BTreeSet::new(), others, error: None }
+    }
+
+    pub(super) fn into_error(self) -> Option<Error> {
+        self.error
+    }
+
+    /// The results of consecutive shares of `share` candidates each.
+    fn test_shares(&self, candidates: &[Module], share: usize) -> Vec<Result<Vec<Seen>, Error>> {
+        let (setup, held) = (self.setup, self.held);
+        let mut shares = candidates.chunks(share);
+        let first = shares.next().unwrap_or_default();
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = shares.map(|share| scope.spawn(move || held.test(setup, share))).collect();
+            let joined = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            std::iter::once(held.test(setup, first)).chain(joined).collect()
+        })
+    }
+}
+
+impl Predicate for Tester<'_> {
+    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
+        let share = candidates.len().div_ceil(self.jobs).max(1);
+        for (index, results) in self.test_shares(candidates, share).into_iter().enumerate() {
+            let results = match results {
+                Ok(results) => results,
+                Err(error) => {
+                    self.error = Some(error);
+                    return Answer::Stop;
+                }
+            };
+            for (position, seen) in (index * share..).zip(results) {
+                if seen.interesting {
+                    return Answer::Interesting(position);
+                }
+                if let Some(failure) = seen.failure.filter(|failure| self.met.insert(failure.signature.clone())) {
+                    self.others.borrow_mut().push((candidates[position].clone(), failure));
+                }
+            }
+        }
+        Answer::None
+    }
+
+    fn batch_size(&self, instructions: usize) -> usize {
+        if self.held.shares_processes(self.setup) {
+            self.jobs * (INSTRUCTIONS_PER_PROCESS / (instructions + FUNCTION_OVERHEAD)).max(1)
+        } else if self.setup.subject.llc().is_some() || instructions >= INSTRUCTIONS_PER_THREAD {
+            self.jobs
+        } else {
+            1
+        }
+    }
+}
