@@ -74,16 +74,28 @@ fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
 
 /// What the subject alone makes of a case, without any oracle.
 fn reply(setup: &Setup, module: &Module) -> Result<Reply, subject::Error> {
-    if let Some(llc) = setup.subject.llc().filter(|_| setup.passes.fits_one_process()) {
+    if let Some(llc) = setup
+        .subject
+        .llc()
+        .filter(|_| setup.passes.fits_one_process())
+    {
         return Ok(Batch::new(llc, setup, &[module]).all()?.remove(0));
     }
-    let output = setup.run(&[module], false, &mut |_| Ok(()))?.remove(0).output;
+    let output = setup
+        .run(&[module], false, &mut |_| Ok(()))?
+        .remove(0)
+        .output;
     let (stdout, stderr) = match &output {
         Ok(output) => (output.to_string(), String::new()),
         Err(Halt::Failed(failure)) => (String::new(), failure.message.clone()),
         Err(Halt::Inconclusive(reason)) => (String::new(), reason.to_string()),
     };
-    Ok(Reply { end: output.map(drop), stdout, stderr, function: None })
+    Ok(Reply {
+        end: output.map(drop),
+        stdout,
+        stderr,
+        function: None,
+    })
 }
 
 impl Held {
@@ -93,7 +105,11 @@ impl Held {
         if !matches!(goal, Goal::Signature(_)) {
             let pair = [mirfuzz_reducer::emptied(&case.module), case.module.clone()];
             loop {
-                match held.test(&case.setup, &pair)?.iter().position(|seen| seen.interesting) {
+                match held
+                    .test(&case.setup, &pair)?
+                    .iter()
+                    .position(|seen| seen.interesting)
+                {
                     Some(0) => return Err(Error::EmptyIsInteresting),
                     Some(_) => break,
                     None if held.take_care() => {}
@@ -104,40 +120,87 @@ impl Held {
         Ok((held, failure))
     }
 
-    fn of_first_run(Case { setup, module }: &Case, goal: &Goal) -> Result<(Self, Option<Failure>), Error> {
+    fn of_first_run(
+        Case { setup, module }: &Case,
+        goal: &Goal,
+    ) -> Result<(Self, Option<Failure>), Error> {
         if !matches!(goal, Goal::Signature(_)) {
             let reply = reply(setup, module)?;
             if let Some(held) = Self::of_reply(setup, goal, &reply)? {
                 return Ok((held, failure_of(reply.end)));
             }
         }
-        let failure = match (oracle::judge_one(setup, module, &Checks::default())?.verdict, goal) {
+        let failure = match (
+            oracle::judge_one(setup, module, &Checks::default())?.verdict,
+            goal,
+        ) {
             (Verdict::Fail(failure), Goal::Signature(wanted)) if failure.signature != *wanted => {
-                return Err(Error::NotInteresting(format!("it shows `{}`, not `{wanted}`", failure.signature)));
+                return Err(Error::NotInteresting(format!(
+                    "it shows `{}`, not `{wanted}`",
+                    failure.signature
+                )));
             }
             (Verdict::Fail(failure), _) => *failure,
             (Verdict::Inconclusive(reason @ (Reason::Rejected(_) | Reason::OutOfRegisters)), _) => {
-                return Err(Error::NotInteresting(format!("{reason}; to reduce that message, use --match TEXT")));
+                return Err(Error::NotInteresting(format!(
+                    "{reason}; to reduce that message, use --match TEXT"
+                )));
             }
-            (verdict, _) => return Err(Error::NotInteresting(format!("it does not fail on {}; the verdict is {verdict}", setup.subject))),
+            (verdict, _) => {
+                return Err(Error::NotInteresting(format!(
+                    "it does not fail on {}; the verdict is {verdict}",
+                    setup.subject
+                )));
+            }
         };
         let signature = failure.signature.clone();
         let is_abort = failure.by_subject && setup.subject.llc().is_some();
-        let wanted = if is_abort { Wanted::Abort(signature) } else { Wanted::Verdict(signature) };
-        Ok((Self { wanted, judged: true, careful: false }, Some(failure)))
+        let wanted = if is_abort {
+            Wanted::Abort(signature)
+        } else {
+            Wanted::Verdict(signature)
+        };
+        Ok((
+            Self {
+                wanted,
+                judged: true,
+                careful: false,
+            },
+            Some(failure),
+        ))
     }
 
     /// `None` if it takes an oracle to say.
-    pub(super) fn of_reply(setup: &Setup, goal: &Goal, reply: &Reply) -> Result<Option<Self>, Error> {
-        let held = |wanted, careful| Some(Self { wanted, judged: false, careful });
+    pub(super) fn of_reply(
+        setup: &Setup,
+        goal: &Goal,
+        reply: &Reply,
+    ) -> Result<Option<Self>, Error> {
+        let held = |wanted, careful| {
+            Some(Self {
+                wanted,
+                judged: false,
+                careful,
+            })
+        };
         Ok(match (goal, &reply.end) {
-            (Goal::Text(text), end) if reply.stdout.contains(text) || reply.stderr.contains(text) => {
+            (Goal::Text(text), end)
+                if reply.stdout.contains(text) || reply.stderr.contains(text) =>
+            {
                 // A batch keeps apart only the MIR of its functions, and the message that ends it.
-                let is_kept_apart = end.is_err() || (setup.passes.prints_mir() && reply.stdout.contains(text));
+                let is_kept_apart =
+                    end.is_err() || (setup.passes.prints_mir() && reply.stdout.contains(text));
                 held(Wanted::Text(text.clone(), Ending::of(end)), !is_kept_apart)
             }
-            (Goal::Text(text), _) => return Err(Error::NotInteresting(format!("`{text}` is not printed by {}", setup.subject))),
-            (_, Err(Halt::Failed(failure))) if setup.subject.llc().is_some() => held(Wanted::Abort(failure.signature.clone()), false),
+            (Goal::Text(text), _) => {
+                return Err(Error::NotInteresting(format!(
+                    "`{text}` is not printed by {}",
+                    setup.subject
+                )));
+            }
+            (_, Err(Halt::Failed(failure))) if setup.subject.llc().is_some() => {
+                held(Wanted::Abort(failure.signature.clone()), false)
+            }
             _ => None,
         })
     }
@@ -160,23 +223,39 @@ impl Held {
 
     fn wants(&self, reply: &Reply) -> bool {
         match (&self.wanted, &reply.end) {
-            (Wanted::Text(text, ending), end) => Ending::of(end) == *ending && (reply.stdout.contains(text) || reply.stderr.contains(text)),
-            (Wanted::Abort(signature), Err(Halt::Failed(failure))) => failure.signature == *signature,
+            (Wanted::Text(text, ending), end) => {
+                Ending::of(end) == *ending
+                    && (reply.stdout.contains(text) || reply.stderr.contains(text))
+            }
+            (Wanted::Abort(signature), Err(Halt::Failed(failure))) => {
+                failure.signature == *signature
+            }
             _ => false,
         }
     }
 
     fn seen(&self, reply: Reply) -> Seen {
-        Seen { interesting: self.wants(&reply), failure: failure_of(reply.end) }
+        Seen {
+            interesting: self.wants(&reply),
+            failure: failure_of(reply.end),
+        }
     }
 
     fn seen_by_oracle(&self, verdict: Verdict) -> Seen {
-        let Verdict::Fail(failure) = verdict else { return Seen::default() };
-        Seen { interesting: self.signature() == Some(&failure.signature), failure: Some(*failure) }
+        let Verdict::Fail(failure) = verdict else {
+            return Seen::default();
+        };
+        Seen {
+            interesting: self.signature() == Some(&failure.signature),
+            failure: Some(*failure),
+        }
     }
 
     /// Tests the case alone and in full. `None` if it is not interesting.
-    pub(super) fn check(&self, Case { setup, module }: &Case) -> Result<Option<Seen>, subject::Error> {
+    pub(super) fn check(
+        &self,
+        Case { setup, module }: &Case,
+    ) -> Result<Option<Seen>, subject::Error> {
         let seen = if self.judged {
             self.seen_by_oracle(oracle::judge_one(setup, module, &Checks::default())?.verdict)
         } else {
@@ -195,9 +274,17 @@ impl Held {
     }
 
     /// Tests candidates in order, at least up to the first interesting one.
-    pub(super) fn test(&self, setup: &Setup, candidates: &[Module]) -> Result<Vec<Seen>, subject::Error> {
+    pub(super) fn test(
+        &self,
+        setup: &Setup,
+        candidates: &[Module],
+    ) -> Result<Vec<Seen>, subject::Error> {
         let mut setup = setup.clone();
-        if !self.careful && self.signature().is_some_and(|signature| signature.kind == Kind::Hang) {
+        if !self.careful
+            && self
+                .signature()
+                .is_some_and(|signature| signature.kind == Kind::Hang)
+        {
             setup.limits.time = setup.limits.time.min(SHORT_TIMEOUT);
         }
         let mut all = Vec::new();
@@ -214,25 +301,46 @@ impl Held {
     fn test_together(&self, setup: &Setup, group: &[Module]) -> Result<Vec<Seen>, subject::Error> {
         if matches!(self.wanted, Wanted::Verdict(_)) || (self.careful && self.judged) {
             let judgements = oracle::judge_with(setup, group, &self.checks(setup))?;
-            return Ok(judgements.into_iter().map(|judgement| self.seen_by_oracle(judgement.verdict)).collect());
+            return Ok(judgements
+                .into_iter()
+                .map(|judgement| self.seen_by_oracle(judgement.verdict))
+                .collect());
         }
         let (Some(llc), [_, _, ..]) = (setup.subject.llc(), group) else {
-            return group.iter().map(|module| Ok(self.seen(reply(setup, module)?))).collect();
+            return group
+                .iter()
+                .map(|module| Ok(self.seen(reply(setup, module)?)))
+                .collect();
         };
         let group: Vec<_> = group.iter().collect();
         let batch = Batch::new(llc, setup, &group);
         Ok(if matches!(self.wanted, Wanted::Text(_, Ending::Output)) {
-            batch.all()?.into_iter().map(|reply| self.seen(reply)).collect()
+            batch
+                .all()?
+                .into_iter()
+                .map(|reply| self.seen(reply))
+                .collect()
         } else {
             let replies = batch.until(&|reply| self.wants(reply))?;
-            replies.into_iter().map(|reply| reply.map(|reply| self.seen(reply)).unwrap_or_default()).collect()
+            replies
+                .into_iter()
+                .map(|reply| reply.map(|reply| self.seen(reply)).unwrap_or_default())
+                .collect()
         })
     }
 
     /// Leaves out the oracles that would speak only after the one that is wanted.
     fn checks(&self, setup: &Setup) -> Checks {
-        let debug_invariance = self.signature().is_some_and(|signature| signature.detail == oracle::DEBUG_INVARIANCE);
-        let is_wrong_code = self.signature().is_some_and(|signature| signature.kind == Kind::WrongCode);
-        Checks { meaning: debug_invariance || is_wrong_code || setup.passes.names().len() != 1, debug_invariance, ..Checks::default() }
+        let debug_invariance = self
+            .signature()
+            .is_some_and(|signature| signature.detail == oracle::DEBUG_INVARIANCE);
+        let is_wrong_code = self
+            .signature()
+            .is_some_and(|signature| signature.kind == Kind::WrongCode);
+        Checks {
+            meaning: debug_invariance || is_wrong_code || setup.passes.names().len() != 1,
+            debug_invariance,
+            ..Checks::default()
+        }
     }
 }

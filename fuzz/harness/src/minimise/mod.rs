@@ -36,7 +36,11 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { reducer: mirfuzz_reducer::Options::default(), jobs: 1, goal: Goal::FirstFailure }
+        Self {
+            reducer: mirfuzz_reducer::Options::default(),
+            jobs: 1,
+            goal: Goal::FirstFailure,
+        }
     }
 }
 
@@ -46,7 +50,11 @@ pub enum Event<'a> {
     /// [`Progress::best`] is interesting under this setup.
     Progress(&'a Progress<'a>, &'a Setup),
     /// A candidate failed in a way not met before.
-    OtherFailure { module: &'a Module, setup: &'a Setup, failure: &'a Failure },
+    OtherFailure {
+        module: &'a Module,
+        setup: &'a Setup,
+        failure: &'a Failure,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +74,9 @@ pub enum Error {
     Subject(#[from] subject::Error),
     #[error("the input is not interesting: {0}")]
     NotInteresting(String),
-    #[error("the input is interesting on the first run and not on the second; a flaky failure cannot be reduced")]
+    #[error(
+        "the input is interesting on the first run and not on the second; a flaky failure cannot be reduced"
+    )]
     Flaky,
     #[error("an empty function is interesting too, so the test does not depend on the input")]
     EmptyIsInteresting,
@@ -81,15 +91,32 @@ struct Case {
     module: Module,
 }
 
-pub fn minimise(setup: &Setup, input: Input, options: &Options, events: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>) -> Result<Minimised, Error> {
+pub fn minimise(
+    setup: &Setup,
+    input: Input,
+    options: &Options,
+    events: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>,
+) -> Result<Minimised, Error> {
     let mut case = match input {
-        Input::Mir(module) => Case { setup: setup.clone(), module },
+        Input::Mir(module) => Case {
+            setup: setup.clone(),
+            module,
+        },
         Input::Ir(text) => shorten::lower(setup, &text, &options.goal)?,
     };
     let (mut held, first) = Held::learn(&case, &options.goal)?;
-    let mut session = Session { options, events, tests: 0, end: End::Stopped };
+    let mut session = Session {
+        options,
+        events,
+        tests: 0,
+        end: End::Stopped,
+    };
     let mut failure = None;
-    if (session.events)(Event::Learnt(first.as_ref().map(|failure| &failure.signature))).is_continue() {
+    if (session.events)(Event::Learnt(
+        first.as_ref().map(|failure| &failure.signature),
+    ))
+    .is_continue()
+    {
         match session.shrink(&mut case, &mut held) {
             Ok(last) => failure = last,
             Err(error) if error.is_stop() => session.end = End::Stopped,
@@ -97,8 +124,17 @@ pub fn minimise(setup: &Setup, input: Input, options: &Options, events: &mut dyn
         }
     }
     let failure = failure.or(first.filter(|_| session.end == End::Stopped));
-    case.setup.stamp(&mut case.module, failure.as_ref().map(|failure| &failure.signature));
-    Ok(Minimised { module: case.module, setup: case.setup, failure, tests: session.tests, end: session.end })
+    case.setup.stamp(
+        &mut case.module,
+        failure.as_ref().map(|failure| &failure.signature),
+    );
+    Ok(Minimised {
+        module: case.module,
+        setup: case.setup,
+        failure,
+        tests: session.tests,
+        end: session.end,
+    })
 }
 
 struct Session<'a> {
@@ -110,7 +146,11 @@ struct Session<'a> {
 
 impl Session<'_> {
     /// `case` is the best so far, however this ends. Gives its failure.
-    fn shrink(&mut self, case: &mut Case, held: &mut Held) -> Result<Option<Failure>, subject::Error> {
+    fn shrink(
+        &mut self,
+        case: &mut Case,
+        held: &mut Held,
+    ) -> Result<Option<Failure>, subject::Error> {
         shorten::passes(case, held)?;
         shorten::flags(case, held, false)?;
         let start = case.clone();
@@ -141,21 +181,41 @@ impl Session<'_> {
         let options = mirfuzz_reducer::Options {
             verify: case.setup.verify_options(),
             cheap_rejections: held.shares_processes(&case.setup),
-            max_tests: self.options.reducer.max_tests.map(|budget| budget.saturating_sub(self.tests)),
+            max_tests: self
+                .options
+                .reducer
+                .max_tests
+                .map(|budget| budget.saturating_sub(self.tests)),
             ..self.options.reducer.clone()
         };
         let others = RefCell::new(Vec::new());
         let mut tester = Tester::new(&case.setup, held, self.options.jobs, &others);
         let (events, earlier, setup) = (&mut self.events, self.tests, &case.setup);
         let mut is_first = true;
-        let reduction = mirfuzz_reducer::reduce(case.module.clone(), &mut tester, &options, &mut |progress| {
-            for (module, failure) in others.take() {
-                events(Event::OtherFailure { module: &module, setup, failure: &failure })?;
-            }
-            // The setup may be new, and the best case with it.
-            let improved = std::mem::take(&mut is_first) || progress.improved;
-            events(Event::Progress(&Progress { tests: earlier + progress.tests, improved, ..*progress }, setup))
-        });
+        let reduction = mirfuzz_reducer::reduce(
+            case.module.clone(),
+            &mut tester,
+            &options,
+            &mut |progress| {
+                for (module, failure) in others.take() {
+                    events(Event::OtherFailure {
+                        module: &module,
+                        setup,
+                        failure: &failure,
+                    })?;
+                }
+                // The setup may be new, and the best case with it.
+                let improved = std::mem::take(&mut is_first) || progress.improved;
+                events(Event::Progress(
+                    &Progress {
+                        tests: earlier + progress.tests,
+                        improved,
+                        ..*progress
+                    },
+                    setup,
+                ))
+            },
+        );
         let error = tester.into_error();
         (case.module, self.end) = (reduction.module, reduction.end);
         self.tests += reduction.tests;

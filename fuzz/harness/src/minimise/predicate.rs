@@ -28,8 +28,20 @@ pub(super) struct Tester<'a> {
 }
 
 impl<'a> Tester<'a> {
-    pub(super) fn new(setup: &'a Setup, held: &'a Held, jobs: usize, others: &'a RefCell<Vec<(Module, Failure)>>) -> Self {
-        Self { setup, held, jobs: jobs.max(1), met: BTreeSet::new(), others, error: None }
+    pub(super) fn new(
+        setup: &'a Setup,
+        held: &'a Held,
+        jobs: usize,
+        others: &'a RefCell<Vec<(Module, Failure)>>,
+    ) -> Self {
+        Self {
+            setup,
+            held,
+            jobs: jobs.max(1),
+            met: BTreeSet::new(),
+            others,
+            error: None,
+        }
     }
 
     pub(super) fn into_error(self) -> Option<Error> {
@@ -42,9 +54,17 @@ impl<'a> Tester<'a> {
         let mut shares = candidates.chunks(share);
         let first = shares.next().unwrap_or_default();
         std::thread::scope(|scope| {
-            let threads: Vec<_> = shares.map(|share| scope.spawn(move || held.test(setup, share))).collect();
-            let joined = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            std::iter::once(held.test(setup, first)).chain(joined).collect()
+            let threads: Vec<_> = shares
+                .map(|share| scope.spawn(move || held.test(setup, share)))
+                .collect();
+            let joined = threads.into_iter().map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            std::iter::once(held.test(setup, first))
+                .chain(joined)
+                .collect()
         })
     }
 }
@@ -64,8 +84,13 @@ impl Predicate for Tester<'_> {
                 if seen.interesting {
                     return Answer::Interesting(position);
                 }
-                if let Some(failure) = seen.failure.filter(|failure| self.met.insert(failure.signature.clone())) {
-                    self.others.borrow_mut().push((candidates[position].clone(), failure));
+                if let Some(failure) = seen
+                    .failure
+                    .filter(|failure| self.met.insert(failure.signature.clone()))
+                {
+                    self.others
+                        .borrow_mut()
+                        .push((candidates[position].clone(), failure));
                 }
             }
         }

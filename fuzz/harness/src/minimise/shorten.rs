@@ -28,7 +28,11 @@ fn adopt_setup(case: &mut Case, held: &Held, setup: Setup) -> Result<bool, subje
 
 /// The MIR after `passes`, if the subject gets that far.
 fn output_of(case: &Case, passes: Passes) -> Result<Option<Module>, subject::Error> {
-    match case.setup.with_passes(passes).run(&[&case.module], false, &mut |_| Ok(())) {
+    match case
+        .setup
+        .with_passes(passes)
+        .run(&[&case.module], false, &mut |_| Ok(()))
+    {
         Ok(mut runs) => Ok(runs.remove(0).output.ok()),
         Err(subject::Error::Refused { .. }) => Ok(None),
         Err(error) => Err(error),
@@ -39,7 +43,15 @@ fn output_of(case: &Case, passes: Passes) -> Result<Option<Module>, subject::Err
 pub(super) fn passes(case: &mut Case, held: &Held) -> Result<bool, subject::Error> {
     let original = case.setup.passes.clone();
     if let (Some(llc), Passes::Range { start, .. }) = (case.setup.subject.llc(), &original) {
-        let stop_before = |stop| output_of(case, Passes::Range { start: start.clone(), stop: Some(stop) });
+        let stop_before = |stop| {
+            output_of(
+                case,
+                Passes::Range {
+                    start: start.clone(),
+                    stop: Some(stop),
+                },
+            )
+        };
         if let Some(isolated) = isolate_in_range(llc, &case.setup, held, &stop_before)? {
             *case = isolated;
         }
@@ -58,9 +70,15 @@ pub(super) fn passes(case: &mut Case, held: &Held) -> Result<bool, subject::Erro
 
 fn cut_tail(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
     let names = case.setup.passes.names().to_vec();
-    let guilty = held.signature().and_then(|signature| names.iter().position(|name| *name == signature.pass));
+    let guilty = held
+        .signature()
+        .and_then(|signature| names.iter().position(|name| *name == signature.pass));
     for length in guilty.unwrap_or(0) + 1..names.len() {
-        if adopt_setup(case, held, case.setup.with_passes(Passes::list(&names[..length])))? {
+        if adopt_setup(
+            case,
+            held,
+            case.setup.with_passes(Passes::list(&names[..length])),
+        )? {
             break;
         }
     }
@@ -71,9 +89,19 @@ fn cut_tail(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
 /// the guilty one: MIR does not record live intervals or an assignment.
 fn start_later(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
     let names = case.setup.passes.names().to_vec();
-    for start in (1..names.len()).rev().filter(|&start| !is_allocator(&names[start - 1])) {
+    for start in (1..names.len())
+        .rev()
+        .filter(|&start| !is_allocator(&names[start - 1]))
+    {
         if let Some(module) = output_of(case, Passes::list(&names[..start]))?
-            && adopt(case, held, Case { setup: case.setup.with_passes(Passes::list(&names[start..])), module })?
+            && adopt(
+                case,
+                held,
+                Case {
+                    setup: case.setup.with_passes(Passes::list(&names[start..])),
+                    module,
+                },
+            )?
         {
             break;
         }
@@ -90,17 +118,36 @@ fn isolate_in_range(
 ) -> Result<Option<Case>, subject::Error> {
     /// How many passes before the guilty one may be needed to bring its state about.
     const LOOK_BACK: [usize; 5] = [0, 1, 2, 4, 8];
-    let Some(signature) = held.signature() else { return Ok(None) };
+    let Some(signature) = held.signature() else {
+        return Ok(None);
+    };
     let stops = stops(llc, setup)?;
-    let guilty: Vec<_> = (0..stops.len()).filter(|&at| stops[at].pass == signature.pass).collect();
-    for (first, last) in LOOK_BACK.iter().flat_map(|back| guilty.iter().filter_map(|&last| Some((last.checked_sub(*back)?, last)))) {
-        let start = Anchor { after: false, ..stops[first].clone() };
-        let Some(module) = stop_at(start.clone())? else { continue };
+    let guilty: Vec<_> = (0..stops.len())
+        .filter(|&at| stops[at].pass == signature.pass)
+        .collect();
+    for (first, last) in LOOK_BACK.iter().flat_map(|back| {
+        guilty
+            .iter()
+            .filter_map(|&last| Some((last.checked_sub(*back)?, last)))
+    }) {
+        let start = Anchor {
+            after: false,
+            ..stops[first].clone()
+        };
+        let Some(module) = stop_at(start.clone())? else {
+            continue;
+        };
         // A pass made by name may lack the settings that the pipeline gives it.
         let by_name = Passes::list(stops[first..=last].iter().map(|stop| &stop.pass));
-        let in_place = Passes::Range { start: Some(start), stop: Some(stops[last].clone()) };
+        let in_place = Passes::Range {
+            start: Some(start),
+            stop: Some(stops[last].clone()),
+        };
         for passes in [by_name, in_place] {
-            let candidate = Case { setup: setup.with_passes(passes), module: module.clone() };
+            let candidate = Case {
+                setup: setup.with_passes(passes),
+                module: module.clone(),
+            };
             if candidate.setup.passes == setup.passes {
                 return Ok(None);
             } else if held.holds(&candidate)? {
@@ -114,8 +161,16 @@ fn isolate_in_range(
 /// Drops flags, all at once and then singly. Those of the verifier keep candidates valid, so they
 /// stay until the `last` call, and `-verify-machineinstrs` stays for good.
 pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subject::Error> {
-    let stays = |option: &String| option == "-verify-machineinstrs" || (!last && option.starts_with("-verify-"));
-    let loose: Vec<_> = case.setup.options.iter().filter(|option| !stays(option)).cloned().collect();
+    let stays = |option: &String| {
+        option == "-verify-machineinstrs" || (!last && option.starts_with("-verify-"))
+    };
+    let loose: Vec<_> = case
+        .setup
+        .options
+        .iter()
+        .filter(|option| !stays(option))
+        .cloned()
+        .collect();
     let mut try_without = |dropped: &[String]| {
         let mut setup = case.setup.clone();
         setup.options.retain(|option| !dropped.contains(option));
@@ -132,16 +187,29 @@ pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subj
 /// Turns LLVM IR into MIR: that just before the guilty pass, or else that after instruction selection.
 pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Error> {
     let (Some(llc), Passes::Range { start, stop }) = (setup.subject.llc(), &setup.passes) else {
-        return Err(Error::Lowering("it takes an llc and its own pipeline, without -run-pass".to_owned()));
+        return Err(Error::Lowering(
+            "it takes an llc and its own pipeline, without -run-pass".to_owned(),
+        ));
     };
-    let limits = Limits { time: setup.limits.time * IR_TIME_FACTOR, output: mirfuzz_ir::MAX_FILE_BYTES, ..setup.limits };
+    let limits = Limits {
+        time: setup.limits.time * IR_TIME_FACTOR,
+        output: mirfuzz_ir::MAX_FILE_BYTES,
+        ..setup.limits
+    };
     let compile = |setup: &Setup| {
         let output = llc.start(&setup.llc_args(), "ir", text, &limits)?;
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         reply_to(llc, setup, output.end, stdout, stderr)
     };
-    let stop_at = |stop| match compile(&setup.with_passes(Passes::Range { start: start.clone(), stop: Some(stop) })) {
-        Ok(reply) => Ok(reply.end.ok().and_then(|()| mirfuzz_ir::parse(&reply.stdout, setup.machine.target()).ok())),
+    let stop_at = |stop| match compile(&setup.with_passes(Passes::Range {
+        start: start.clone(),
+        stop: Some(stop),
+    })) {
+        Ok(reply) => Ok(reply
+            .end
+            .ok()
+            .and_then(|()| mirfuzz_ir::parse(&reply.stdout, setup.machine.target()).ok())),
         Err(subject::Error::Refused { .. }) => Ok(None),
         Err(error) => Err(error),
     };
@@ -151,12 +219,24 @@ pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Erro
     {
         return Ok(case);
     }
-    let selected = Anchor { pass: "finalize-isel".to_owned(), instance: 0, after: true };
+    let selected = Anchor {
+        pass: "finalize-isel".to_owned(),
+        instance: 0,
+        after: true,
+    };
     let Some(module) = stop_at(selected.clone())? else {
         return Err(Error::Lowering(match reply.end {
             Err(subject::Halt::Inconclusive(reason)) => reason.to_string(),
-            _ => "llc does not get through instruction selection; llvm-reduce works on IR".to_owned(),
+            _ => {
+                "llc does not get through instruction selection; llvm-reduce works on IR".to_owned()
+            }
         }));
     };
-    Ok(Case { setup: setup.with_passes(Passes::Range { start: Some(selected), stop: stop.clone() }), module })
+    Ok(Case {
+        setup: setup.with_passes(Passes::Range {
+            start: Some(selected),
+            stop: stop.clone(),
+        }),
+        module,
+    })
 }

@@ -16,7 +16,12 @@ pub const DEBUG_INVARIANCE: &str = "debug-invariance";
 
 /// The module without debug instructions, if it has any.
 pub(super) fn stripped(module: &Module) -> Option<Module> {
-    let mut twin = module.functions.iter().flat_map(Function::insts).any(Inst::is_debug).then(|| module.clone())?;
+    let mut twin = module
+        .functions
+        .iter()
+        .flat_map(Function::insts)
+        .any(Inst::is_debug)
+        .then(|| module.clone())?;
     twin.functions.iter_mut().for_each(strip);
     Some(twin)
 }
@@ -42,16 +47,24 @@ pub(super) fn code_hash(function: &Function) -> u64 {
     // Without a table, ids depend on the order in which a file mentions names.
     let names = &function.names;
     for block in &function.blocks {
-        block.succs().for_each(|successor| successor.hash(&mut hasher));
+        block
+            .succs()
+            .for_each(|successor| successor.hash(&mut hasher));
         // A header only sums up the operands inside, those of debug instructions included.
-        for inst in block.insts.iter().filter(|inst| !inst.is_debug() && inst.opcode != op::BUNDLE) {
+        for inst in block
+            .insts
+            .iter()
+            .filter(|inst| !inst.is_debug() && inst.opcode != op::BUNDLE)
+        {
             names.opcode(inst.opcode).hash(&mut hasher);
             for operand in inst.explicit_operands() {
                 match operand {
                     Operand::Reg(operand) => {
                         let fresh = numbers.len();
                         match operand.reg {
-                            Reg::Virt(vreg) => numbers.entry(vreg).or_insert(fresh).hash(&mut hasher),
+                            Reg::Virt(vreg) => {
+                                numbers.entry(vreg).or_insert(fresh).hash(&mut hasher)
+                            }
                             Reg::Phys(reg) => names.reg(reg).hash(&mut hasher),
                             Reg::None => {}
                         }
@@ -71,10 +84,18 @@ pub(super) fn code_hash(function: &Function) -> u64 {
 }
 
 /// Runs the two again to find the first pass whose outputs differ; `None` if none do this time.
-pub(super) fn explain(setup: &Setup, case: &Module, twin: &Module) -> Result<Option<Failure>, Error> {
+pub(super) fn explain(
+    setup: &Setup,
+    case: &Module,
+    twin: &Module,
+) -> Result<Option<Failure>, Error> {
     let mut seen = [Vec::new(), Vec::new()];
     setup.run(&[case, twin], true, &mut |step| {
-        seen[step.case].push((step.pass.to_owned(), step.before.clone(), step.after.clone()));
+        seen[step.case].push((
+            step.pass.to_owned(),
+            step.before.clone(),
+            step.after.clone(),
+        ));
         Ok(())
     })?;
     let mut pairs = seen[0].iter().zip(&seen[1]);
@@ -84,8 +105,22 @@ pub(super) fn explain(setup: &Setup, case: &Module, twin: &Module) -> Result<Opt
         strip(&mut with);
         let (without, with) = (without.to_string(), with.to_string());
         let diff = similar::TextDiff::from_lines(&without, &with);
-        let diff = diff.unified_diff().header("without debug instructions", "with debug instructions").to_string();
-        let step = Step { case: 0, pass, spans_passes: false, before, after };
-        steps::failure(&step, Kind::Contract, DEBUG_INVARIANCE, format!("debug instructions change the code:\n{diff}"))
+        let diff = diff
+            .unified_diff()
+            .header("without debug instructions", "with debug instructions")
+            .to_string();
+        let step = Step {
+            case: 0,
+            pass,
+            spans_passes: false,
+            before,
+            after,
+        };
+        steps::failure(
+            &step,
+            Kind::Contract,
+            DEBUG_INVARIANCE,
+            format!("debug instructions change the code:\n{diff}"),
+        )
     }))
 }

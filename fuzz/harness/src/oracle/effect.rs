@@ -22,14 +22,22 @@ fn census(function: &Function) -> [i64; TRAITS] {
             inst.opcode == op::IMPLICIT_DEF,
             inst.opcode == op::KILL,
             inst.is_phi(),
-            matches!(inst.opcode, op::REG_SEQUENCE | op::INSERT_SUBREG | op::SUBREG_TO_REG),
+            matches!(
+                inst.opcode,
+                op::REG_SEQUENCE | op::INSERT_SUBREG | op::SUBREG_TO_REG
+            ),
             inst.bundled,
-            inst.operands.iter().any(|operand| matches!(operand, Operand::Stack(_))),
+            inst.operands
+                .iter()
+                .any(|operand| matches!(operand, Operand::Stack(_))),
             inst.uses().any(|reg| reg.is_undef()),
             inst.defs().any(|reg| reg.is_undef()),
             !is_copy && !inst.is_phi() && inst.opcode != op::IMPLICIT_DEF,
         ];
-        counts[1..].iter_mut().zip(traits).for_each(|(count, has)| *count += i64::from(has));
+        counts[1..]
+            .iter_mut()
+            .zip(traits)
+            .for_each(|(count, has)| *count += i64::from(has));
     }
     counts
 }
@@ -43,7 +51,11 @@ pub(super) fn of(step: &Step<'_>) -> Option<u64> {
     }
     let mut hasher = FxHasher::default();
     step.pass.hash(&mut hasher);
-    for change in after.iter().zip(before).map(|(after, before)| after - before) {
+    for change in after
+        .iter()
+        .zip(before)
+        .map(|(after, before)| after - before)
+    {
         // None, a few, or many.
         (change.signum(), change.abs() > 3).hash(&mut hasher);
     }

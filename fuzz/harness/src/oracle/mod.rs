@@ -76,7 +76,12 @@ pub struct Checks {
 
 impl Default for Checks {
     fn default() -> Self {
-        Self { meaning: true, debug_invariance: true, every_pass: true, effects: false }
+        Self {
+            meaning: true,
+            debug_invariance: true,
+            every_pass: true,
+            effects: false,
+        }
     }
 }
 
@@ -95,18 +100,26 @@ pub struct Judgement {
 /// One verdict for each case, with all oracles on. No verdict depends on the other cases.
 pub fn judge(setup: &Setup, cases: &[Module]) -> Result<Vec<Verdict>, Error> {
     let judgements = judge_with(setup, cases, &Checks::default())?;
-    Ok(judgements.into_iter().map(|judgement| judgement.verdict).collect())
+    Ok(judgements
+        .into_iter()
+        .map(|judgement| judgement.verdict)
+        .collect())
 }
 
 pub fn judge_one(setup: &Setup, case: &Module, checks: &Checks) -> Result<Judgement, Error> {
     Ok(judge_with(setup, std::slice::from_ref(case), checks)?.remove(0))
 }
 
-pub fn judge_with(setup: &Setup, cases: &[Module], checks: &Checks) -> Result<Vec<Judgement>, Error> {
+pub fn judge_with(
+    setup: &Setup,
+    cases: &[Module],
+    checks: &Checks,
+) -> Result<Vec<Judgement>, Error> {
     let cases: Vec<_> = cases.iter().collect();
     // A range may hold a hundred passes, and llc names the one that it stops in.
     let is_range = matches!(setup.passes, Passes::Range { .. });
-    let is_coarse = setup.subject.llc().is_some() && (is_range || (!checks.every_pass && setup.passes.names().len() > 1));
+    let is_coarse = setup.subject.llc().is_some()
+        && (is_range || (!checks.every_pass && setup.passes.names().len() > 1));
     let mut judgements = judge_once(setup, &cases, checks, !is_coarse)?;
     if is_coarse {
         let needs_tracing = |case: &usize| match &judgements[*case].verdict {
@@ -116,18 +129,39 @@ pub fn judge_with(setup: &Setup, cases: &[Module], checks: &Checks) -> Result<Ve
         };
         let open: Vec<_> = (0..cases.len()).filter(needs_tracing).collect();
         if !open.is_empty() {
-            let traced = judge_once(setup, &open.iter().map(|&case| cases[case]).collect::<Vec<_>>(), checks, true)?;
-            open.into_iter().zip(traced).for_each(|(case, judgement)| judgements[case] = judgement);
+            let traced = judge_once(
+                setup,
+                &open.iter().map(|&case| cases[case]).collect::<Vec<_>>(),
+                checks,
+                true,
+            )?;
+            open.into_iter()
+                .zip(traced)
+                .for_each(|(case, judgement)| judgements[case] = judgement);
         }
     }
     Ok(judgements)
 }
 
-fn judge_once(setup: &Setup, cases: &[&Module], checks: &Checks, every_pass: bool) -> Result<Vec<Judgement>, Error> {
+fn judge_once(
+    setup: &Setup,
+    cases: &[&Module],
+    checks: &Checks,
+    every_pass: bool,
+) -> Result<Vec<Judgement>, Error> {
     let compares_twins = checks.debug_invariance && setup.passes.prints_mir();
     let twin = |(case, module): (usize, &&Module)| Some((case, debug::stripped(module)?));
-    let twins: Vec<_> = cases.iter().enumerate().filter(|_| compares_twins).filter_map(twin).collect();
-    let inputs: Vec<_> = cases.iter().copied().chain(twins.iter().map(|(_, twin)| twin)).collect();
+    let twins: Vec<_> = cases
+        .iter()
+        .enumerate()
+        .filter(|_| compares_twins)
+        .filter_map(twin)
+        .collect();
+    let inputs: Vec<_> = cases
+        .iter()
+        .copied()
+        .chain(twins.iter().map(|(_, twin)| twin))
+        .collect();
     let mut trails = vec![Trail::default(); inputs.len()];
     let mut codes: Vec<Option<Vec<u64>>> = vec![None; inputs.len()];
     for (position, (case, _)) in twins.iter().enumerate() {
@@ -137,21 +171,41 @@ fn judge_once(setup: &Setup, cases: &[&Module], checks: &Checks, every_pass: boo
     let mut judge = Judge::new(setup, checks);
     let runs = setup.run(&inputs, every_pass, &mut |step| {
         if let Some(codes) = &mut codes[step.case] {
-            let unchanged = codes.last().copied().filter(|_| std::ptr::eq(step.before, step.after));
+            let unchanged = codes
+                .last()
+                .copied()
+                .filter(|_| std::ptr::eq(step.before, step.after));
             codes.push(unchanged.unwrap_or_else(|| debug::code_hash(step.after)));
         }
-        if step.case < cases.len() { judge.step(step, &mut trails[step.case]) } else { Ok(()) }
+        if step.case < cases.len() {
+            judge.step(step, &mut trails[step.case])
+        } else {
+            Ok(())
+        }
     })?;
-    let finished = runs.into_iter().zip(trails).take(cases.len()).map(|(run, trail)| {
-        let (verdict, output) = match run.output {
-            Ok(output) => (trail.verdict, Some(output)),
-            Err(halt) => (halt.into(), None),
-        };
-        Judgement { verdict, output, counters: run.counters, effects: trail.effects }
-    });
+    let finished = runs
+        .into_iter()
+        .zip(trails)
+        .take(cases.len())
+        .map(|(run, trail)| {
+            let (verdict, output) = match run.output {
+                Ok(output) => (trail.verdict, Some(output)),
+                Err(halt) => (halt.into(), None),
+            };
+            Judgement {
+                verdict,
+                output,
+                counters: run.counters,
+                effects: trail.effects,
+            }
+        });
     let mut judgements: Vec<_> = finished.collect();
     for ((case, twin), twin_codes) in twins.iter().zip(&codes[cases.len()..]) {
-        let differs = codes[*case].iter().flatten().zip(twin_codes.iter().flatten()).any(|(with, without)| with != without);
+        let differs = codes[*case]
+            .iter()
+            .flatten()
+            .zip(twin_codes.iter().flatten())
+            .any(|(with, without)| with != without);
         if differs
             && judgements[*case].verdict.failure().is_none()
             && let Some(failure) = debug::explain(setup, cases[*case], twin)?
@@ -172,7 +226,10 @@ pub struct Comparison {
 impl Comparison {
     /// Which subject departs from the input's meaning, or fails otherwise, in words.
     pub fn conclusion(&self) -> &'static str {
-        match (self.built_in.failure().is_some(), self.llc.failure().is_some()) {
+        match (
+            self.built_in.failure().is_some(),
+            self.llc.failure().is_some(),
+        ) {
             (false, false) => "neither subject departs from the input",
             (true, false) => "only the built-in passes depart from the input",
             (false, true) => "only llc departs from the input",
@@ -182,7 +239,15 @@ impl Comparison {
 }
 
 /// Runs the cases on the llc of `setup`, and on `built_in` with the same passes.
-pub fn compare_subjects(setup: &Setup, built_in: &Subject, cases: &[Module]) -> Result<Vec<Comparison>, Error> {
+pub fn compare_subjects(
+    setup: &Setup,
+    built_in: &Subject,
+    cases: &[Module],
+) -> Result<Vec<Comparison>, Error> {
     let ours = judge(&setup.with_subject(built_in.clone()), cases)?;
-    Ok(ours.into_iter().zip(judge(setup, cases)?).map(|(built_in, llc)| Comparison { built_in, llc }).collect())
+    Ok(ours
+        .into_iter()
+        .zip(judge(setup, cases)?)
+        .map(|(built_in, llc)| Comparison { built_in, llc })
+        .collect())
 }

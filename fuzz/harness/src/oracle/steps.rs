@@ -16,7 +16,10 @@ pub(super) struct Trail {
 
 impl Default for Trail {
     fn default() -> Self {
-        Self { verdict: Verdict::Proved, effects: Vec::new() }
+        Self {
+            verdict: Verdict::Proved,
+            effects: Vec::new(),
+        }
     }
 }
 
@@ -37,7 +40,11 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn new(setup: &Setup, checks: &Checks) -> Self {
-        Self { checks: *checks, rules: setup.verify_options(), baseline: None }
+        Self {
+            checks: *checks,
+            rules: setup.verify_options(),
+            baseline: None,
+        }
     }
 
     pub(super) fn step(&mut self, step: &Step<'_>, trail: &mut Trail) -> Result<(), Halt> {
@@ -48,7 +55,13 @@ impl Judge {
         if !step.spans_passes
             && let Some(breach) = contract::check(step.pass, step.before, step.after).first()
         {
-            return Err(failure(step, Kind::Contract, breach.promise.name(), breach.render(step.after)).into());
+            return Err(failure(
+                step,
+                Kind::Contract,
+                breach.promise.name(),
+                breach.render(step.after),
+            )
+            .into());
         }
         if untouched {
             return Ok(());
@@ -63,10 +76,21 @@ impl Judge {
         match self.compare(step) {
             meaning::Verdict::Proved => {}
             meaning::Verdict::Agreed => trail.weaken(Verdict::Agreed),
-            meaning::Verdict::Inconclusive(reason) => trail.weaken(Verdict::Inconclusive(Reason::Meaning(reason.name()))),
+            meaning::Verdict::Inconclusive(reason) => {
+                trail.weaken(Verdict::Inconclusive(Reason::Meaning(reason.name())))
+            }
             meaning::Verdict::Differs(witness) => {
-                let failure = failure(step, Kind::WrongCode, witness.kind.name(), witness.summary());
-                return Err(Failure { witness: Some(witness.to_string()), ..failure }.into());
+                let failure = failure(
+                    step,
+                    Kind::WrongCode,
+                    witness.kind.name(),
+                    witness.summary(),
+                );
+                return Err(Failure {
+                    witness: Some(witness.to_string()),
+                    ..failure
+                }
+                .into());
             }
         }
         Ok(())
@@ -78,15 +102,31 @@ impl Judge {
             return Ok(());
         }
         match report.first_new(verify::broken_rules(step.before, &self.rules)) {
-            Some(violation) => Err(failure(step, Kind::Invalid, violation.rule.name(), violation.render(step.after)).into()),
+            Some(violation) => Err(failure(
+                step,
+                Kind::Invalid,
+                violation.rule.name(),
+                violation.render(step.after),
+            )
+            .into()),
             None => Ok(()),
         }
     }
 
     fn compare(&mut self, step: &Step<'_>) -> meaning::Verdict {
-        self.baseline.take_if(|(case, name, _)| *case != step.case || *name != step.before.name);
-        let fresh = || (step.case, step.before.name.clone(), Baseline::new(step.before, &meaning::Options::default()));
-        self.baseline.get_or_insert_with(fresh).2.advance(step.after)
+        self.baseline
+            .take_if(|(case, name, _)| *case != step.case || *name != step.before.name);
+        let fresh = || {
+            (
+                step.case,
+                step.before.name.clone(),
+                Baseline::new(step.before, &meaning::Options::default()),
+            )
+        };
+        self.baseline
+            .get_or_insert_with(fresh)
+            .2
+            .advance(step.after)
     }
 }
 

@@ -33,8 +33,12 @@ struct Guardian {
 static GUARDIAN: Mutex<Option<Guardian>> = Mutex::new(None);
 
 /// Random, since containers that share a temporary directory repeat process ids.
-static SCRATCH_PREFIX: LazyLock<String> =
-    LazyLock::new(|| format!("mirfuzz-{:016x}-", RandomState::new().hash_one(std::process::id())));
+static SCRATCH_PREFIX: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "mirfuzz-{:016x}-",
+        RandomState::new().hash_one(std::process::id())
+    )
+});
 
 fn lock() -> MutexGuard<'static, Option<Guardian>> {
     GUARDIAN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -45,7 +49,13 @@ pub(super) fn start() -> io::Result<()> {
     let mut guardian = lock();
     if guardian.is_none() {
         // Children inherit this. A campaign makes llc abort thousands of times.
-        setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?;
+        setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                ..getrlimit(Resource::Core)
+            },
+        )?;
         let process = Command::new("/bin/sh")
             .args(["-c", SCRIPT, "mirfuzz-guardian"])
             .arg(std::env::temp_dir().join(&*SCRATCH_PREFIX))
@@ -56,7 +66,10 @@ pub(super) fn start() -> io::Result<()> {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| io::Error::other(format!("/bin/sh does not start: {error}")))?;
-        *guardian = Some(Guardian { process, groups: Vec::new() });
+        *guardian = Some(Guardian {
+            process,
+            groups: Vec::new(),
+        });
     }
     Ok(())
 }
@@ -71,7 +84,9 @@ pub(super) fn forget(group: Pid) {
 
 fn update(change: impl FnOnce(&mut Vec<Pid>)) {
     let mut guardian = lock();
-    let Some(Guardian { process, groups }) = guardian.as_mut() else { return };
+    let Some(Guardian { process, groups }) = guardian.as_mut() else {
+        return;
+    };
     change(groups);
     let mut line = String::new();
     for group in groups {
@@ -86,5 +101,7 @@ fn update(change: impl FnOnce(&mut Vec<Pid>)) {
 
 /// A temporary folder that is removed when dropped, or else when mirfuzz dies.
 pub fn scratch_dir() -> Result<TempDir, Error> {
-    start().and_then(|()| TempDir::with_prefix(&*SCRATCH_PREFIX)).map_err(Error::Scratch)
+    start()
+        .and_then(|()| TempDir::with_prefix(&*SCRATCH_PREFIX))
+        .map_err(Error::Scratch)
 }

@@ -48,7 +48,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(60), memory: 4 << 30, output: 64 << 20, until: None }
+        Self {
+            time: Duration::from_secs(60),
+            memory: 4 << 30,
+            output: 64 << 20,
+            until: None,
+        }
     }
 }
 
@@ -102,10 +107,20 @@ pub fn run_unless(
     if stopped() {
         return Err(Error::Stopped);
     }
-    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = Group::start(&mut command).and_then(|group| group.supervise(input, limits, &stopped));
+    command
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let output =
+        Group::start(&mut command).and_then(|group| group.supervise(input, limits, &stopped));
     let program = || command.get_program().to_string_lossy().into_owned();
-    output.map_err(|cause| Error::Run { program: program(), cause })?.ok_or(Error::Stopped)
+    output
+        .map_err(|cause| Error::Run {
+            program: program(),
+            cause,
+        })?
+        .ok_or(Error::Stopped)
 }
 
 /// A child and all that it starts. Dropping it kills them.
@@ -121,11 +136,20 @@ impl Group {
         let leader = command.spawn()?;
         let id = Pid::from_child(&leader);
         guardian::watch(id);
-        Ok(Self { leader, id, killed: false })
+        Ok(Self {
+            leader,
+            id,
+            killed: false,
+        })
     }
 
     /// `None` if it was stopped.
-    fn supervise(mut self, input: &[u8], limits: &Limits, stopped: &dyn Fn() -> bool) -> io::Result<Option<Output>> {
+    fn supervise(
+        mut self,
+        input: &[u8],
+        limits: &Limits,
+        stopped: &dyn Fn() -> bool,
+    ) -> io::Result<Option<Output>> {
         let mut pipes = Pipes::new(&mut self.leader, input, limits.output)?;
         let started = Instant::now();
         let mut checked = started;
@@ -163,7 +187,11 @@ impl Group {
             (None, None) => End::Signalled(status.signal().unwrap_or_default()),
         };
         let [stdout, stderr] = pipes.into_output();
-        Ok(Some(Output { end, stdout, stderr }))
+        Ok(Some(Output {
+            end,
+            stdout,
+            stderr,
+        }))
     }
 
     /// Leaves the leader unreaped: until then no other group can take its id.

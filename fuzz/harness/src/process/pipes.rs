@@ -34,7 +34,10 @@ impl<'a> Pipes<'a> {
         Ok(Self {
             stdin: nonblocking(child.stdin.take())?.filter(|_| !input.is_empty()),
             unsent: input,
-            sources: [nonblocking(child.stdout.take())?, nonblocking(child.stderr.take())?],
+            sources: [
+                nonblocking(child.stdout.take())?,
+                nonblocking(child.stderr.take())?,
+            ],
             received: Default::default(),
             limit,
         })
@@ -54,8 +57,15 @@ impl<'a> Pipes<'a> {
 
     /// Waits up to `patience` for a pipe to be ready, then moves what can be moved.
     pub(super) fn exchange(&mut self, patience: Duration) -> io::Result<()> {
-        let readable = self.sources.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let writable = self.stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT));
+        let readable = self
+            .sources
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        let writable = self
+            .stdin
+            .iter()
+            .map(|pipe| PollFd::new(pipe, PollFlags::OUT));
         let mut waiting: Vec<_> = readable.chain(writable).collect();
         match poll(&mut waiting, Timespec::try_from(patience).ok().as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
@@ -74,7 +84,8 @@ impl<'a> Pipes<'a> {
         let Some(pipe) = &mut self.stdin else { return };
         match pipe.write(self.unsent) {
             Ok(sent) => self.unsent = &self.unsent[sent..],
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             // A child may end without reading. Its status says the rest.
             Err(_) => self.unsent = &[],
         }
@@ -86,9 +97,17 @@ impl<'a> Pipes<'a> {
     /// Reads what the pipes hold now, up to one byte past the limit.
     pub(super) fn drain(&mut self) -> io::Result<()> {
         for stream in 0..self.sources.len() {
-            let room = self.limit.saturating_add(1).saturating_sub(self.received_bytes());
-            let Some(pipe) = &mut self.sources[stream] else { continue };
-            match pipe.take(room as u64).read_to_end(&mut self.received[stream]) {
+            let room = self
+                .limit
+                .saturating_add(1)
+                .saturating_sub(self.received_bytes());
+            let Some(pipe) = &mut self.sources[stream] else {
+                continue;
+            };
+            match pipe
+                .take(room as u64)
+                .read_to_end(&mut self.received[stream])
+            {
                 Ok(_) => self.sources[stream] = None,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(error) => return Err(error),

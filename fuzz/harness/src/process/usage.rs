@@ -18,12 +18,19 @@ pub(super) fn of_tree(root: Pid) -> Usage {
     let mut usage = Usage::default();
     let mut pending = vec![root.as_raw_nonzero().to_string()];
     while let Some(pid) = pending.pop() {
-        let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-        let kibibytes = read("status").split_once("VmRSS:").and_then(|(_, rest)| number(rest, 0));
+        let read =
+            |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+        let kibibytes = read("status")
+            .split_once("VmRSS:")
+            .and_then(|(_, rest)| number(rest, 0));
         usage.resident_bytes += kibibytes.unwrap_or(0) << 10;
         let nanoseconds = number(&read("schedstat"), 1).unwrap_or(0);
         usage.queued = usage.queued.max(Duration::from_nanos(nanoseconds));
-        pending.extend(read(&format!("task/{pid}/children")).split_whitespace().map(str::to_owned));
+        pending.extend(
+            read(&format!("task/{pid}/children"))
+                .split_whitespace()
+                .map(str::to_owned),
+        );
     }
     usage
 }

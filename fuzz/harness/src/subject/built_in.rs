@@ -11,19 +11,35 @@ use mirfuzz_passes::{Counters, Driver, Fault, Faults, Pass};
 use super::signature::generalise;
 use super::{Error, Failure, Halt, Kind, Passes, Reason, Run, Setup, Signature, Step, Watch};
 
-pub(super) fn run(setup: &Setup, faults: &[String], cases: &[&Module], watch: &mut Watch<'_>) -> Result<Vec<Run>, Error> {
-    let Passes::List(names) = &setup.passes else { return Err(Error::NeedsPassList(setup.passes.to_string())) };
+pub(super) fn run(
+    setup: &Setup,
+    faults: &[String],
+    cases: &[&Module],
+    watch: &mut Watch<'_>,
+) -> Result<Vec<Run>, Error> {
+    let Passes::List(names) = &setup.passes else {
+        return Err(Error::NeedsPassList(setup.passes.to_string()));
+    };
     let pass = |name: &String| Pass::named(name).ok_or_else(|| Error::UnknownPass(name.clone()));
     let fault = |name: &String| Fault::named(name).ok_or_else(|| Error::UnknownFault(name.clone()));
     let pipeline = Pipeline {
         passes: names.iter().map(pass).collect::<Result<_, _>>()?,
         faults: faults.iter().map(fault).collect::<Result<_, _>>()?,
-        valid: verify::Options { strict: false, ..setup.verify_options() },
+        valid: verify::Options {
+            strict: false,
+            ..setup.verify_options()
+        },
     };
     let runs = cases.iter().enumerate().map(|(case, &module)| {
         let (mut module, mut counters) = (module.clone(), Box::<Counters>::default());
-        let end = module.functions.iter_mut().try_for_each(|function| pipeline.run(case, function, &mut counters, watch));
-        Run { output: end.map(|()| module), counters: Some(counters) }
+        let end = module
+            .functions
+            .iter_mut()
+            .try_for_each(|function| pipeline.run(case, function, &mut counters, watch));
+        Run {
+            output: end.map(|()| module),
+            counters: Some(counters),
+        }
     });
     Ok(runs.collect())
 }
@@ -35,25 +51,49 @@ struct Pipeline {
 }
 
 impl Pipeline {
-    fn run(&self, case: usize, function: &mut Function, counters: &mut Counters, watch: &mut Watch<'_>) -> Result<(), Halt> {
+    fn run(
+        &self,
+        case: usize,
+        function: &mut Function,
+        counters: &mut Counters,
+        watch: &mut Watch<'_>,
+    ) -> Result<(), Halt> {
         // Like llc, the passes take only valid input.
         if let Some(violation) = verify::verify(function, &self.valid).violations.first() {
             return Err(Reason::Rejected(violation.render(function)).into());
         }
-        let mut driver = Driver::new(function, self.faults).map_err(|error| Reason::Rejected(error.to_string()))?;
+        let mut driver = Driver::new(function, self.faults)
+            .map_err(|error| Reason::Rejected(error.to_string()))?;
         let mut before = function.clone();
         let end = self.passes.iter().try_for_each(|pass| {
             match catch_panic(|| driver.run(pass, function)) {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => return Err(halt(pass, error, &before, function)),
                 Err(Panic { site, message }) => {
-                    let detail = format!("{} in {}", generalise(&message), site.split(':').next().unwrap_or_default());
-                    let failure = Failure::of_subject(Signature::new(Kind::Crash, pass.name, detail), format!("panic at {site}: {message}"));
-                    return Err(Failure { before: Some(before.clone()), ..failure }.into());
+                    let detail = format!(
+                        "{} in {}",
+                        generalise(&message),
+                        site.split(':').next().unwrap_or_default()
+                    );
+                    let failure = Failure::of_subject(
+                        Signature::new(Kind::Crash, pass.name, detail),
+                        format!("panic at {site}: {message}"),
+                    );
+                    return Err(Failure {
+                        before: Some(before.clone()),
+                        ..failure
+                    }
+                    .into());
                 }
             }
             let changed = before != *function;
-            watch(&Step { case, pass: pass.name, spans_passes: false, before: &before, after: if changed { function } else { &before } })?;
+            watch(&Step {
+                case,
+                pass: pass.name,
+                spans_passes: false,
+                before: &before,
+                after: if changed { function } else { &before },
+            })?;
             if changed {
                 before.clone_from(function);
             }
@@ -74,7 +114,12 @@ fn halt(pass: &Pass, error: mirfuzz_passes::Error, before: &Function, after: &Fu
         WrongIntervals { rule, .. } => (Kind::Invalid, rule, Some(after.clone())),
     };
     let failure = Failure::of_subject(Signature::new(kind, pass.name, detail), message);
-    Failure { before: Some(before.clone()), after, ..failure }.into()
+    Failure {
+        before: Some(before.clone()),
+        after,
+        ..failure
+    }
+    .into()
 }
 
 #[derive(Default)]
@@ -108,7 +153,13 @@ fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     let caught = CAUGHT.take().unwrap_or_default();
     result.map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref().copied());
-        Panic { message: text.unwrap_or("panic").to_owned(), ..caught }
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| payload.downcast_ref().copied());
+        Panic {
+            message: text.unwrap_or("panic").to_owned(),
+            ..caught
+        }
     })
 }

@@ -2,24 +2,79 @@
 
 /// Flags whose value may be the next word, whatever it looks like.
 const WITH_VALUE: &[&str] = &[
-    "o", "x", "mtriple", "march", "mcpu", "mattr", "run-pass", "start-before", "start-after",
-    "stop-before", "stop-after", "passes", "load", "load-pass-plugin", "I", "info-output-file",
-    "pass-remarks-output", "split-dwarf-file", "split-dwarf-output", "time-trace-file",
+    "o",
+    "x",
+    "mtriple",
+    "march",
+    "mcpu",
+    "mattr",
+    "run-pass",
+    "start-before",
+    "start-after",
+    "stop-before",
+    "stop-after",
+    "passes",
+    "load",
+    "load-pass-plugin",
+    "I",
+    "info-output-file",
+    "pass-remarks-output",
+    "split-dwarf-file",
+    "split-dwarf-output",
+    "time-trace-file",
 ];
 
 /// A flag with one of these words in its name loads code, starts a program, touches a file, or
 /// makes llc print something other than its result.
 const UNSAFE_WORDS: &[&str] = &[
-    "plugin", "file", "files", "filename", "path", "dir", "directory", "output", "dot", "dotcfg",
-    "dump", "view", "print", "summary", "summaries", "replay", "channel", "profile", "prof", "trace",
-    "stats", "log", "list", "abilist", "assembler", "workload", "remarks", "export", "import",
-    "help", "version", "filetype", "polly", "graph", "save",
+    "plugin",
+    "file",
+    "files",
+    "filename",
+    "path",
+    "dir",
+    "directory",
+    "output",
+    "dot",
+    "dotcfg",
+    "dump",
+    "view",
+    "print",
+    "summary",
+    "summaries",
+    "replay",
+    "channel",
+    "profile",
+    "prof",
+    "trace",
+    "stats",
+    "log",
+    "list",
+    "abilist",
+    "assembler",
+    "workload",
+    "remarks",
+    "export",
+    "import",
+    "help",
+    "version",
+    "filetype",
+    "polly",
+    "graph",
+    "save",
 ];
 
 /// The same, for whole names whose words also occur in harmless flags.
 const UNSAFE_NAMES: &[&str] = &[
-    "load", "I", "exec-on-ir-change", "basic-block-sections", "basicblock-sections", "debug",
-    "debug-only", "debug-pass", "time-passes",
+    "load",
+    "I",
+    "exec-on-ir-change",
+    "basic-block-sections",
+    "basicblock-sections",
+    "debug",
+    "debug-only",
+    "debug-pass",
+    "time-passes",
 ];
 
 /// Harmless flags that the words would catch.
@@ -27,8 +82,14 @@ const SAFE_NAMES: &[&str] = &["amdhsa-code-object-version"];
 
 /// The name and value of `-name`, `--name` or `-name=value`.
 pub(super) fn split(word: &str) -> Option<(&str, Option<&str>)> {
-    let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-')).filter(|flag| !flag.is_empty())?;
-    Some(flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value))))
+    let flag = word
+        .strip_prefix("--")
+        .or_else(|| word.strip_prefix('-'))
+        .filter(|flag| !flag.is_empty())?;
+    Some(
+        flag.split_once('=')
+            .map_or((flag, None), |(name, value)| (name, Some(value))),
+    )
 }
 
 pub(super) fn name(option: &str) -> &str {
@@ -47,11 +108,20 @@ pub(super) fn is_bare_value(word: &str) -> bool {
 /// Whether a file may pass this flag. Its value cannot be a path outside llc's working folder, so
 /// a flag that these lists miss writes, at worst, into a scratch folder.
 pub(super) fn is_harmless(option: &str) -> bool {
-    let Some((name, value)) = split(option) else { return false };
-    let is_word = |text: &str, others: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || others.contains(letter));
+    let Some((name, value)) = split(option) else {
+        return false;
+    };
+    let is_word = |text: &str, others: &str| {
+        text.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || others.contains(letter))
+    };
     let value = value.unwrap_or_default();
     // `-Ifolder` needs no separator.
-    let is_listed = UNSAFE_NAMES.contains(&name) || name.starts_with('I') || name.split(['-', '_']).any(|word| UNSAFE_WORDS.contains(&word));
+    let is_listed = UNSAFE_NAMES.contains(&name)
+        || name.starts_with('I')
+        || name
+            .split(['-', '_'])
+            .any(|word| UNSAFE_WORDS.contains(&word));
     is_word(name, "-_")
         && (is_word(value, "-_+,:=<>()") || value.parse::<f64>().is_ok())
         && (!is_listed || SAFE_NAMES.contains(&name))
@@ -60,7 +130,14 @@ pub(super) fn is_harmless(option: &str) -> bool {
 /// Whether a flag that may have come from a file is one that mirfuzz does not know. Flags that only
 /// the user can have given may name files relative to the current folder, which then stays.
 pub(super) fn needs_scratch_folder(args: &[String]) -> bool {
-    let is_known = |arg: &String| takes_value(name(arg)) || name(arg).starts_with("verify-") || name(arg) == "simplify-mir";
-    let is_users = |arg: &String| !is_harmless(arg) && arg.contains('=') && !arg.starts_with("-m") && name(arg) != "debug-pass";
+    let is_known = |arg: &String| {
+        takes_value(name(arg)) || name(arg).starts_with("verify-") || name(arg) == "simplify-mir"
+    };
+    let is_users = |arg: &String| {
+        !is_harmless(arg)
+            && arg.contains('=')
+            && !arg.starts_with("-m")
+            && name(arg) != "debug-pass"
+    };
     !args.iter().all(is_known) && !args.iter().any(is_users)
 }

@@ -11,7 +11,9 @@ const VERSION: u32 = 1;
 pub enum Recorded {
     #[default]
     BuiltIn,
-    Llc { release: u32 },
+    Llc {
+        release: u32,
+    },
 }
 
 /// Prints as one comment line, without a newline.
@@ -39,9 +41,19 @@ impl Header {
     pub fn new(subject: &Subject, signature: Option<Signature>) -> Self {
         let (subject, faults) = match subject {
             Subject::BuiltIn { faults } => (Recorded::BuiltIn, faults.clone()),
-            Subject::Llc(llc) => (Recorded::Llc { release: llc.release() }, Vec::new()),
+            Subject::Llc(llc) => (
+                Recorded::Llc {
+                    release: llc.release(),
+                },
+                Vec::new(),
+            ),
         };
-        Self { subject, faults, signature, ..Self::default() }
+        Self {
+            subject,
+            faults,
+            signature,
+            ..Self::default()
+        }
     }
 
     /// The first such line of a file, if it has one.
@@ -52,26 +64,48 @@ impl Header {
 
     fn parse(line: &str) -> Result<Self, String> {
         let (version, fields) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        match version.strip_prefix('v').and_then(|number| number.parse::<u32>().ok()) {
+        match version
+            .strip_prefix('v')
+            .and_then(|number| number.parse::<u32>().ok())
+        {
             Some(VERSION) => {}
             Some(later) if later > VERSION => {
-                return Err(format!("it has version {later}, and this mirfuzz reads version {VERSION}; use a newer mirfuzz"));
+                return Err(format!(
+                    "it has version {later}, and this mirfuzz reads version {VERSION}; use a newer mirfuzz"
+                ));
             }
             _ => return Err(format!("it must start with `v{VERSION}`")),
         }
         let mut header = Self::default();
         for field in shlex::split(fields).ok_or("a quote is not closed")? {
-            let (key, value) = field.split_once('=').ok_or_else(|| format!("`{field}` is not KEY=VALUE"))?;
+            let (key, value) = field
+                .split_once('=')
+                .ok_or_else(|| format!("`{field}` is not KEY=VALUE"))?;
             let items = || value.split(',').filter(|item| !item.is_empty());
-            let release = |text: &str| text.parse().map_err(|_| format!("`{text}` is not an LLVM release"));
+            let release = |text: &str| {
+                text.parse()
+                    .map_err(|_| format!("`{text}` is not an LLVM release"))
+            };
             match (key, value.strip_prefix("llc-")) {
                 ("subject", _) if value == "built-in" => header.subject = Recorded::BuiltIn,
-                ("subject", Some(number)) => header.subject = Recorded::Llc { release: release(number)? },
-                ("subject", None) => return Err(format!("the subject is `built-in` or `llc-RELEASE`, not `{value}`")),
+                ("subject", Some(number)) => {
+                    header.subject = Recorded::Llc {
+                        release: release(number)?,
+                    }
+                }
+                ("subject", None) => {
+                    return Err(format!(
+                        "the subject is `built-in` or `llc-RELEASE`, not `{value}`"
+                    ));
+                }
                 ("fault", _) => header.faults.extend(items().map(str::to_owned)),
                 ("signature", _) => header.signature = Some(value.parse()?),
-                ("fails-on", _) => header.fails_on = items().map(release).collect::<Result<_, _>>()?,
-                ("passes-on", _) => header.passes_on = items().map(release).collect::<Result<_, _>>()?,
+                ("fails-on", _) => {
+                    header.fails_on = items().map(release).collect::<Result<_, _>>()?
+                }
+                ("passes-on", _) => {
+                    header.passes_on = items().map(release).collect::<Result<_, _>>()?
+                }
                 _ => return Err(format!("unknown key `{key}`")),
             }
         }
@@ -80,7 +114,10 @@ impl Header {
 
     /// `None` if the file says nothing about this subject. A case that needs a fault passes without.
     pub fn expected(&self, subject: &Subject) -> Option<Expected<'_>> {
-        let recorded = self.signature.as_ref().map_or(Expected::Passes, Expected::FailsWith);
+        let recorded = self
+            .signature
+            .as_ref()
+            .map_or(Expected::Passes, Expected::FailsWith);
         match subject {
             Subject::BuiltIn { .. } if self.subject != Recorded::BuiltIn => None,
             Subject::BuiltIn { faults } if *faults == self.faults => Some(recorded),
@@ -88,7 +125,10 @@ impl Header {
             Subject::Llc(llc) => match llc.release() {
                 release if self.subject == (Recorded::Llc { release }) => Some(recorded),
                 release if self.fails_on.contains(&release) => Some(Expected::Fails),
-                release => self.passes_on.contains(&release).then_some(Expected::Passes),
+                release => self
+                    .passes_on
+                    .contains(&release)
+                    .then_some(Expected::Passes),
             },
         }
     }
@@ -98,7 +138,9 @@ impl fmt::Display for Header {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.subject {
             Recorded::BuiltIn => write!(out, "# MIRFUZZ: v{VERSION} subject=built-in")?,
-            Recorded::Llc { release } => write!(out, "# MIRFUZZ: v{VERSION} subject=llc-{release}")?,
+            Recorded::Llc { release } => {
+                write!(out, "# MIRFUZZ: v{VERSION} subject=llc-{release}")?
+            }
         }
         if !self.faults.is_empty() {
             write!(out, " fault={}", quote(&self.faults.join(",")))?;
@@ -123,5 +165,7 @@ pub(super) fn quote(word: &str) -> String {
         return word.to_owned();
     }
     let one_line = word.replace(char::is_control, " ");
-    shlex::try_quote(&one_line).map(String::from).unwrap_or_default()
+    shlex::try_quote(&one_line)
+        .map(String::from)
+        .unwrap_or_default()
 }

@@ -36,14 +36,19 @@ impl Machine {
     /// Fills what these flags leave open from the first RUN line of `text`, else from its embedded
     /// IR, else from the imported table.
     pub fn for_file(&self, text: &str) -> Self {
-        let by_run_line = RunLine::all(text).into_iter().next().map(|line| line.machine);
+        let by_run_line = RunLine::all(text)
+            .into_iter()
+            .next()
+            .map(|line| line.machine);
         self.or(&by_run_line.unwrap_or_default()).or_embedded(text)
     }
 
     /// Fills a missing triple from the embedded IR of `text`, else from the imported table.
     pub fn or_embedded(mut self, text: &str) -> Self {
         if !self.is_known() {
-            self.triple = mirfuzz_ir::embedded_triple(text).unwrap_or_default().to_owned();
+            self.triple = mirfuzz_ir::embedded_triple(text)
+                .unwrap_or_default()
+                .to_owned();
         }
         match self.table {
             Some(table) if !self.is_known() => self.or(&Self::of_table(table)),
@@ -60,7 +65,8 @@ impl Machine {
         if self.is_known() && other.is_known() && !same_back_end {
             return self.clone();
         }
-        let either = |ours: &String, theirs: &String| if ours.is_empty() { theirs } else { ours }.clone();
+        let either =
+            |ours: &String, theirs: &String| if ours.is_empty() { theirs } else { ours }.clone();
         let named = if self.is_known() { self } else { other };
         Self {
             triple: named.triple.clone(),
@@ -96,11 +102,16 @@ impl Machine {
 
     /// Whether the table was made for this very processor, and not just for its back end.
     pub fn matches_table(&self) -> bool {
-        let Some(table) = self.target().map(Self::of_table) else { return false };
+        let Some(table) = self.target().map(Self::of_table) else {
+            return false;
+        };
         let enabled = |feature: &str| table.features.split(',').any(|known| known == feature);
         self.instruction_set() == table.instruction_set()
             && (self.cpu == table.cpu || [&self.cpu, &table.cpu].iter().all(|cpu| is_generic(cpu)))
-            && self.features.split(',').all(|feature| feature.is_empty() || enabled(feature))
+            && self
+                .features
+                .split(',')
+                .all(|feature| feature.is_empty() || enabled(feature))
     }
 
     fn instruction_set(&self) -> &str {
@@ -113,9 +124,16 @@ impl Machine {
     }
 
     pub fn llc_args(&self) -> Vec<String> {
-        let flags = [("mtriple", &self.triple), ("march", &self.march), ("mcpu", &self.cpu), ("mattr", &self.features)];
+        let flags = [
+            ("mtriple", &self.triple),
+            ("march", &self.march),
+            ("mcpu", &self.cpu),
+            ("mattr", &self.features),
+        ];
         let given = flags.into_iter().filter(|(_, value)| !value.is_empty());
-        given.map(|(flag, value)| format!("-{flag}={value}")).collect()
+        given
+            .map(|(flag, value)| format!("-{flag}={value}"))
+            .collect()
     }
 }
 

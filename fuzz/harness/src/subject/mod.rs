@@ -47,11 +47,14 @@ impl Subject {
         for name in names {
             match name.as_ref() {
                 "all" => faults.extend(Fault::ALL),
-                name => faults.push(Fault::named(name).ok_or_else(|| Error::UnknownFault(name.to_owned()))?),
+                name => faults
+                    .push(Fault::named(name).ok_or_else(|| Error::UnknownFault(name.to_owned()))?),
             }
         }
         let chosen = Fault::ALL.iter().filter(|fault| faults.contains(fault));
-        Ok(Self::BuiltIn { faults: chosen.map(|fault| fault.name().to_owned()).collect() })
+        Ok(Self::BuiltIn {
+            faults: chosen.map(|fault| fault.name().to_owned()).collect(),
+        })
     }
 
     pub fn llc(&self) -> Option<&Arc<Llc>> {
@@ -66,7 +69,11 @@ impl std::fmt::Display for Subject {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::BuiltIn { faults } if faults.is_empty() => out.write_str("the built-in passes"),
-            Self::BuiltIn { faults } => write!(out, "the built-in passes with the fault {}", faults.join(", ")),
+            Self::BuiltIn { faults } => write!(
+                out,
+                "the built-in passes with the fault {}",
+                faults.join(", ")
+            ),
             Self::Llc(llc) => write!(out, "llc {}", llc.version()),
         }
     }
@@ -86,7 +93,9 @@ pub enum Error {
     Refused { program: String, message: String },
     #[error("cannot read the MIRFUZZ line: {0}")]
     Header(String),
-    #[error("the file has no RUN line that calls llc; add `# RUN: llc -mtriple=TRIPLE -run-pass=PASS %s`")]
+    #[error(
+        "the file has no RUN line that calls llc; add `# RUN: llc -mtriple=TRIPLE -run-pass=PASS %s`"
+    )]
     NoRunLine,
     #[error("no fault is named `{0}`; the faults are: {all}", all = Fault::ALL.iter().map(|fault| fault.name()).collect::<Vec<_>>().join(", "))]
     UnknownFault(String),

@@ -25,7 +25,14 @@ pub struct Failure {
 
 impl Failure {
     pub(super) fn of_subject(signature: Signature, message: String) -> Self {
-        Self { signature, message, witness: None, before: None, after: None, by_subject: true }
+        Self {
+            signature,
+            message,
+            witness: None,
+            before: None,
+            after: None,
+            by_subject: true,
+        }
     }
 }
 

@@ -13,11 +13,16 @@ const RENAMED: &[(&str, &str, u32)] = &[
 
 /// The name that the newest LLVM gives a pass.
 pub fn current_name(pass: &str) -> &str {
-    RENAMED.iter().find(|(_, old, _)| *old == pass).map_or(pass, |(current, ..)| current)
+    RENAMED
+        .iter()
+        .find(|(_, old, _)| *old == pass)
+        .map_or(pass, |(current, ..)| current)
 }
 
 pub(super) fn name_in(pass: &str, release: u32) -> &str {
-    let renamed = RENAMED.iter().find(|&&(current, _, since)| current == pass && release < since);
+    let renamed = RENAMED
+        .iter()
+        .find(|&&(current, _, since)| current == pass && release < since);
     renamed.map_or(pass, |(_, old, _)| old)
 }
 
@@ -31,7 +36,10 @@ pub enum Passes {
     /// By current name, as for `-run-pass`.
     List(Vec<String>),
     /// A part of llc's own pipeline. Without a stop, the result is assembly.
-    Range { start: Option<Anchor>, stop: Option<Anchor> },
+    Range {
+        start: Option<Anchor>,
+        stop: Option<Anchor>,
+    },
 }
 
 /// A place in llc's pipeline, as for `-start-before=PASS,INSTANCE`.
@@ -45,14 +53,24 @@ pub struct Anchor {
 
 impl Anchor {
     pub(super) fn new(flag: &str, value: &str) -> Self {
-        let counted = value.split_once(',').and_then(|(pass, instance)| Some((pass, instance.parse().ok()?)));
+        let counted = value
+            .split_once(',')
+            .and_then(|(pass, instance)| Some((pass, instance.parse().ok()?)));
         let (pass, instance) = counted.unwrap_or((value, 0));
-        Self { pass: current_name(pass).to_owned(), instance, after: flag.ends_with("after") }
+        Self {
+            pass: current_name(pass).to_owned(),
+            instance,
+            after: flag.ends_with("after"),
+        }
     }
 
     fn flag(&self, verb: &str, release: u32) -> String {
         let side = if self.after { "after" } else { "before" };
-        let instance = if self.instance == 0 { String::new() } else { format!(",{}", self.instance) };
+        let instance = if self.instance == 0 {
+            String::new()
+        } else {
+            format!(",{}", self.instance)
+        };
         format!("-{verb}-{side}={}{instance}", name_in(&self.pass, release))
     }
 }
@@ -60,25 +78,44 @@ impl Anchor {
 impl Default for Passes {
     /// The whole pipeline.
     fn default() -> Self {
-        Self::Range { start: None, stop: None }
+        Self::Range {
+            start: None,
+            stop: None,
+        }
     }
 }
 
 impl Passes {
     /// Takes current and older names.
     pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names = names.into_iter().map(|name| current_name(name.as_ref().trim()).to_owned());
-        Self::List(names.filter(|name| !name.is_empty() && name != "none").collect())
+        let names = names
+            .into_iter()
+            .map(|name| current_name(name.as_ref().trim()).to_owned());
+        Self::List(
+            names
+                .filter(|name| !name.is_empty() && name != "none")
+                .collect(),
+        )
     }
 
     pub fn range(start: Option<Anchor>, stop: Option<Anchor>) -> Self {
         let range = Self::Range { start, stop };
-        if range == Self::it_range() { Self::list([THUMB2_IT]) } else { range }
+        if range == Self::it_range() {
+            Self::list([THUMB2_IT])
+        } else {
+            range
+        }
     }
 
     fn it_range() -> Self {
-        let (start, stop) = (Anchor::new("after", "if-converter"), Anchor::new("before", "post-RA-sched"));
-        Self::Range { start: Some(start), stop: Some(stop) }
+        let (start, stop) = (
+            Anchor::new("after", "if-converter"),
+            Anchor::new("before", "post-RA-sched"),
+        );
+        Self::Range {
+            start: Some(start),
+            stop: Some(stop),
+        }
     }
 
     /// The passes of a list; none for a range.
@@ -108,7 +145,9 @@ impl Passes {
             }
             Self::Range { start, stop } => {
                 let start = start.iter().map(|anchor| anchor.flag("start", release));
-                start.chain(stop.iter().map(|anchor| anchor.flag("stop", release))).collect()
+                start
+                    .chain(stop.iter().map(|anchor| anchor.flag("stop", release)))
+                    .collect()
             }
         }
     }
@@ -119,7 +158,10 @@ impl fmt::Display for Passes {
         match self {
             Self::List(names) if names.is_empty() => out.write_str("none"),
             Self::List(names) => out.write_str(&names.join(",")),
-            Self::Range { start: None, stop: None } => out.write_str("the whole pipeline"),
+            Self::Range {
+                start: None,
+                stop: None,
+            } => out.write_str("the whole pipeline"),
             Self::Range { .. } => out.write_str(&self.llc_args(u32::MAX).join(" ")),
         }
     }

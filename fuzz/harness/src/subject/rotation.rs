@@ -20,9 +20,17 @@ impl Pipeline {
         let names = setup.passes.names();
         let stage = names.first().map_or(Stage::PreRa, |first| stage_of(first));
         // A later pass that needs SSA form decides, if the first takes anything.
-        let stage = if names.iter().any(|name| stage_of(name) == Stage::Ssa) { Stage::Ssa } else { stage };
+        let stage = if names.iter().any(|name| stage_of(name) == Stage::Ssa) {
+            Stage::Ssa
+        } else {
+            stage
+        };
         let lowered = stage != Stage::Ssa && !names.iter().any(|name| name == LOWER_CONTROL_FLOW);
-        Self { setup, stage, lowered }
+        Self {
+            setup,
+            stage,
+            lowered,
+        }
     }
 }
 
@@ -30,14 +38,40 @@ const LOWER_CONTROL_FLOW: &str = "si-lower-control-flow";
 
 /// Passes of llc's that are not built in, by the stage of their input. All others get `pre-ra`.
 const SSA_PASSES: &[&str] = &[
-    "detect-dead-lanes", "machine-cse", "machine-sink", "early-machinelicm", "opt-phis", "early-tailduplication",
-    "early-ifcvt", "machine-combiner", "init-undef", "livevars", "si-opt-vgpr-liverange", "si-fix-sgpr-copies",
-    "si-peephole-sdwa", "si-shrink-instructions", "gcn-dpp-combine", "arm-prera-ldst-opt", "aarch64-mi-peephole-opt",
+    "detect-dead-lanes",
+    "machine-cse",
+    "machine-sink",
+    "early-machinelicm",
+    "opt-phis",
+    "early-tailduplication",
+    "early-ifcvt",
+    "machine-combiner",
+    "init-undef",
+    "livevars",
+    "si-opt-vgpr-liverange",
+    "si-fix-sgpr-copies",
+    "si-peephole-sdwa",
+    "si-shrink-instructions",
+    "gcn-dpp-combine",
+    "arm-prera-ldst-opt",
+    "aarch64-mi-peephole-opt",
 ];
 const POST_RA_PASSES: &[&str] = &[
-    "si-optimize-exec-masking", "postra-machine-sink", "machinelicm", "branch-folder", "tailduplication",
-    "block-placement", "postmisched", "machine-latecleanup", "prologepilog", "si-post-ra-bundler",
-    "si-pre-emit-peephole", "arm-ldst-opt", "aarch64-ldst-opt", "thumb2-reduce-size", "x86-fixup-bw-insts",
+    "si-optimize-exec-masking",
+    "postra-machine-sink",
+    "machinelicm",
+    "branch-folder",
+    "tailduplication",
+    "block-placement",
+    "postmisched",
+    "machine-latecleanup",
+    "prologepilog",
+    "si-post-ra-bundler",
+    "si-pre-emit-peephole",
+    "arm-ldst-opt",
+    "aarch64-ldst-opt",
+    "thumb2-reduce-size",
+    "x86-fixup-bw-insts",
 ];
 
 fn stage_of(pass: &str) -> Stage {
@@ -57,7 +91,11 @@ struct Row {
 }
 
 const fn row(passes: &'static str, options: &'static str, only_on: &'static [Arch]) -> Row {
-    Row { passes, options, only_on }
+    Row {
+        passes,
+        options,
+        only_on,
+    }
 }
 
 const ALL: &[Arch] = &[];
@@ -74,15 +112,27 @@ const ROWS: &[Row] = &[
     row("machine-cp", "", ALL),
     row("phi-node-elimination,twoaddressinstruction", "", ALL),
     row("greedy,virtregrewriter", "-stress-regalloc=8", ALL),
-    row("register-coalescer", "-enable-subreg-liveness", OPTIONAL_LANES),
+    row(
+        "register-coalescer",
+        "-enable-subreg-liveness",
+        OPTIONAL_LANES,
+    ),
     row("machine-scheduler", "", ALL),
     row("peephole-opt", "", ALL),
     row("detect-dead-lanes", "", &[Arch::Amdgpu]),
-    row("detect-dead-lanes", "-enable-subreg-liveness", OPTIONAL_LANES),
+    row(
+        "detect-dead-lanes",
+        "-enable-subreg-liveness",
+        OPTIONAL_LANES,
+    ),
     row("regallocfast", "", ALL),
     row("post-RA-sched", "", ALL),
     row("rename-independent-subregs", "", AMDGPU),
-    row("rename-independent-subregs", "-enable-subreg-liveness", OPTIONAL_LANES),
+    row(
+        "rename-independent-subregs",
+        "-enable-subreg-liveness",
+        OPTIONAL_LANES,
+    ),
     row("regallocbasic,virtregrewriter", "", ALL),
     row("si-lower-control-flow", "", AMDGPU),
     row("si-optimize-exec-masking-pre-ra", "", AMDGPU),
@@ -92,10 +142,26 @@ const ROWS: &[Row] = &[
     row("dead-mi-elimination,processimpdefs", "", ALL),
     row("postrapseudos", "", ALL),
     row("machine-cp", "-enable-spill-copy-elim", ALL),
-    row("greedy,virtregrewriter", "-enable-subreg-liveness -stress-regalloc=8", OPTIONAL_LANES),
-    row("machine-scheduler", "-enable-subreg-liveness", OPTIONAL_LANES),
-    row("register-coalescer,rename-independent-subregs,machine-scheduler", "-verify-coalescing", ALL),
-    row("greedy,virtregrewriter,machine-cp,postrapseudos", "-stress-regalloc=4", ALL),
+    row(
+        "greedy,virtregrewriter",
+        "-enable-subreg-liveness -stress-regalloc=8",
+        OPTIONAL_LANES,
+    ),
+    row(
+        "machine-scheduler",
+        "-enable-subreg-liveness",
+        OPTIONAL_LANES,
+    ),
+    row(
+        "register-coalescer,rename-independent-subregs,machine-scheduler",
+        "-verify-coalescing",
+        ALL,
+    ),
+    row(
+        "greedy,virtregrewriter,machine-cp,postrapseudos",
+        "-stress-regalloc=4",
+        ALL,
+    ),
 ];
 
 /// What to run on `arch` when the user names no passes.
@@ -104,20 +170,40 @@ const ROWS: &[Row] = &[
 /// or an option which it lacks are left out; the last entry is the built-in list from SSA form on.
 pub fn rotation(subject: &Subject, arch: Arch) -> Result<Vec<Pipeline>, Error> {
     let machine = Machine::for_arch(arch);
-    let setup = |passes: &[&str]| Setup::new(subject.clone(), machine.clone(), Passes::list(passes));
-    let built_in = |stage| -> Vec<_> { mirfuzz_passes::pipeline(arch, stage).iter().map(|pass| pass.name).collect() };
-    let Some(llc) = subject.llc() else {
-        return Ok(Stage::ALL.into_iter().map(|stage| Pipeline::new(setup(&built_in(stage)))).collect());
+    let setup =
+        |passes: &[&str]| Setup::new(subject.clone(), machine.clone(), Passes::list(passes));
+    let built_in = |stage| -> Vec<_> {
+        mirfuzz_passes::pipeline(arch, stage)
+            .iter()
+            .map(|pass| pass.name)
+            .collect()
     };
-    let rows = ROWS.iter().filter(|row| row.only_on.is_empty() || row.only_on.contains(&arch));
-    let mut entries: Vec<(Vec<_>, _)> = rows.map(|row| (row.passes.split(',').collect(), row.options)).collect();
+    let Some(llc) = subject.llc() else {
+        return Ok(Stage::ALL
+            .into_iter()
+            .map(|stage| Pipeline::new(setup(&built_in(stage))))
+            .collect());
+    };
+    let rows = ROWS
+        .iter()
+        .filter(|row| row.only_on.is_empty() || row.only_on.contains(&arch));
+    let mut entries: Vec<(Vec<_>, _)> = rows
+        .map(|row| (row.passes.split(',').collect(), row.options))
+        .collect();
     entries.push((built_in(Stage::Ssa), ""));
-    let mut wanted: Vec<_> = entries.iter().flat_map(|(passes, _)| passes).copied().collect();
+    let mut wanted: Vec<_> = entries
+        .iter()
+        .flat_map(|(passes, _)| passes)
+        .copied()
+        .collect();
     wanted.sort_unstable();
     wanted.dedup();
     let known = llc.known_passes(&machine, &wanted)?;
     let mut pipelines = Vec::new();
-    'entries: for (passes, options) in entries.iter().filter(|(passes, _)| passes.iter().all(|pass| known.contains(pass))) {
+    'entries: for (passes, options) in entries
+        .iter()
+        .filter(|(passes, _)| passes.iter().all(|pass| known.contains(pass)))
+    {
         let mut setup = setup(passes);
         for option in options.split_whitespace() {
             if !llc.has_option(option)? {

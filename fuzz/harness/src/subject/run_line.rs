@@ -21,18 +21,27 @@ impl RunLine {
     /// Every call of llc on the file itself that the RUN lines of `text` make, in order.
     pub fn all(text: &str) -> Vec<Self> {
         let lines = joined_run_lines(text);
-        let calls = lines.iter().flat_map(|line| commands(line)).filter_map(Self::of_command);
+        let calls = lines
+            .iter()
+            .flat_map(|line| commands(line))
+            .filter_map(Self::of_command);
         calls.collect()
     }
 
     /// A command that the user typed. Its flags are trusted.
     pub fn from_args(program: &str, args: &[String]) -> Self {
-        let mut line = Self { program: program.to_owned(), ..Self::default() };
+        let mut line = Self {
+            program: program.to_owned(),
+            ..Self::default()
+        };
         let (mut listed, mut start, mut stop) = (Vec::new(), None, None);
         let mut words = args.iter().peekable();
         while let Some(word) = words.next() {
-            let Some((name, value)) = flags::split(word) else { continue };
-            let next_is_value = |next: &&String| flags::takes_value(name) || flags::is_bare_value(next);
+            let Some((name, value)) = flags::split(word) else {
+                continue;
+            };
+            let next_is_value =
+                |next: &&String| flags::takes_value(name) || flags::is_bare_value(next);
             let value = value.or_else(|| words.next_if(next_is_value).map(String::as_str));
             let machine = &mut line.machine;
             match (name, value) {
@@ -40,32 +49,54 @@ impl RunLine {
                 ("mtriple", Some(value)) => value.clone_into(&mut machine.triple),
                 ("march", Some(value)) => value.clone_into(&mut machine.march),
                 ("mcpu", Some(value)) => value.clone_into(&mut machine.cpu),
-                ("mattr", Some(value)) if machine.features.is_empty() => value.clone_into(&mut machine.features),
-                ("mattr", Some(value)) => machine.features = format!("{},{value}", machine.features),
+                ("mattr", Some(value)) if machine.features.is_empty() => {
+                    value.clone_into(&mut machine.features)
+                }
+                ("mattr", Some(value)) => {
+                    machine.features = format!("{},{value}", machine.features)
+                }
                 ("run-pass", Some(value)) => listed.extend(value.split(',')),
-                ("start-before" | "start-after", Some(value)) => start = Some(super::Anchor::new(name, value)),
-                ("stop-before" | "stop-after", Some(value)) => stop = Some(super::Anchor::new(name, value)),
+                ("start-before" | "start-after", Some(value)) => {
+                    start = Some(super::Anchor::new(name, value))
+                }
+                ("stop-before" | "stop-after", Some(value)) => {
+                    stop = Some(super::Anchor::new(name, value))
+                }
                 (_, Some(value)) => line.options.push(format!("-{name}={value}")),
                 (_, None) => line.options.push(format!("-{name}")),
             }
         }
-        line.passes = if listed.is_empty() { Passes::range(start, stop) } else { Passes::list(listed) };
+        line.passes = if listed.is_empty() {
+            Passes::range(start, stop)
+        } else {
+            Passes::list(listed)
+        };
         line
     }
 
     fn of_command(command: &str) -> Option<Self> {
         let mut words = without_redirections(shlex::split(command)?)?;
-        let start = words.iter().position(|word| !matches!(word.as_str(), "not" | "--crash" | "env") && !word.contains('='))?;
+        let start = words.iter().position(|word| {
+            !matches!(word.as_str(), "not" | "--crash" | "env") && !word.contains('=')
+        })?;
         let args = words.split_off(start + 1);
         let program = llc_name(&words[start])?;
-        if !command.contains("%s") && args.iter().any(|word| word.starts_with("%t") || word == "-") {
+        if !command.contains("%s")
+            && args
+                .iter()
+                .any(|word| word.starts_with("%t") || word == "-")
+        {
             // It reads what an earlier command wrote.
             return None;
         }
         let mut line = Self::from_args(program, &args);
         line.expects_failure = words.iter().any(|word| word == "not");
-        (line.options, line.refused) = line.options.drain(..).partition(|option| flags::is_harmless(option));
-        line.refused.extend(args.iter().filter(|word| word.starts_with('@')).cloned());
+        (line.options, line.refused) = line
+            .options
+            .drain(..)
+            .partition(|option| flags::is_harmless(option));
+        line.refused
+            .extend(args.iter().filter(|word| word.starts_with('@')).cloned());
         Some(line)
     }
 }
@@ -74,7 +105,8 @@ impl RunLine {
 fn llc_name(word: &str) -> Option<&str> {
     let name = word.rsplit('/').next()?.trim_start_matches('%');
     let release = name.strip_prefix("llc")?;
-    let is_release = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_release =
+        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     (release.is_empty() || release.strip_prefix('-').is_some_and(is_release)).then_some(name)
 }
 
@@ -82,8 +114,15 @@ fn llc_name(word: &str) -> Option<&str> {
 pub(super) fn directives<'a>(text: &'a str, marker: &'static str) -> impl Iterator<Item = &'a str> {
     text.match_indices(marker).filter_map(move |(at, _)| {
         let lead = text[..at].trim_end_matches([' ', '\t', '#', ';', '\u{feff}']);
-        let is_comment = (lead.is_empty() || lead.ends_with('\n')) && text[lead.len()..at].contains(['#', ';']);
-        is_comment.then(|| text[at + marker.len()..].lines().next().unwrap_or_default().trim())
+        let is_comment =
+            (lead.is_empty() || lead.ends_with('\n')) && text[lead.len()..at].contains(['#', ';']);
+        is_comment.then(|| {
+            text[at + marker.len()..]
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim()
+        })
     })
 }
 
@@ -99,7 +138,9 @@ fn joined_run_lines(text: &str) -> Vec<String> {
             _ => lines.push(part.to_owned()),
         }
     }
-    lines.iter_mut().for_each(|line| line.truncate(line.trim_end_matches('\\').len()));
+    lines
+        .iter_mut()
+        .for_each(|line| line.truncate(line.trim_end_matches('\\').len()));
     lines
 }
 

@@ -7,7 +7,9 @@ use mirfuzz_check::verify;
 use mirfuzz_ir::Module;
 
 use super::header::quote;
-use super::{Error, Header, Llc, Machine, Passes, Recorded, Run, RunLine, Signature, Subject, Watch};
+use super::{
+    Error, Header, Llc, Machine, Passes, Recorded, Run, RunLine, Signature, Subject, Watch,
+};
 use super::{built_in, llc, run_line};
 use crate::process::Limits;
 
@@ -51,18 +53,37 @@ impl Setup {
 
     /// With llc's verifier on after every pass.
     pub fn new(subject: Subject, machine: Machine, passes: Passes) -> Self {
-        let line = RunLine { machine, passes, options: vec![VERIFY.to_owned()], ..RunLine::default() };
+        let line = RunLine {
+            machine,
+            passes,
+            options: vec![VERIFY.to_owned()],
+            ..RunLine::default()
+        };
         Self::of_run_line(subject, line).verifying_intervals()
     }
 
     /// With exactly the line's flags.
     pub fn of_run_line(subject: Subject, line: RunLine) -> Self {
-        let limits = Limits { time: Self::DEFAULT_TIMEOUT, ..Limits::default() };
-        Self { subject, machine: line.machine, passes: line.passes, options: line.options, limits }
+        let limits = Limits {
+            time: Self::DEFAULT_TIMEOUT,
+            ..Limits::default()
+        };
+        Self {
+            subject,
+            machine: line.machine,
+            passes: line.passes,
+            options: line.options,
+            limits,
+        }
     }
 
     /// From `LLC ARGS...` as the user typed it. `text` is the input, which may name the triple.
-    pub fn of_command(program: &str, args: &[String], choice: &Choice, text: &str) -> Result<Self, Error> {
+    pub fn of_command(
+        program: &str,
+        args: &[String],
+        choice: &Choice,
+        text: &str,
+    ) -> Result<Self, Error> {
         let mut line = RunLine::from_args(program, args);
         line.machine = choice.machine.or(&line.machine).or_embedded(text);
         Ok(Self::of_run_line(Subject::Llc(Llc::open(program)?), line))
@@ -75,44 +96,75 @@ impl Setup {
         let header = Header::read(text)?;
         let mut lines = RunLine::all(text);
         if lines.is_empty() && choice.passes.is_some() {
-            lines.push(RunLine { program: "llc".to_owned(), options: vec![VERIFY.to_owned()], ..RunLine::default() });
+            lines.push(RunLine {
+                program: "llc".to_owned(),
+                options: vec![VERIFY.to_owned()],
+                ..RunLine::default()
+            });
         }
         let mut setups = Vec::new();
         for mut line in lines {
             let subject = match (choice.subject()?, &header) {
                 (Some(subject), _) => subject,
-                (None, Some(Header { subject: Recorded::Llc { release }, .. })) => Subject::Llc(Llc::of_release(*release)?),
+                (
+                    None,
+                    Some(Header {
+                        subject: Recorded::Llc { release },
+                        ..
+                    }),
+                ) => Subject::Llc(Llc::of_release(*release)?),
                 (None, Some(header)) => Subject::with_faults(&header.faults)?,
                 (None, None) => Subject::Llc(Llc::open(&line.program)?),
             };
             line.machine = choice.machine.or(&line.machine).or_embedded(text);
             line.passes = choice.passes.clone().unwrap_or(line.passes);
             let mut setup = Self::of_run_line(subject, line);
-            if header.as_ref().is_some_and(|header| header.subject != Header::new(&setup.subject, None).subject) {
+            if header
+                .as_ref()
+                .is_some_and(|header| header.subject != Header::new(&setup.subject, None).subject)
+            {
                 setup = setup.verifying_intervals();
             }
             if !setups.contains(&setup) {
                 setups.push(setup);
             }
         }
-        if setups.is_empty() { Err(Error::NoRunLine) } else { Ok(setups) }
+        if setups.is_empty() {
+            Err(Error::NoRunLine)
+        } else {
+            Ok(setups)
+        }
     }
 
     /// The same work for another subject.
     pub fn with_subject(&self, subject: Subject) -> Self {
-        Self { subject, ..self.clone() }.verifying_intervals()
+        Self {
+            subject,
+            ..self.clone()
+        }
+        .verifying_intervals()
     }
 
     pub fn with_passes(&self, passes: Passes) -> Self {
-        Self { passes, ..self.clone() }
+        Self {
+            passes,
+            ..self.clone()
+        }
     }
 
     /// Adds the flags without which an older llc's verifier misses wrong live intervals.
     fn verifying_intervals(mut self) -> Self {
-        let is_old = self.release().is_some_and(|release| release < VERIFIES_INTERVALS_SINCE);
+        let is_old = self
+            .release()
+            .is_some_and(|release| release < VERIFIES_INTERVALS_SINCE);
         if is_old && self.options.iter().any(|option| option == VERIFY) {
-            for (pass, flag) in [("register-coalescer", "-verify-coalescing"), ("greedy", "-verify-regalloc")] {
-                if self.passes.names().iter().any(|name| name == pass) && !self.options.iter().any(|option| option == flag) {
+            for (pass, flag) in [
+                ("register-coalescer", "-verify-coalescing"),
+                ("greedy", "-verify-regalloc"),
+            ] {
+                if self.passes.names().iter().any(|name| name == pass)
+                    && !self.options.iter().any(|option| option == flag)
+                {
                     self.options.push(flag.to_owned());
                 }
             }
@@ -127,12 +179,21 @@ impl Setup {
 
     /// How to verify this subject's input and output, strict rules included.
     pub fn verify_options(&self) -> verify::Options {
-        verify::Options { release: self.release(), other_processor: !self.machine.matches_table(), ..verify::Options::STRICT }
+        verify::Options {
+            release: self.release(),
+            other_processor: !self.machine.matches_table(),
+            ..verify::Options::STRICT
+        }
     }
 
     /// Runs all cases. `watch` sees the output of every pass, or with `every_pass` off, of as few
     /// as is cheapest. The end of a case does not depend on the others.
-    pub fn run(&self, cases: &[&Module], every_pass: bool, watch: &mut Watch<'_>) -> Result<Vec<Run>, Error> {
+    pub fn run(
+        &self,
+        cases: &[&Module],
+        every_pass: bool,
+        watch: &mut Watch<'_>,
+    ) -> Result<Vec<Run>, Error> {
         match &self.subject {
             Subject::BuiltIn { faults } => built_in::run(self, faults, cases, watch),
             Subject::Llc(llc) => llc::run(llc, self, cases, every_pass, watch),
@@ -158,9 +219,15 @@ impl Setup {
 
     /// Replaces the module's RUN and MIRFUZZ lines by those of this setup.
     pub fn stamp(&self, module: &mut Module, signature: Option<&Signature>) {
-        let is_directive = |comment: &str| ["RUN:", "MIRFUZZ:"].iter().any(|marker| run_line::directives(comment, marker).next().is_some());
+        let is_directive = |comment: &str| {
+            ["RUN:", "MIRFUZZ:"]
+                .iter()
+                .any(|marker| run_line::directives(comment, marker).next().is_some())
+        };
         module.comments.retain(|comment| !is_directive(comment));
         let header = Header::new(&self.subject, signature.cloned());
-        module.comments.splice(0..0, [self.run_line(), header.to_string()]);
+        module
+            .comments
+            .splice(0..0, [self.run_line(), header.to_string()]);
     }
 }

@@ -17,7 +17,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::WrongCode, Self::Crash, Self::Invalid, Self::Hang, Self::Contract];
+    pub const ALL: [Self; 5] = [
+        Self::WrongCode,
+        Self::Crash,
+        Self::Invalid,
+        Self::Hang,
+        Self::Contract,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -42,13 +48,23 @@ pub struct Signature {
 
 impl Signature {
     pub fn new(kind: Kind, pass: &str, detail: impl Into<String>) -> Self {
-        Self { kind, pass: pass.to_owned(), detail: detail.into() }
+        Self {
+            kind,
+            pass: pass.to_owned(),
+            detail: detail.into(),
+        }
     }
 }
 
 impl fmt::Display for Signature {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} in {}: {}", self.kind.name(), self.pass, self.detail)
+        write!(
+            out,
+            "{} in {}: {}",
+            self.kind.name(),
+            self.pass,
+            self.detail
+        )
     }
 }
 
@@ -59,7 +75,11 @@ impl FromStr for Signature {
         let parse = || {
             let (kind, rest) = text.split_once(" in ")?;
             let (pass, detail) = rest.split_once(": ")?;
-            Some(Self::new(Kind::ALL.into_iter().find(|known| known.name() == kind)?, pass, detail))
+            Some(Self::new(
+                Kind::ALL.into_iter().find(|known| known.name() == kind)?,
+                pass,
+                detail,
+            ))
         };
         parse().ok_or_else(|| format!("`{text}` is not of the form `KIND in PASS: DETAIL`"))
     }

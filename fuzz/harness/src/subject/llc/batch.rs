@@ -43,7 +43,12 @@ pub(crate) struct Reply {
 
 impl Reply {
     fn printed(stdout: String) -> Self {
-        Self { end: Ok(()), stdout, stderr: String::new(), function: None }
+        Self {
+            end: Ok(()),
+            stdout,
+            stderr: String::new(),
+            function: None,
+        }
     }
 
     /// Equal for ends that count as the same.
@@ -51,7 +56,9 @@ impl Reply {
         match &self.end {
             Ok(()) => String::new(),
             Err(Halt::Failed(failure)) => failure.signature.to_string(),
-            Err(Halt::Inconclusive(reason)) => crate::subject::signature::generalise(&reason.to_string()),
+            Err(Halt::Inconclusive(reason)) => {
+                crate::subject::signature::generalise(&reason.to_string())
+            }
         }
     }
 }
@@ -106,25 +113,44 @@ impl<'a> Batch<'a> {
         }
         if !self.cleared.is_empty() && self.setup.passes.prints_mir() {
             let mut printing = self.setup.clone();
-            printing.options.retain(|option| !option.starts_with("-verify-"));
+            printing
+                .options
+                .retain(|option| !option.starts_with("-verify-"));
             let cases: Vec<_> = self.cleared.iter().map(|&case| self.cases[case]).collect();
-            let replies = Batch { traced: self.traced, ..Batch::new(self.llc, &printing, &cases) }.all()?;
+            let replies = Batch {
+                traced: self.traced,
+                ..Batch::new(self.llc, &printing, &cases)
+            }
+            .all()?;
             for (&case, reply) in self.cleared.iter().zip(replies) {
-                self.replies[case] = Some(if reply.end.is_ok() { reply } else { self.alone(case)? });
+                self.replies[case] = Some(if reply.end.is_ok() {
+                    reply
+                } else {
+                    self.alone(case)?
+                });
             }
         }
-        Ok(self.replies.into_iter().map(|reply| reply.unwrap_or_else(|| Reply::printed(String::new()))).collect())
+        Ok(self
+            .replies
+            .into_iter()
+            .map(|reply| reply.unwrap_or_else(|| Reply::printed(String::new())))
+            .collect())
     }
 
     /// The replies up to and including the first that is `wanted`. A cleared case has none, and no
     /// end is checked alone: this is for a caller that checks its last result itself.
-    pub(crate) fn until(mut self, wanted: &dyn Fn(&Reply) -> bool) -> Result<Vec<Option<Reply>>, Error> {
+    pub(crate) fn until(
+        mut self,
+        wanted: &dyn Fn(&Reply) -> bool,
+    ) -> Result<Vec<Option<Reply>>, Error> {
         self.confirms = false;
         let mut examined = 0;
         while examined < self.cases.len() {
             self.advance()?;
             let settled = self.pending.front().copied().unwrap_or(self.cases.len());
-            if let Some(first) = (examined..settled).find(|&case| self.replies[case].as_ref().is_some_and(wanted)) {
+            if let Some(first) =
+                (examined..settled).find(|&case| self.replies[case].as_ref().is_some_and(wanted))
+            {
                 self.replies.truncate(first + 1);
                 break;
             }
@@ -147,7 +173,9 @@ impl<'a> Batch<'a> {
             && text.len() < MAX_WINDOW_BYTES
         {
             let function = &self.cases[case].functions[0];
-            text.push_str(self.documents[case].get_or_insert_with(|| renamed(&function.to_string(), &format!("name: {NAME}{case}"))));
+            text.push_str(self.documents[case].get_or_insert_with(|| {
+                renamed(&function.to_string(), &format!("name: {NAME}{case}"))
+            }));
             window.extend(self.pending.pop_front());
         }
         if window.len() > 1 {
@@ -166,14 +194,23 @@ impl<'a> Batch<'a> {
             args.push("-debug-pass=Executions".to_owned());
         }
         let limits = Limits {
-            time: self.setup.limits.time + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
+            time: self.setup.limits.time
+                + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
             output: self.setup.limits.output + OUTPUT_PER_BYTE * text.len(),
             ..self.setup.limits
         };
         let output = self.llc.start(&args, "mir", text, &limits)?;
         let stderr = String::from_utf8_lossy(&output.stderr);
-        let stderr = if traced { diagnosis::locate_by_trace(&stderr) } else { stderr.into_owned() };
-        Ok(Ran { end: output.end, stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr })
+        let stderr = if traced {
+            diagnosis::locate_by_trace(&stderr)
+        } else {
+            stderr.into_owned()
+        };
+        Ok(Ran {
+            end: output.end,
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr,
+        })
     }
 
     fn alone(&self, case: usize) -> Result<Reply, Error> {
@@ -194,7 +231,10 @@ impl<'a> Batch<'a> {
                 self.window = window.len() / 2;
             }
             self.traced |= matches!(ran.end, End::Exited(_));
-            window.into_iter().rev().for_each(|case| self.pending.push_front(case));
+            window
+                .into_iter()
+                .rev()
+                .for_each(|case| self.pending.push_front(case));
             return Ok(());
         };
         self.resize(cleared, 1);
@@ -204,7 +244,10 @@ impl<'a> Batch<'a> {
         let (done, rest) = window.split_at(cleared);
         let is_open = |case: &&usize| self.replies[**case].is_none();
         self.cleared.extend(done.iter().filter(is_open));
-        rest.iter().rev().filter(is_open).for_each(|&case| self.pending.push_front(case));
+        rest.iter()
+            .rev()
+            .filter(is_open)
+            .for_each(|&case| self.pending.push_front(case));
         Ok(())
     }
 
@@ -223,10 +266,16 @@ impl<'a> Batch<'a> {
             self.replies[case] = Some(Reply::printed(String::new()));
         }
         for document in stdout.split("\n---\n").skip(1) {
-            let case = case_named(document.lines().next().unwrap_or_default()).filter(|case| window.binary_search(case).is_ok());
-            if let Some((case, sent)) = case.map(|case| (case, self.cases[case].functions[0].name.as_str())) {
+            let case = case_named(document.lines().next().unwrap_or_default())
+                .filter(|case| window.binary_search(case).is_ok());
+            if let Some((case, sent)) =
+                case.map(|case| (case, self.cases[case].functions[0].name.as_str()))
+            {
                 let name = format!("name: '{}'", sent.replace('\'', "''"));
-                self.replies[case] = Some(Reply::printed(renamed(&format!("---\n{document}\n"), &name)));
+                self.replies[case] = Some(Reply::printed(renamed(
+                    &format!("---\n{document}\n"),
+                    &name,
+                )));
             }
         }
     }
@@ -234,18 +283,35 @@ impl<'a> Batch<'a> {
     /// `None` if llc's complaints do not say which cases they are about.
     fn attribute(&self, window: &[usize], ran: &Ran) -> Result<Option<Ends>, Error> {
         let position = |text: &str| window.binary_search(&case_named(text)?).ok();
-        let mut ends = Ends { replies: Vec::new(), cleared: window.len() };
+        let mut ends = Ends {
+            replies: Vec::new(),
+            cleared: window.len(),
+        };
         let mut settle = |position: usize, end: End, stderr: &str| -> Result<(), Error> {
             let case = window[position];
             if ends.replies.iter().all(|(known, _)| *known != case) {
-                let stderr = stderr.replace(&format!("{NAME}{case}"), &self.cases[case].functions[0].name);
-                ends.replies.push((case, reply_to(self.llc, self.setup, end, String::new(), stderr)?));
+                let stderr = stderr.replace(
+                    &format!("{NAME}{case}"),
+                    &self.cases[case].functions[0].name,
+                );
+                ends.replies.push((
+                    case,
+                    reply_to(self.llc, self.setup, end, String::new(), stderr)?,
+                ));
             }
             Ok(())
         };
         let mut cleared = window.len();
-        for line in ran.stderr.lines().filter(|line| diagnosis::is_error_line(line)) {
-            let Some(at) = position(line).or_else(|| self.position_of_line(window, diagnosis::input_line(line)?)) else { return Ok(None) };
+        for line in ran
+            .stderr
+            .lines()
+            .filter(|line| diagnosis::is_error_line(line))
+        {
+            let Some(at) = position(line)
+                .or_else(|| self.position_of_line(window, diagnosis::input_line(line)?))
+            else {
+                return Ok(None);
+            };
             if line.contains("<stdin>") || line.contains("YAML:") {
                 cleared = 0;
             }
@@ -253,8 +319,14 @@ impl<'a> Batch<'a> {
         }
         if diagnosis::is_abort(ran.end, &ran.stderr) {
             let diagnosis = diagnosis::diagnose(ran.end, &ran.stderr);
-            let Some(at) = diagnosis.function.as_deref().and_then(position) else { return Ok(None) };
-            let own: Vec<_> = ran.stderr.split_inclusive('\n').filter(|line| !diagnosis::is_error_line(line)).collect();
+            let Some(at) = diagnosis.function.as_deref().and_then(position) else {
+                return Ok(None);
+            };
+            let own: Vec<_> = ran
+                .stderr
+                .split_inclusive('\n')
+                .filter(|line| !diagnosis::is_error_line(line))
+                .collect();
             settle(at, ran.end, &own.concat())?;
             cleared = if diagnosis.in_passes { at } else { 0 };
         }
@@ -264,7 +336,11 @@ impl<'a> Batch<'a> {
     fn position_of_line(&self, window: &[usize], line: usize) -> Option<usize> {
         let mut lines = 0;
         window.iter().position(|&case| {
-            lines += self.documents[case].as_deref().unwrap_or_default().lines().count();
+            lines += self.documents[case]
+                .as_deref()
+                .unwrap_or_default()
+                .lines()
+                .count();
             lines >= line
         })
     }
@@ -277,7 +353,8 @@ impl<'a> Batch<'a> {
             return Ok(reply);
         }
         let alone = self.alone(case)?;
-        self.llc.note_confirmation(identity.clone(), alone.identity() == identity);
+        self.llc
+            .note_confirmation(identity.clone(), alone.identity() == identity);
         Ok(alone)
     }
 }
@@ -291,25 +368,47 @@ struct Ends {
 
 fn case_named(text: &str) -> Option<usize> {
     let (_, number) = text.split_once(NAME)?;
-    number.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+    number
+        .split(|letter: char| !letter.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Replaces the `name:` line of a function's document.
 fn renamed(document: &str, name_line: &str) -> String {
     let (start, rest) = document.split_once("\nname:").unwrap_or(("---", document));
-    format!("{start}\n{name_line}\n{}", rest.split_once('\n').map_or("", |(_, rest)| rest))
+    format!(
+        "{start}\n{name_line}\n{}",
+        rest.split_once('\n').map_or("", |(_, rest)| rest)
+    )
 }
 
 /// An error unless llc takes an empty file with this command line.
 fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
     let answer = llc.ask(setup.llc_args())?;
-    if answer.end == End::Exited(0) { Ok(()) } else { Err(llc.refusal(&answer)) }
+    if answer.end == End::Exited(0) {
+        Ok(())
+    } else {
+        Err(llc.refusal(&answer))
+    }
 }
 
 /// Reads the result of a run on one file.
-pub(crate) fn reply_to(llc: &Llc, setup: &Setup, end: End, stdout: String, stderr: String) -> Result<Reply, Error> {
+pub(crate) fn reply_to(
+    llc: &Llc,
+    setup: &Setup,
+    end: End,
+    stdout: String,
+    stderr: String,
+) -> Result<Reply, Error> {
     if end == End::Exited(0) {
-        return Ok(Reply { end: Ok(()), stdout, stderr, function: None });
+        return Ok(Reply {
+            end: Ok(()),
+            stdout,
+            stderr,
+            function: None,
+        });
     }
     // Whatever follows an error, such as running out of registers, is its consequence.
     let error = stderr.lines().find(|line| diagnosis::is_error_line(line));
@@ -321,28 +420,64 @@ pub(crate) fn reply_to(llc: &Llc, setup: &Setup, end: End, stdout: String, stder
     let halt = match (error, diagnosis.finding) {
         (Some(line), _) => diagnosis::reason_for(line).into(),
         (None, Finding::Inconclusive(reason)) => reason.into(),
-        (None, Finding::Failure { kind, detail, title, before_pass }) => match blame(llc, setup, title.as_deref(), before_pass)? {
-            Some(pass) => Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr)).into(),
+        (
+            None,
+            Finding::Failure {
+                kind,
+                detail,
+                title,
+                before_pass,
+            },
+        ) => match blame(llc, setup, title.as_deref(), before_pass)? {
+            Some(pass) => {
+                Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr))
+                    .into()
+            }
             None => Reason::Rejected(detail).into(),
         },
     };
-    Ok(Reply { end: Err(halt), stdout, stderr, function: diagnosis.function })
+    Ok(Reply {
+        end: Err(halt),
+        stdout,
+        stderr,
+        function: diagnosis.function,
+    })
 }
 
 /// The guilty pass; `None` if it is the input.
-fn blame(llc: &Llc, setup: &Setup, title: Option<&str>, before_pass: bool) -> Result<Option<String>, Error> {
+fn blame(
+    llc: &Llc,
+    setup: &Setup,
+    title: Option<&str>,
+    before_pass: bool,
+) -> Result<Option<String>, Error> {
     if let [only] = setup.passes.names() {
         return Ok((!before_pass).then(|| only.clone()));
     }
     let schedule = schedule::schedule(llc, setup)?;
     let is_list = matches!(setup.passes, Passes::List(_));
     let named = title.and_then(|title| schedule::name_of(&schedule, title, is_list));
-    let slug = || title.map(|title| title.to_lowercase().split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-"));
-    let pass = named.or_else(|| setup.passes.names().last().cloned()).or_else(slug).unwrap_or_else(|| "llc".to_owned());
+    let slug = || {
+        title.map(|title| {
+            title
+                .to_lowercase()
+                .split(|letter: char| !letter.is_ascii_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join("-")
+        })
+    };
+    let pass = named
+        .or_else(|| setup.passes.names().last().cloned())
+        .or_else(slug)
+        .unwrap_or_else(|| "llc".to_owned());
     if !before_pass {
         return Ok(Some(pass));
     }
-    let earlier = schedule.into_iter().filter_map(|pass| pass.name).take_while(|name| *name != pass);
+    let earlier = schedule
+        .into_iter()
+        .filter_map(|pass| pass.name)
+        .take_while(|name| *name != pass);
     Ok(earlier.last())
 }
 
@@ -350,14 +485,39 @@ fn blame(llc: &Llc, setup: &Setup, title: Option<&str>, before_pass: bool) -> Re
 fn message(end: End, stderr: &str) -> String {
     const MAX_LINES: usize = 60;
     const MAX_LETTERS: usize = 400;
-    let complaint = stderr.find("*** Bad machine code").map_or(stderr, |at| &stderr[at..]);
-    let banner = stderr.lines().find(|line| line.starts_with("# After ")).filter(|_| complaint.len() < stderr.len());
-    let is_noise = |line: &&str| ["PLEASE submit", "Stack dump without symbol names", "Program arguments:"].iter().any(|noise| line.contains(noise));
-    let lines = banner.into_iter().chain(complaint.lines()).filter(|line| !is_noise(line));
+    let complaint = stderr
+        .find("*** Bad machine code")
+        .map_or(stderr, |at| &stderr[at..]);
+    let banner = stderr
+        .lines()
+        .find(|line| line.starts_with("# After "))
+        .filter(|_| complaint.len() < stderr.len());
+    let is_noise = |line: &&str| {
+        [
+            "PLEASE submit",
+            "Stack dump without symbol names",
+            "Program arguments:",
+        ]
+        .iter()
+        .any(|noise| line.contains(noise))
+    };
+    let lines = banner
+        .into_iter()
+        .chain(complaint.lines())
+        .filter(|line| !is_noise(line));
     let mut text = String::new();
     for line in lines.take(MAX_LINES) {
-        let words = line.split(' ').filter(|word| !word.trim_start_matches(['(', '[']).starts_with("0x") || word.len() < 14);
-        text.extend(words.collect::<Vec<_>>().join(" ").trim_end().chars().take(MAX_LETTERS));
+        let words = line.split(' ').filter(|word| {
+            !word.trim_start_matches(['(', '[']).starts_with("0x") || word.len() < 14
+        });
+        text.extend(
+            words
+                .collect::<Vec<_>>()
+                .join(" ")
+                .trim_end()
+                .chars()
+                .take(MAX_LETTERS),
+        );
         text.push('\n');
     }
     format!("{text}llc {}", program::describe(end))

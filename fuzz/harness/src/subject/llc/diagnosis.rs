@@ -18,7 +18,12 @@ const OUT_OF_REGISTERS: &[&str] = &[
 
 /// Frames that are on every failing stack.
 const COMMON_FRAMES: &[&str] = &[
-    "PrintStackTrace", "SignalHandler", "report_fatal_error", "report_bad_alloc", "unreachable_internal", "CleanupOnSignal",
+    "PrintStackTrace",
+    "SignalHandler",
+    "report_fatal_error",
+    "report_bad_alloc",
+    "unreachable_internal",
+    "CleanupOnSignal",
 ];
 
 #[derive(Debug, PartialEq)]
@@ -44,21 +49,33 @@ pub(super) struct Diagnosis {
 
 /// A complaint that does not end the run at once, or the reader's.
 pub(super) fn is_error_line(line: &str) -> bool {
-    line.starts_with("error: ") || line.split_once(": error: ").is_some_and(|(program, _)| !program.contains(' '))
+    line.starts_with("error: ")
+        || line
+            .split_once(": error: ")
+            .is_some_and(|(program, _)| !program.contains(' '))
 }
 
 pub(super) fn reason_for(error_line: &str) -> Reason {
-    if OUT_OF_REGISTERS.iter().any(|text| error_line.contains(text)) {
+    if OUT_OF_REGISTERS
+        .iter()
+        .any(|text| error_line.contains(text))
+    {
         return Reason::OutOfRegisters;
     }
-    let message = error_line.split_once("error: ").map_or(error_line, |(_, message)| message);
-    let placed = message.split_once(": ").filter(|(place, _)| place.starts_with('<') || place.starts_with("YAML:"));
+    let message = error_line
+        .split_once("error: ")
+        .map_or(error_line, |(_, message)| message);
+    let placed = message
+        .split_once(": ")
+        .filter(|(place, _)| place.starts_with('<') || place.starts_with("YAML:"));
     Reason::Rejected(placed.map_or(message, |(_, message)| message).to_owned())
 }
 
 /// The line of the input that the reader complains about.
 pub(super) fn input_line(error_line: &str) -> Option<usize> {
-    let (_, place) = error_line.split_once("<stdin>:").or_else(|| error_line.split_once("YAML:"))?;
+    let (_, place) = error_line
+        .split_once("<stdin>:")
+        .or_else(|| error_line.split_once("YAML:"))?;
     place.split(':').next()?.parse().ok()
 }
 
@@ -69,17 +86,42 @@ pub(super) fn is_abort(end: End, stderr: &str) -> bool {
 
 /// Says why llc aborted. Error lines are the caller's matter.
 pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
-    let after = |marker: &str| stderr.split_once(marker).map(|(_, rest)| rest.lines().next().unwrap_or_default().trim());
+    let after = |marker: &str| {
+        stderr
+            .split_once(marker)
+            .map(|(_, rest)| rest.lines().next().unwrap_or_default().trim())
+    };
     let running = stderr.lines().rev().find_map(|line| {
-        let (title, function) = line.split_once("Running pass '")?.1.split_once("' on function '@")?;
-        Some((title, function.trim_end().trim_end_matches('\'').trim_matches('"')))
+        let (title, function) = line
+            .split_once("Running pass '")?
+            .1
+            .split_once("' on function '@")?;
+        Some((
+            title,
+            function.trim_end().trim_end_matches('\'').trim_matches('"'),
+        ))
     });
-    let function = running.map(|(_, function)| function).or_else(|| after("- function:"));
-    let mut title = running.map(|(title, _)| title).filter(|&title| title != VERIFIER_TITLE);
-    let banner = stderr.lines().find(|line| line.starts_with("# After ") || line.starts_with("# Before "));
+    let function = running
+        .map(|(_, function)| function)
+        .or_else(|| after("- function:"));
+    let mut title = running
+        .map(|(title, _)| title)
+        .filter(|&title| title != VERIFIER_TITLE);
+    let banner = stderr
+        .lines()
+        .find(|line| line.starts_with("# After ") || line.starts_with("# Before "));
     let failure = |kind, detail: String, title: Option<&str>, before_pass| {
-        let detail = function.map_or(detail.clone(), |name| detail.replace(&format!("'{name}'"), "F").replace(&format!("function {name}"), "function F"));
-        Finding::Failure { kind, detail, title: title.map(str::to_owned), before_pass }
+        let detail = function.map_or(detail.clone(), |name| {
+            detail
+                .replace(&format!("'{name}'"), "F")
+                .replace(&format!("function {name}"), "function F")
+        });
+        Finding::Failure {
+            kind,
+            detail,
+            title: title.map(str::to_owned),
+            before_pass,
+        }
     };
     let finding = match (end, after(BAD_CODE), after(FATAL)) {
         (End::TimedOut, ..) => failure(Kind::Hang, describe(end), title, false),
@@ -90,17 +132,37 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
             if title.is_none() && banner.is_none() {
                 Finding::Inconclusive(Reason::Rejected(rule))
             } else {
-                failure(Kind::Invalid, rule, title, banner.is_some_and(|banner| banner.starts_with("# Before ")))
+                failure(
+                    Kind::Invalid,
+                    rule,
+                    title,
+                    banner.is_some_and(|banner| banner.starts_with("# Before ")),
+                )
             }
         }
         (End::Flooded, ..) => failure(Kind::Hang, describe(end), title, false),
-        (_, _, Some(error)) if reason_for(error) == Reason::OutOfRegisters => Finding::Inconclusive(Reason::OutOfRegisters),
-        (_, _, Some(error)) if lacks_property(stderr) => Finding::Inconclusive(Reason::Rejected(generalise(error))),
+        (_, _, Some(error)) if reason_for(error) == Reason::OutOfRegisters => {
+            Finding::Inconclusive(Reason::OutOfRegisters)
+        }
+        (_, _, Some(error)) if lacks_property(stderr) => {
+            Finding::Inconclusive(Reason::Rejected(generalise(error)))
+        }
         (_, _, Some(error)) => failure(Kind::Crash, generalise(error), title, false),
-        _ if lacks_property(stderr) => Finding::Inconclusive(Reason::Rejected("the pass needs another stage of MIR".to_owned())),
-        _ => failure(Kind::Crash, assertion(stderr).unwrap_or_else(|| crash_site(end, stderr)), title, false),
+        _ if lacks_property(stderr) => Finding::Inconclusive(Reason::Rejected(
+            "the pass needs another stage of MIR".to_owned(),
+        )),
+        _ => failure(
+            Kind::Crash,
+            assertion(stderr).unwrap_or_else(|| crash_site(end, stderr)),
+            title,
+            false,
+        ),
     };
-    Diagnosis { finding, function: function.map(str::to_owned), in_passes: running.is_some() || banner.is_some() }
+    Diagnosis {
+        finding,
+        function: function.map(str::to_owned),
+        in_passes: running.is_some() || banner.is_some(),
+    }
 }
 
 /// A build with assertions checks that a pass gets, say, SSA form if it needs that.
@@ -113,15 +175,39 @@ fn assertion(stderr: &str) -> Option<String> {
     let mut previous = "";
     stderr.lines().find_map(|line| {
         let message = std::mem::replace(&mut previous, line);
-        if let Some(at) = line.find("Assertion `").or_else(|| line.find("Assertion failed: ")).or_else(|| line.find("Assertion '")) {
+        if let Some(at) = line
+            .find("Assertion `")
+            .or_else(|| line.find("Assertion failed: "))
+            .or_else(|| line.find("Assertion '"))
+        {
             let text = &line[at..];
-            Some(generalise(text.split_once(", function ").map_or(text, |(condition, _)| condition)))
+            Some(generalise(
+                text.split_once(", function ")
+                    .map_or(text, |(condition, _)| condition),
+            ))
         } else if let Some(place) = line.strip_prefix("UNREACHABLE executed") {
-            let file = place.rsplit('/').next().unwrap_or_default().split(':').next().unwrap_or_default();
-            Some(generalise(&format!("UNREACHABLE in {}: {message}", file.trim())))
+            let file = place
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .split(':')
+                .next()
+                .unwrap_or_default();
+            Some(generalise(&format!(
+                "UNREACHABLE in {}: {message}",
+                file.trim()
+            )))
         } else {
-            let summary = line.strip_prefix("SUMMARY: ").filter(|summary| summary.contains("Sanitizer"))?;
-            Some(generalise(&summary.split_whitespace().take(2).collect::<Vec<_>>().join(" ")))
+            let summary = line
+                .strip_prefix("SUMMARY: ")
+                .filter(|summary| summary.contains("Sanitizer"))?;
+            Some(generalise(
+                &summary
+                    .split_whitespace()
+                    .take(2)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ))
         }
     })
 }
@@ -134,11 +220,15 @@ fn crash_site(end: End, stderr: &str) -> String {
         End::Exited(code @ 129..=159) => signal_name(code - 128).to_owned(),
         _ => "exits with an error".to_owned(),
     };
-    let frames = stderr.lines().filter(|line| line.contains("0x")).filter_map(|line| {
-        let symbol = &line[line.find(" llvm::").or_else(|| line.find("(_ZN"))? + 1..];
-        symbol.split(['(', '<', '+']).next().map(str::trim)
-    });
-    let is_manager = |frame: &&str| frame.contains("MachineFunctionPass") || frame.contains("PassManager");
+    let frames = stderr
+        .lines()
+        .filter(|line| line.contains("0x"))
+        .filter_map(|line| {
+            let symbol = &line[line.find(" llvm::").or_else(|| line.find("(_ZN"))? + 1..];
+            symbol.split(['(', '<', '+']).next().map(str::trim)
+        });
+    let is_manager =
+        |frame: &&str| frame.contains("MachineFunctionPass") || frame.contains("PassManager");
     let mut own = frames.take_while(|frame| !is_manager(frame));
     match own.find(|frame| !COMMON_FRAMES.iter().any(|common| frame.contains(common))) {
         Some(frame) => format!("{what} in {}", generalise(frame)),
@@ -152,19 +242,28 @@ pub(super) fn locate_by_trace(stderr: &str) -> String {
     let mut running = None;
     let mut located = String::new();
     for line in stderr.lines() {
-        let executing = line.split_once("Executing Pass '").and_then(|(_, rest)| rest.split_once("' on Function '"));
+        let executing = line
+            .split_once("Executing Pass '")
+            .and_then(|(_, rest)| rest.split_once("' on Function '"));
         if let Some((title, function)) = executing {
             running = Some((title, function.trim_end_matches("'...")));
-        } else if !line.contains(" Pass '") && !line.contains("Made Modification '") && !line.starts_with(" -*- ") {
+        } else if !line.contains(" Pass '")
+            && !line.contains("Made Modification '")
+            && !line.starts_with(" -*- ")
+        {
             located.push_str(line);
-            if let Some((_, function)) = running.filter(|_| is_error_line(line) && !line.contains("in function")) {
+            if let Some((_, function)) =
+                running.filter(|_| is_error_line(line) && !line.contains("in function"))
+            {
                 located.push_str(&format!(" in function '{function}'"));
             }
             located.push('\n');
         }
     }
     if let Some((title, function)) = running.filter(|_| !located.contains("Running pass '")) {
-        located.push_str(&format!("Running pass '{title}' on function '@{function}'\n"));
+        located.push_str(&format!(
+            "Running pass '{title}' on function '@{function}'\n"
+        ));
     }
     located
 }

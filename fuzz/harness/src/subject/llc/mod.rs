@@ -26,7 +26,12 @@ struct Leg {
 fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
     let whole = |last_pass: &str| {
         let spans_passes = setup.passes.names().len() != 1;
-        vec![Leg { passes: setup.passes.clone(), last_pass: last_pass.to_owned(), continues: false, spans_passes }]
+        vec![Leg {
+            passes: setup.passes.clone(),
+            last_pass: last_pass.to_owned(),
+            continues: false,
+            spans_passes,
+        }]
     };
     Ok(match &setup.passes {
         Passes::List(names) if names.is_empty() => whole("none"),
@@ -43,15 +48,25 @@ fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
             prefixes.map(leg).collect()
         }
         Passes::List(names) => whole(&names[names.len() - 1]),
-        Passes::Range { start, stop: Some(stop) } if every_pass => {
+        Passes::Range {
+            start,
+            stop: Some(stop),
+        } if every_pass => {
             let leg = |stop: super::Anchor| Leg {
                 last_pass: stop.pass.clone(),
-                passes: Passes::Range { start: start.clone(), stop: Some(stop) },
+                passes: Passes::Range {
+                    start: start.clone(),
+                    stop: Some(stop),
+                },
                 continues: false,
                 spans_passes: false,
             };
             let legs: Vec<_> = stops(llc, setup)?.into_iter().map(leg).collect();
-            if legs.is_empty() { whole(&stop.pass) } else { legs }
+            if legs.is_empty() {
+                whole(&stop.pass)
+            } else {
+                legs
+            }
         }
         Passes::Range { stop, .. } => whole(stop.as_ref().map_or("asm-printer", |stop| &stop.pass)),
     })
@@ -64,26 +79,67 @@ struct Progress {
     latest: Result<Option<Module>, Halt>,
 }
 
-pub(super) fn run(llc: &Llc, setup: &Setup, cases: &[&Module], every_pass: bool, watch: &mut Watch<'_>) -> Result<Vec<Run>, Error> {
-    let mut progress: Vec<_> = cases.iter().map(|_| Progress { source: None, latest: Ok(None) }).collect();
+pub(super) fn run(
+    llc: &Llc,
+    setup: &Setup,
+    cases: &[&Module],
+    every_pass: bool,
+    watch: &mut Watch<'_>,
+) -> Result<Vec<Run>, Error> {
+    let mut progress: Vec<_> = cases
+        .iter()
+        .map(|_| Progress {
+            source: None,
+            latest: Ok(None),
+        })
+        .collect();
     for leg in legs(llc, setup, every_pass)? {
-        let running: Vec<_> = (0..cases.len()).filter(|&case| progress[case].latest.is_ok()).collect();
+        let running: Vec<_> = (0..cases.len())
+            .filter(|&case| progress[case].latest.is_ok())
+            .collect();
         if leg.continues {
-            progress.iter_mut().for_each(|case| case.source = case.latest.as_ref().ok().cloned().flatten());
+            progress
+                .iter_mut()
+                .for_each(|case| case.source = case.latest.as_ref().ok().cloned().flatten());
         }
-        let inputs: Vec<_> = running.iter().map(|&case| progress[case].source.as_ref().unwrap_or(cases[case])).collect();
+        let inputs: Vec<_> = running
+            .iter()
+            .map(|&case| progress[case].source.as_ref().unwrap_or(cases[case]))
+            .collect();
         let replies = Batch::new(llc, &setup.with_passes(leg.passes.clone()), &inputs).all()?;
         for (case, reply) in running.into_iter().zip(replies) {
-            let before = progress[case].latest.as_ref().ok().and_then(Option::as_ref).unwrap_or(cases[case]);
+            let before = progress[case]
+                .latest
+                .as_ref()
+                .ok()
+                .and_then(Option::as_ref)
+                .unwrap_or(cases[case]);
             progress[case].latest = leg.finish(setup, case, before, reply, watch).map(Some);
         }
     }
-    let output = |(case, input): (Progress, &&Module)| case.latest.map(|latest| latest.unwrap_or_else(|| (*input).clone()));
-    Ok(progress.into_iter().zip(cases).map(|case| Run { output: output(case), counters: None }).collect())
+    let output = |(case, input): (Progress, &&Module)| {
+        case.latest
+            .map(|latest| latest.unwrap_or_else(|| (*input).clone()))
+    };
+    Ok(progress
+        .into_iter()
+        .zip(cases)
+        .map(|case| Run {
+            output: output(case),
+            counters: None,
+        })
+        .collect())
 }
 
 impl Leg {
-    fn finish(&self, setup: &Setup, case: usize, input: &Module, reply: Reply, watch: &mut Watch<'_>) -> Result<Module, Halt> {
+    fn finish(
+        &self,
+        setup: &Setup,
+        case: usize,
+        input: &Module,
+        reply: Reply,
+        watch: &mut Watch<'_>,
+    ) -> Result<Module, Halt> {
         let output = match reply.end {
             Err(Halt::Failed(mut failure)) => {
                 let guilty = reply.function.and_then(|name| named(input, &name));
@@ -95,22 +151,40 @@ impl Leg {
             Ok(()) => read_output(setup, &reply.stdout, input)?,
         };
         for (position, before) in input.functions.iter().enumerate() {
-            let in_place = output.functions.get(position).filter(|after| after.name == before.name);
+            let in_place = output
+                .functions
+                .get(position)
+                .filter(|after| after.name == before.name);
             let missing = || Reason::Unreadable(format!("the function {} is missing", before.name));
-            let after = in_place.or_else(|| named(&output, &before.name)).ok_or_else(missing)?;
-            watch(&Step { case, pass: &self.last_pass, spans_passes: self.spans_passes, before, after })?;
+            let after = in_place
+                .or_else(|| named(&output, &before.name))
+                .ok_or_else(missing)?;
+            watch(&Step {
+                case,
+                pass: &self.last_pass,
+                spans_passes: self.spans_passes,
+                before,
+                after,
+            })?;
         }
         Ok(output)
     }
 }
 
 fn named<'a>(module: &'a Module, name: &str) -> Option<&'a Function> {
-    module.functions.iter().find(|function| function.name == name)
+    module
+        .functions
+        .iter()
+        .find(|function| function.name == name)
 }
 
 fn read_output(setup: &Setup, text: &str, input: &Module) -> Result<Module, Reason> {
-    let target = input.functions.first().map_or_else(|| setup.machine.target(), Function::target);
-    let mut output = mirfuzz_ir::parse(text, target).map_err(|error| Reason::Unreadable(error.message))?;
+    let target = input
+        .functions
+        .first()
+        .map_or_else(|| setup.machine.target(), Function::target);
+    let mut output =
+        mirfuzz_ir::parse(text, target).map_err(|error| Reason::Unreadable(error.message))?;
     // llc makes up IR for a file that has none.
     if input.ir.is_none() {
         output.ir = None;

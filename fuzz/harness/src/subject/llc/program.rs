@@ -13,7 +13,12 @@ use crate::subject::passes::THUMB2_IT;
 use crate::subject::{Error, Machine, Passes, flags};
 
 /// A question takes milliseconds, but the first start of a large llc may read gigabytes.
-const QUESTION_LIMITS: Limits = Limits { time: Duration::from_secs(10), memory: 4 << 30, output: 4 << 20, until: None };
+const QUESTION_LIMITS: Limits = Limits {
+    time: Duration::from_secs(10),
+    memory: 4 << 30,
+    output: 4 << 20,
+    until: None,
+};
 
 /// After this many confirmations alone, an end that a batch reports is taken at its word.
 const CONFIRMATIONS: u32 = 2;
@@ -52,7 +57,9 @@ impl Llc {
         static OPENED: Mutex<Vec<Arc<Llc>>> = Mutex::new(Vec::new());
         let program = program.as_ref();
         // It may be started in another folder.
-        let absolute = std::path::absolute(program).ok().filter(|_| program.components().count() > 1);
+        let absolute = std::path::absolute(program)
+            .ok()
+            .filter(|_| program.components().count() > 1);
         let program = absolute.as_deref().unwrap_or(program);
         let mut opened = lock(&OPENED);
         if let Some(llc) = opened.iter().find(|llc| llc.program == program) {
@@ -67,7 +74,10 @@ impl Llc {
     pub fn of_release(release: u32) -> Result<Arc<Self>, Error> {
         let name = format!("llc-{release}");
         match Self::open(&name) {
-            Err(Error::NoLlc(_)) => Self::open("llc").ok().filter(|llc| llc.release == release).ok_or(Error::NoLlc(name)),
+            Err(Error::NoLlc(_)) => Self::open("llc")
+                .ok()
+                .filter(|llc| llc.release == release)
+                .ok_or(Error::NoLlc(name)),
             other => other,
         }
     }
@@ -77,11 +87,15 @@ impl Llc {
         let mut command = Command::new(program);
         command.arg("--version");
         let output = match process::run(command, &[], &QUESTION_LIMITS) {
-            Err(process::Error::Run { cause, .. }) if cause.kind() == ErrorKind::NotFound => return Err(Error::NoLlc(name)),
+            Err(process::Error::Run { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
+                return Err(Error::NoLlc(name));
+            }
             other => other?,
         };
         let text = String::from_utf8_lossy(&output.stdout);
-        let version = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
+        let version = text
+            .split_once("LLVM version ")
+            .and_then(|(_, rest)| rest.split_whitespace().next());
         let release = version.and_then(|version| version.split('.').next()?.parse().ok());
         match (version, release) {
             (Some(version), Some(release)) if output.succeeded() => Ok(Self {
@@ -92,8 +106,14 @@ impl Llc {
                 answers: Mutex::default(),
                 confirmed: Mutex::default(),
             }),
-            _ if output.succeeded() => Err(Error::NotLlc { program: name, why: "`--version` names no LLVM version".to_owned() }),
-            _ => Err(Error::NotLlc { program: name, why: format!("on `--version` it {}", describe(output.end)) }),
+            _ if output.succeeded() => Err(Error::NotLlc {
+                program: name,
+                why: "`--version` names no LLVM version".to_owned(),
+            }),
+            _ => Err(Error::NotLlc {
+                program: name,
+                why: format!("on `--version` it {}", describe(output.end)),
+            }),
         }
     }
 
@@ -119,19 +139,40 @@ impl Llc {
     /// Whether llc has this flag, given as `-name` or `-name=value`.
     pub fn has_option(&self, option: &str) -> Result<bool, Error> {
         let help = self.ask(vec!["--help-hidden".to_owned()])?;
-        let listed = help.text.lines().filter_map(|line| line.split_whitespace().next());
-        Ok(listed.filter(|word| word.starts_with('-')).any(|word| flags::name(word).trim_end_matches('[') == flags::name(option)))
+        let listed = help
+            .text
+            .lines()
+            .filter_map(|line| line.split_whitespace().next());
+        Ok(listed
+            .filter(|word| word.starts_with('-'))
+            .any(|word| flags::name(word).trim_end_matches('[') == flags::name(option)))
     }
 
     /// Those of `passes`, by current name, that llc has. It is an error if it lacks the machine.
-    pub fn known_passes<'a>(&self, machine: &Machine, passes: &[&'a str]) -> Result<Vec<&'a str>, Error> {
-        let mut asked: Vec<_> = passes.iter().copied().filter(|&pass| pass != THUMB2_IT).collect();
+    pub fn known_passes<'a>(
+        &self,
+        machine: &Machine,
+        passes: &[&'a str],
+    ) -> Result<Vec<&'a str>, Error> {
+        let mut asked: Vec<_> = passes
+            .iter()
+            .copied()
+            .filter(|&pass| pass != THUMB2_IT)
+            .collect();
         let mut unknown = Vec::new();
         loop {
-            let answer = self.ask([machine.llc_args(), Passes::list(&asked).llc_args(self.release)].concat())?;
+            let answer = self.ask(
+                [
+                    machine.llc_args(),
+                    Passes::list(&asked).llc_args(self.release),
+                ]
+                .concat(),
+            )?;
             let is_named = |pass: &&str| {
                 let spelt = crate::subject::passes::name_in(pass, self.release);
-                answer.text.contains(&format!("run-pass {spelt} is not registered"))
+                answer
+                    .text
+                    .contains(&format!("run-pass {spelt} is not registered"))
             };
             match asked.iter().position(is_named) {
                 Some(position) => unknown.push(asked.remove(position)),
@@ -139,7 +180,11 @@ impl Llc {
                 None => return Err(self.refusal(&answer)),
             }
         }
-        Ok(passes.iter().copied().filter(|pass| !unknown.contains(pass)).collect())
+        Ok(passes
+            .iter()
+            .copied()
+            .filter(|pass| !unknown.contains(pass))
+            .collect())
     }
 
     /// Runs llc on an empty file, once for each command line.
@@ -149,7 +194,10 @@ impl Llc {
         }
         let output = self.start(&args, "mir", "", &QUESTION_LIMITS)?;
         let text = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
-        let answer = Arc::new(Answer { end: output.end, text });
+        let answer = Arc::new(Answer {
+            end: output.end,
+            text,
+        });
         lock(&self.answers).insert(args, answer.clone());
         Ok(answer)
     }
@@ -160,18 +208,32 @@ impl Llc {
             (End::Exited(_) | End::Signalled(_), Some(line)) => line.chars().take(300).collect(),
             (end, _) => format!("even on an empty file it {}", describe(end)),
         };
-        Error::Refused { program: self.program.display().to_string(), message }
+        Error::Refused {
+            program: self.program.display().to_string(),
+            message,
+        }
     }
 
     /// Feeds `input`, which is `mir` or `ir`, through pipes.
-    pub(crate) fn start(&self, args: &[String], language: &str, input: &str, limits: &Limits) -> Result<Output, Error> {
+    pub(crate) fn start(
+        &self,
+        args: &[String],
+        language: &str,
+        input: &str,
+        limits: &Limits,
+    ) -> Result<Output, Error> {
         let mut command = Command::new(&self.program);
         // Symbolising a stack dump takes three times as long as the run.
-        command.args(args).args(["-x", language, "-o", "-"]).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        command
+            .args(args)
+            .args(["-x", language, "-o", "-"])
+            .env("LLVM_DISABLE_SYMBOLIZATION", "1");
         if self.release < 12 {
             command.arg("-disable-symbolication");
         }
-        let scratch = flags::needs_scratch_folder(args).then(process::scratch_dir).transpose()?;
+        let scratch = flags::needs_scratch_folder(args)
+            .then(process::scratch_dir)
+            .transpose()?;
         if let Some(folder) = &scratch {
             command.current_dir(folder);
         }
@@ -180,7 +242,9 @@ impl Llc {
     }
 
     pub(super) fn is_confirmed(&self, end: &str) -> bool {
-        lock(&self.confirmed).get(end).is_some_and(|&times| times >= Some(CONFIRMATIONS))
+        lock(&self.confirmed)
+            .get(end)
+            .is_some_and(|&times| times >= Some(CONFIRMATIONS))
     }
 
     pub(super) fn note_confirmation(&self, end: String, held: bool) {
@@ -212,5 +276,8 @@ pub(super) fn signal_name(number: i32) -> &'static str {
         (Signal::TRAP, "SIGTRAP"),
         (Signal::KILL, "SIGKILL"),
     ];
-    names.iter().find(|(signal, _)| signal.as_raw() == number).map_or("a signal", |(_, name)| name)
+    names
+        .iter()
+        .find(|(signal, _)| signal.as_raw() == number)
+        .map_or("a signal", |(_, name)| name)
 }
