@@ -21,6 +21,7 @@ fn main() {
             expect(untested.is_empty(), format!("{untested:?}"))
         }),
         Trial::test("another-release-skips-operand-lists", another_release),
+        Trial::test("embedded-ir-reserves-registers", reserving_attribute),
         Trial::test("no-table-skips-physical-liveness", no_table),
         Trial::test("more-registers-than-one-batch", many_registers),
         Trial::test("missing-operands-cause-no-panic", missing_operands),
@@ -148,6 +149,18 @@ fn another_release() -> Result<(), Failed> {
         )?;
     }
     Ok(())
+}
+
+fn reserving_attribute() -> Result<(), Failed> {
+    let text =
+        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    $x0 = COPY $x18\n...\n";
+    let function = &parse(text, Some(Arch::Aarch64.target()))[0];
+    let is_valid = |ir| verify(function, &Options::VALID.for_ir(ir)).is_clean();
+    let reserving = r#"attributes #0 = { "target-features"="+reserve-x18" }"#;
+    expect(
+        is_valid(Some(reserving)) && !is_valid(None),
+        "the attribute makes no difference".into(),
+    )
 }
 
 fn no_table() -> Result<(), Failed> {

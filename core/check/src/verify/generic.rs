@@ -91,10 +91,11 @@ fn check_instruction(verifier: &mut Verifier, progress: &Progress, at: InstRef, 
         return verifier.fail(at, Rule::GenericInstruction, Culprit::Whole);
     }
     for (index, wanted) in info.operands.iter().enumerate() {
-        let untyped = |operand: &RegOperand| match operand.reg {
-            Reg::Virt(vreg) => function.vregs[vreg].ty.is_none(),
-            Reg::Phys(_) => true,
-            Reg::None => false,
+        let untyped = |operand: &RegOperand| {
+            operand
+                .reg
+                .virt()
+                .is_some_and(|vreg| function.vregs[vreg].ty.is_none())
         };
         if wanted.kind == OperandKind::Generic && inst.reg(index).is_some_and(untyped) {
             verifier.fail(at, Rule::GenericInstruction, Culprit::Operand(index));

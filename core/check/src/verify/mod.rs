@@ -17,6 +17,7 @@ mod operands;
 mod physical;
 mod pseudos;
 mod report;
+mod reserved;
 mod rule;
 mod values;
 mod virtuals;
@@ -51,6 +52,15 @@ impl Options {
         strict: true,
         ..Self::VALID
     };
+
+    /// Takes note of attributes in the embedded IR that change which registers are reserved.
+    pub fn for_ir(self, ir: Option<&str>) -> Self {
+        let other_processor = self.other_processor || ir.is_some_and(reserved::are_changed_by);
+        Self {
+            other_processor,
+            ..self
+        }
+    }
 }
 
 pub fn verify(function: &Function, options: &Options) -> Report {
@@ -145,11 +155,8 @@ impl<'a> Verifier<'a> {
     }
 
     fn is_reserved(&self, reg: PhysReg) -> bool {
-        let info = self.target.and_then(|target| target.reg(reg));
-        info.is_some_and(|info| info.reserved)
-            || self
-                .reserved
-                .get_or_init(|| Reserved::new(self.function))
-                .contains(reg)
+        self.reserved
+            .get_or_init(|| Reserved::new(self.function))
+            .contains(reg)
     }
 }

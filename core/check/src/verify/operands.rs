@@ -3,7 +3,7 @@
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind};
 use mirfuzz_ir::{ClassId, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, Target, op};
 
-use super::{Culprit, Rule, Skip, Verifier, amdgpu};
+use super::{Culprit, Rule, Skip, Verifier, amdgpu, reserved};
 
 pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     for (index, operand) in inst.operands.iter().enumerate() {
@@ -52,6 +52,7 @@ fn has_misplaced_flag(verifier: &Verifier, operand: &RegOperand) -> bool {
                 operand.flags.contains(RegFlags::RENAMABLE)
                     && verifier.exact.is_some()
                     && verifier.is_reserved(reg)
+                    && !reserved::depends_on_processor(verifier, reg)
             }
             Reg::None => false,
         }

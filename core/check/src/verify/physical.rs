@@ -13,6 +13,7 @@ use mirfuzz_ir::{
 use rustc_hash::FxHashSet;
 
 use super::branches::is_entered_abnormally;
+use super::reserved::may_be_reserved;
 use super::{Culprit, Rule, Skip, Verifier};
 
 /// One way to keep track of what is live.
@@ -83,7 +84,7 @@ impl LiveSet for Registers<'_> {
     }
 }
 
-fn physical(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg, &RegOperand)> {
+pub(super) fn physical(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg, &RegOperand)> {
     let operands = if inst.is_debug() {
         &[]
     } else {
@@ -246,25 +247,6 @@ pub(super) fn is_vouched_for(target: &Target, inst: &Inst, reg: PhysReg) -> bool
         };
         operand.is_implicit() && whole != reg && covers()
     })
-}
-
-/// MIR does not say whether there is a frame pointer. A function with no frame has none, and
-/// a register that the allocator has handed out is not one.
-pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
-    let function = verifier.function;
-    let Some(target) = verifier.target else {
-        return true;
-    };
-    let has_frame = !function.stack.is_empty() || function.properties.get("frameInfo").is_some();
-    let allocated = || {
-        let mut operands = function.insts().flat_map(physical);
-        operands.any(|(_, other, operand)| {
-            operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other)
-        })
-    };
-    target.reg(reg).is_some_and(|info| info.frame_reserved)
-        && (has_frame || verifier.options.other_processor)
-        && !allocated()
 }
 
 fn is_allocatable(target: &Target, reg: PhysReg) -> bool {

@@ -1,0 +1,73 @@
+//! Registers that may be reserved in ways that neither the table nor the function tells.
+//!
+//! A read of such a register that is not live is counted as skipped, not as a violation.
+
+use mirfuzz_ir::{Arch, Function, PhysReg, RegFlags};
+
+use super::Verifier;
+use super::physical::physical;
+
+/// Whether embedded IR sets registers aside, or changes how many AMDGPU may use.
+pub(super) fn are_changed_by(ir: &str) -> bool {
+    const ATTRIBUTES: [&str; 5] = [
+        "+reserve-",
+        "+wavefrontsize32",
+        "\"amdgpu-num-",
+        "\"amdgpu-waves-per-eu\"",
+        "\"amdgpu-flat-work-group-size\"",
+    ];
+    ATTRIBUTES.iter().any(|attribute| ir.contains(attribute))
+}
+
+/// Whether some processors, systems or attributes reserve the register and others do not.
+pub(super) fn depends_on_processor(verifier: &Verifier, reg: PhysReg) -> bool {
+    let name = verifier.function.names.reg(reg);
+    let (file, rest) = name.split_at(
+        name.find(|c: char| c.is_ascii_digit())
+            .unwrap_or(name.len()),
+    );
+    let number: Option<u32> = rest
+        .split(|c: char| !c.is_ascii_digit())
+        .next()
+        .and_then(|digits| digits.parse().ok());
+    let Some(arch) = verifier.target.and_then(|target| target.arch()) else {
+        return true;
+    };
+    matches!(
+        (arch, file, number),
+        (Arch::Amdgpu, "vgpr", Some(24..))
+            | (Arch::Amdgpu, "sgpr", Some(64..))
+            | (Arch::Amdgpu, "agpr", _)
+            | (Arch::Thumb2, "r", Some(6..=11))
+            | (Arch::Thumb2, "d", Some(16..))
+            | (Arch::Aarch64, "x" | "w", Some(1..))
+            | (Arch::Aarch64, "ffr", _)
+            | (Arch::X86_64, _, Some(16..))
+            | (Arch::Riscv64, "x", Some(5..=9 | 16..))
+    )
+}
+
+pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
+    let function = verifier.function;
+    let Some(target) = verifier.target else {
+        return true;
+    };
+    let other_processor = verifier.options.other_processor;
+    let for_frame = target.reg(reg).is_some_and(|info| info.frame_reserved)
+        && (other_processor || has_frame(function));
+    let was_allocated = || {
+        let mut operands = function.insts().flat_map(physical);
+        operands.any(|(_, other, operand)| {
+            operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other)
+        })
+    };
+    (for_frame || (other_processor && depends_on_processor(verifier, reg))) && !was_allocated()
+}
+
+/// MIR does not say whether there is a frame pointer, but a function without a frame has none.
+fn has_frame(function: &Function) -> bool {
+    let mut notes = function.insts().filter_map(|inst| inst.notes.as_ref());
+    !function.stack.is_empty()
+        || function.properties.get("frameInfo").is_some()
+        || notes.any(|notes| notes.flags.contains("frame-setup"))
+}
