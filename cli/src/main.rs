@@ -1,1 +1,67 @@
-fn main() {}
+//! The `mirfuzz` command line: arguments and the terminal.
+
+mod commands;
+mod input;
+mod terminal;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use commands::Command;
+
+/// A fuzzer, differential oracle and test-case reducer for LLVM Machine IR.
+#[derive(Parser)]
+#[command(name = "mirfuzz", version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 nothing wrong, 1 something found, 2 bad usage or input, 3 inconclusive.\n\
+                           `mirfuzz COMMAND --help` shows an example.";
+
+/// How a command ends when its usage and input were fine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Clean = 0,
+    Found = 1,
+    Inconclusive = 3,
+    /// What `git bisect run` takes for "cannot be tested".
+    Skip = 125,
+}
+
+const BAD_USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse_from(with_two_dashes(std::env::args_os().collect()));
+    match cli.command.run() {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(&error);
+            ExitCode::from(BAD_USAGE)
+        }
+    }
+}
+
+/// LLVM's tools take a long flag with one dash, so `-mtriple=T` means `--mtriple=T` here too.
+fn with_two_dashes(mut args: Vec<OsString>) -> Vec<OsString> {
+    let mut command = Cli::command();
+    let mut is_value = false;
+    for arg in args.iter_mut().skip(1).take_while(|arg| *arg != "--") {
+        let Some(text) = arg.to_str().filter(|_| !std::mem::take(&mut is_value)) else { continue };
+        if let Some(subcommand) = command.find_subcommand(text) {
+            command = subcommand.clone();
+        } else if let Some(flag) = text.strip_prefix('-') {
+            let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
+            let Some(known) = command.get_arguments().find(|known| known.get_long() == Some(name)) else { continue };
+            is_value = known.get_action().takes_values() && !flag.contains('=');
+            if !flag.starts_with('-') {
+                *arg = format!("--{flag}").into();
+            }
+        }
+    }
+    args
+}

@@ -3,6 +3,8 @@
 //! This crate is internal to mirfuzz: its API may change in any release.
 
 pub mod engines;
+pub mod extract;
+pub mod files;
 pub mod generate;
 pub mod minimise;
 pub mod mutate;

@@ -1,5 +1,5 @@
 // Prints what LLVM knows about one processor, as the JSON form of mirfuzz_ir::target::Table.
-// Usage: extractor TRIPLE CPU FEATURES. It builds against LLVM 16 and later.
+// Usage: extractor TRIPLE CPU FEATURES. It builds against LLVM 17 and later.
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"

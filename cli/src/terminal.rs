@@ -1,0 +1,52 @@
+//! Standard output, standard error and Ctrl-C.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+/// Writes results to standard output. Unlike `print!`, it returns an error on a closed pipe.
+pub fn print(text: impl Display) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write!(out, "{text}")?;
+    out.flush()
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(print(serde_json::to_string_pretty(value)? + "\n")?)
+}
+
+/// One line on standard error. If that is closed, there is nobody left to tell.
+pub fn message(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    match error.downcast_ref::<crate::input::Excerpt>() {
+        Some(excerpt) => message(excerpt),
+        None => message(format_args!("error: {error:#}")),
+    }
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Whether standard error can show a status line that changes in place.
+pub fn is_interactive() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub fn has_colour() -> bool {
+    is_interactive() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Makes Ctrl-C and SIGTERM ask the harness to stop. The second one ends the program at once.
+pub fn stop_on_interrupt() -> anyhow::Result<()> {
+    use mirfuzz_harness::process::{request_stop, stop_requested};
+    const INTERRUPTED: i32 = 130;
+    Ok(ctrlc::set_handler(|| {
+        if stop_requested() {
+            std::process::exit(INTERRUPTED);
+        }
+        request_stop();
+    })?)
+}

@@ -1,0 +1,6 @@
+//! The command line, in all that needs no llc.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod input;

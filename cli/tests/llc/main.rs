@@ -1,0 +1,27 @@
+//! Tests that need llc, and one test for each file of seeds/.
+//!
+//! A test whose llc is missing shows as ignored. With MIRFUZZ_REQUIRE_LLC set, it runs and fails.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod seeds;
+
+use libtest_mimic::{Arguments, Trial};
+use mirfuzz_harness::subject::Llc;
+
+/// A test that runs `llc-RELEASE` for each of `releases`.
+fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send + 'static) -> Trial {
+    let missing = releases.iter().any(|release| Llc::open(format!("llc-{release}")).is_err());
+    let run = || {
+        test();
+        Ok(())
+    };
+    Trial::test(name, run).with_ignored_flag(missing && std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none())
+}
+
+fn main() {
+    let mut trials = Vec::new();
+    trials.extend(seeds::trials());
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
