@@ -46,7 +46,7 @@ features! {
     SubregToReg "subreg-to-reg" 110,
     DebugValue "debug-value" 60,
     /// A COPY of the result of a COPY.
-    CopyChain "copy-chain" 170,
+    CopyChain "copy-chain" 220,
     /// A COPY of a register or sub-register to itself.
     SelfCopy "self-copy" 32,
     /// A COPY between different parts of one register.
@@ -97,7 +97,8 @@ impl Feature {
     pub fn applies(self, arch: Arch, stage: Stage) -> bool {
         let has_tuples = arch != Arch::X86_64;
         match self {
-            Self::WideTuple | Self::LaneShuffle => has_tuples,
+            Self::WideTuple => has_tuples,
+            Self::LaneShuffle => stage == Stage::PreRa && has_tuples,
             Self::PartialDef | Self::UndefDef => stage == Stage::PreRa,
             Self::RegSequence => stage == Stage::Ssa && has_tuples,
             Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
@@ -107,6 +108,9 @@ impl Feature {
             Self::Bundle => stage == Stage::PostRa,
             Self::CopyBundle => stage == Stage::PreRa && has_tuples,
             Self::Divergence => arch == Arch::Amdgpu,
+            Self::EarlyClobber if arch == Arch::Riscv64 => stage != Stage::PostRa,
+            Self::TiedOperand if arch == Arch::Riscv64 => stage != Stage::PostRa,
+            Self::EarlyClobber => arch != Arch::X86_64,
             Self::Select => arch != Arch::Riscv64,
             Self::Predication | Self::ItBlock => stage == Stage::PostRa && arch == Arch::Thumb2,
             _ => true,

@@ -1,13 +1,35 @@
 //! The generator: bytes in, a well-formed function out.
+//!
+//! A case is a row of statements, each a choice among those that are legal at that point. They
+//! work on a pool of variables whose lanes are tracked, so nothing is generated and then rejected.
+//! The three stages differ in what a variable is: a register with one def, a register that is
+//! written again, or a physical register.
 
+mod builder;
+mod choices;
+mod compute;
+mod control;
+mod copies;
+mod dice;
+mod emit;
 mod feature;
+mod joins;
+mod observe;
+mod palette;
+mod places;
+mod pool;
+mod scan;
+mod style;
 
 use arbitrary::Unstructured;
 use mirfuzz_ir::{Arch, Function, Stage};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
+use builder::Builder;
+use dice::{Dice, RECORD_BYTES};
 pub use feature::{Feature, Features, Weights};
+pub use scan::unusual;
 
 /// What to generate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,19 +63,14 @@ pub struct Case {
 
 /// Any bytes, even none, give a well-formed function named `f`.
 pub fn generate(config: &Config, bytes: &mut Unstructured<'_>) -> Case {
-    use mirfuzz_ir::{inst, op};
-    let mut function = Function::new("f", Some(config.arch.target()));
-    let entry = function.new_block();
-    let code = i64::from(bytes.arbitrary::<u8>().unwrap_or(0));
-    function.blocks[entry].insts.push(inst!(op::S_ENDPGM, code));
-    Case { function, features: Features::default() }
+    Builder::new(config, Dice::new(bytes)).build()
 }
 
 /// Case `number` of a seed, named `fNUMBER`. It depends on nothing else but `config`.
 pub fn seeded(config: &Config, seed: u64, number: u64) -> Case {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     random.set_stream(number);
-    let mut bytes = vec![0; config.size * 16];
+    let mut bytes = vec![0; (config.size * 3 + 64) * RECORD_BYTES];
     random.fill_bytes(&mut bytes);
     let mut case = generate(config, &mut Unstructured::new(&bytes));
     case.function.name = format!("f{number}");
