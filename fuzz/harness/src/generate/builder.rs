@@ -210,7 +210,11 @@ impl<'a, 'data> Builder<'a, 'data> {
             Stage::Ssa => {}
             // Unconnected values of a variable get registers of their own, and unreachable
             // blocks define what is live out of them.
-            Stage::PreRa => Repair { define_missing: true, ..Repair::default() }.apply(function),
+            Stage::PreRa => {
+                let mut repair = Repair::default();
+                repair.define_missing = true;
+                repair.apply(function);
+            }
             Stage::PostRa => mirfuzz_edit::recompute_live_ins(function),
         }
         if self.style.features.contains(Feature::KillFlags) {

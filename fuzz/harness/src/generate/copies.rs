@@ -8,7 +8,7 @@ use super::builder::Builder;
 use super::emit::Slots;
 use super::palette::{KindId, Part, Role};
 use super::places::Need;
-use super::pool::{Content, Place};
+use super::pool::{Content, Place, Variable};
 
 impl Builder<'_, '_> {
     fn copies_parts(&self) -> bool {
@@ -79,8 +79,10 @@ impl Builder<'_, '_> {
 
     /// A copy from one part of a variable to another, which may overlap it.
     pub fn lane_shuffle(&mut self) -> Option<()> {
-        let kind = self.any_kind();
-        let source = self.find(kind, |old, part| part.sub.is_some() && old.offers(part, Need::Data))?;
+        let is_source = |old: &Variable, part: &Part| part.sub.is_some() && old.offers(part, Need::Data);
+        let kinds: SmallVec<[KindId; 16]> = self.dice.rotate(&self.style.kinds).copied().collect();
+        let source = kinds.into_iter().find_map(|kind| self.find(kind, is_source))?;
+        let kind = source.part.general;
         let (operand, content) = self.read(source);
         let (variable, may_overwrite) = (*self.pool.get(source.reg)?, self.overwrite_test(content));
         let mut parts = self.dice.rotate(&self.kind(source.kind).views[kind]);
@@ -115,7 +117,10 @@ impl Builder<'_, '_> {
 
     /// A new variable with a value, made without reading the pool or touching the flags.
     pub fn produce(&mut self, kind: KindId) -> Option<Place> {
-        let place = self.fresh(kind)?;
+        let (palette, narrower) = (self.palette, &self.kind(kind).narrower);
+        let takes_constant = |kind: &KindId| palette.can_fill(&palette.kinds[*kind].whole);
+        let kind = self.dice.rotate(narrower).copied().find(takes_constant).unwrap_or(kind);
+        let place = self.fresh_exactly(kind)?;
         self.fill(place).or_else(|| self.assemble(place, false)).map(|()| place)
     }
 
@@ -166,11 +171,9 @@ impl Builder<'_, '_> {
         }
         let is_single = !self.is_ssa() && !self.is_allocated() && !self.allows(Feature::PartialDef);
         let count = if is_single { 1 } else { 2 + self.dice.below(3) };
-        let constants = self.palette.recipes(Role::Constant);
-        let sizes = self.style.kind_set;
+        let (palette, sizes) = (self.palette, self.style.kind_set);
         let parts = self.disjoint_parts(tuple.kind, count, |part| {
-            from_pool && sizes.contains(part.general)
-                || constants.iter().any(|recipe| recipe.output == Some(part.general))
+            from_pool && sizes.contains(part.general) || palette.can_fill(part)
         });
         if self.is_ssa() {
             return self.reg_sequence(tuple, &parts, from_pool);
@@ -180,7 +183,7 @@ impl Builder<'_, '_> {
             if !(from_pool && self.copies_parts() && self.dice.chance(60)) && self.fill(place).is_some() {
                 continue;
             }
-            let wanted = |old: &super::pool::Variable, part: &Part| old.reg != tuple.reg && old.offers(part, Need::Data);
+            let wanted = |old: &Variable, part: &Part| old.reg != tuple.reg && old.offers(part, Need::Data);
             let found = if from_pool { self.find(part.general, wanted) } else { None };
             if let Some(source) = found.or_else(|| self.produce(part.general)) {
                 let (source, content) = self.read(source);

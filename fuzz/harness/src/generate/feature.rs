@@ -48,9 +48,9 @@ features! {
     /// A COPY of the result of a COPY.
     CopyChain "copy-chain" 220,
     /// A COPY of a register or sub-register to itself.
-    SelfCopy "self-copy" 32,
+    SelfCopy "self-copy" 36,
     /// A COPY between different parts of one register.
-    LaneShuffle "lane-shuffle" 90,
+    LaneShuffle "lane-shuffle" 130,
     /// A COPY into another register file, or an instruction that does the same.
     CrossBankCopy "cross-bank-copy" 110,
     /// Exact `killed` and `dead` flags.
@@ -58,7 +58,7 @@ features! {
     /// A bundle with a BUNDLE header, other than an IT block.
     Bundle "bundle" 80,
     /// A bundle of partial copies without a header, as live-range splitting makes.
-    CopyBundle "copy-bundle" 40,
+    CopyBundle "copy-bundle" 48,
     /// A conditional branch that all threads take alike.
     Branch "branch" 160,
     Loop "loop" 130,
@@ -73,13 +73,13 @@ features! {
     /// A physical register that is written or read among virtual ones, away from calls and the entry.
     FixedReg "fixed-register" 60,
     /// More live values than one register file holds.
-    Pressure "pressure" 50,
+    Pressure "pressure" 70,
     Arithmetic "arithmetic" 190,
     /// A use that is tied to a def.
     TiedOperand "tied-operand" 130,
-    EarlyClobber "early-clobber" 80,
+    EarlyClobber "early-clobber" 100,
     /// A select or a carry: condition flags read by something other than a branch.
-    Select "select" 90,
+    Select "select" 110,
     Memory "memory" 140,
     /// Loads from neighbouring addresses.
     NeighbourLoads "neighbour-loads" 90,

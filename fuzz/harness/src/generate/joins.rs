@@ -2,7 +2,7 @@
 //!
 //! A predecessor calls [`Builder::feed`] before its terminators and [`Builder::link`] after them.
 
-use mirfuzz_ir::{BlockId, Inst, Operand, RegFlags, RegOperand, Stage, inst, op};
+use mirfuzz_ir::{BlockId, Inst, LiveIn, Operand, RegFlags, RegOperand, Stage, inst, op};
 use smallvec::SmallVec;
 
 use super::Feature;
@@ -185,9 +185,24 @@ impl Builder<'_, '_> {
 
     /// Now and then gives the join one more predecessor, which nothing leads to.
     pub fn maybe_add_unreachable(&mut self, join: &mut Join, percent: usize) {
-        if self.nesting.is_divergent || !self.tries(Feature::Unreachable, percent) {
-            return;
+        // In SSA form it could not define the values that stay live across the join.
+        if !self.is_ssa() && !self.nesting.is_divergent && self.tries(Feature::Unreachable, percent) {
+            self.add_unreachable(join);
         }
+    }
+
+    /// Goes on in a block with an unreachable predecessor, where only merged values are left.
+    pub fn narrow_to_merges(&mut self) {
+        let mut last = self.join(false);
+        self.feed(&mut last);
+        self.observe_unread();
+        self.pool.0.clear();
+        self.jump(&mut last, &Slots::default());
+        self.add_unreachable(&mut last);
+        self.arrive(last);
+    }
+
+    fn add_unreachable(&mut self, join: &mut Join) {
         let known = join.pool.clone().unwrap_or_default();
         self.block = self.function.new_block();
         self.layout.push(self.block);
@@ -195,7 +210,7 @@ impl Builder<'_, '_> {
         self.busy.clear();
         if self.is_allocated() {
             let regs = known.0.iter().filter_map(|variable| variable.reg.phys());
-            let live_ins = regs.chain(self.pinned.iter().copied()).map(Into::into);
+            let live_ins = regs.chain(self.pinned.iter().copied()).map(LiveIn::from);
             self.function.blocks[self.block].live_ins.extend(live_ins);
         } else if !self.is_ssa() {
             for variable in &known.0 {

@@ -83,8 +83,16 @@ impl Builder<'_, '_> {
         }
     }
 
+    pub fn observe_unread(&mut self) {
+        let unread: SmallVec<[_; 8]> = self.pool.0.iter().copied().filter(is_wasted).collect();
+        self.observe(&unread);
+    }
+
     /// Returns, having observed at least one defined value.
     pub fn leave_function(&mut self) {
+        if self.is_ssa() && self.tries(Feature::Unreachable, 80) {
+            self.narrow_to_merges();
+        }
         let shows_all = self.dice.chance(50);
         let mut shown: Vec<_> = self.pool.0.iter().filter(|old| shows_all || old.is_unread).copied().collect();
         if shown.iter().all(|variable| variable.content.surely.is_empty()) {

@@ -210,7 +210,12 @@ impl Builder<'_, '_> {
             let reg = self.function.new_vreg(info.class);
             return self.whole(reg.into(), kind);
         }
-        let reg = self.allocate(&info.lasting_regs, 0).expect("nesting is too shallow to use them up");
+        // At worst it takes the register of an operand that its own def reads.
+        let reg = self.allocate(&info.lasting_regs, 0).or_else(|| {
+            self.busy.clear();
+            self.allocate(&info.lasting_regs, 0)
+        });
+        let reg = reg.expect("nesting is too shallow to use them up");
         self.pinned.push(reg);
         self.whole(reg.into(), kind)
     }

@@ -3,7 +3,7 @@
 use mirfuzz_ir::Stage;
 
 use super::dice::{Dice, RECORD_BYTES};
-use super::palette::{KindId, KindSet, Palette, Role};
+use super::palette::{KindId, KindSet, Palette};
 use super::{Config, Feature, Features};
 
 pub struct Style {
@@ -42,14 +42,13 @@ impl Style {
             Stage::PreRa => features.contains(Feature::UndefDef),
             Stage::PostRa => true,
         };
-        let constants = palette.recipes(Role::Constant);
         let mut kinds: Vec<KindId> = Vec::new();
         for (id, kind) in palette.kinds.iter().enumerate() {
             let is_smallest = id == 0 || palette.kinds[id - 1].bank != kind.bank;
             let is_legal = kind.whole.general == id
                 && only_bank.is_none_or(|bank| bank == kind.bank)
                 && (!kind.is_wide() || features.contains(Feature::WideTuple))
-                && (builds_tuples || constants.iter().any(|recipe| recipe.output == Some(id)));
+                && (builds_tuples || is_smallest || palette.can_fill(&kind.whole));
             if is_legal && (is_smallest || dice.chance(60)) {
                 kinds.push(id);
             }

@@ -178,6 +178,12 @@ impl Palette {
         self.banks[self.kinds[kind].bank]
     }
 
+    /// Whether some constant fits an operand that `part` may stand for.
+    pub fn can_fill(&self, part: &Part) -> bool {
+        let mut outputs = self.recipes(Role::Constant).iter().filter_map(|recipe| recipe.output);
+        outputs.any(|output| part.fits.contains(output))
+    }
+
     /// Whether a call leaves the register as it was.
     pub fn survives_calls(&self, reg: PhysReg) -> bool {
         kinds::is_preserved(self.target, self.call_mask.as_ref(), reg)

@@ -68,8 +68,7 @@ fn values(sketch: &mut Sketch) {
     sketch.add(Role::Constant, CONSTANTS);
     sketch.add(
         Role::Constant,
-        "gprnopc = t2MOVi #256, @, $noreg
-         %a:rgpr = t2MOVi16 #30000, @; spr = VMOVSR %a, @
+        "%a:rgpr = t2MOVi16 #30000, @; spr = VMOVSR %a, @
          dpr = VMOVv2i32 #256, @
          qpr = VMOVv4i32 #256, @",
     );
