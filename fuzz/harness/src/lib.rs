@@ -3,6 +3,7 @@
 //! This crate is internal to mirfuzz: its API may change in any release.
 
 pub mod engines;
+pub mod export;
 pub mod extract;
 pub mod files;
 pub mod generate;

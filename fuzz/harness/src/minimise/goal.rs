@@ -7,7 +7,7 @@ use mirfuzz_ir::Module;
 
 use super::{Case, Error};
 use crate::oracle::{self, Checks, Failure, Kind, Reason, Signature, Verdict};
-use crate::subject::llc::batch::{Batch, Reply};
+use crate::subject::llc::{Batch, Reply};
 use crate::subject::{self, Halt, Setup};
 
 /// While a hang is reduced, every success costs a whole time limit. The result gets the full one.

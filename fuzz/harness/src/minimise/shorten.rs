@@ -5,8 +5,7 @@ use mirfuzz_ir::Module;
 use super::goal::{Goal, Held};
 use super::{Case, Error};
 use crate::process::Limits;
-use crate::subject::llc::batch::reply_to;
-use crate::subject::llc::stops;
+use crate::subject::llc::{reply_to, stops};
 use crate::subject::{self, Anchor, Llc, Passes, Setup, is_allocator};
 
 /// Compiling IR takes far longer than one pass does.

@@ -208,9 +208,8 @@ pub fn rotation(subject: &Subject, arch: Arch) -> Result<Vec<Pipeline>, Error> {
         for option in options.split_whitespace() {
             if !llc.has_option(option)? {
                 continue 'entries;
-            } else if !setup.options.iter().any(|present| present == option) {
-                setup.options.push(option.to_owned());
             }
+            setup.add_option(option);
         }
         pipelines.push(Pipeline::new(setup));
     }

@@ -152,6 +152,14 @@ impl Setup {
         }
     }
 
+    /// Adds a flag of llc's, unless it is there.
+    pub fn add_option(&mut self, option: impl Into<String>) {
+        let option = option.into();
+        if !self.options.contains(&option) {
+            self.options.push(option);
+        }
+    }
+
     /// Adds the flags without which an older llc's verifier misses wrong live intervals.
     fn verifying_intervals(mut self) -> Self {
         let is_old = self
@@ -162,10 +170,8 @@ impl Setup {
                 ("register-coalescer", "-verify-coalescing"),
                 ("greedy", "-verify-regalloc"),
             ] {
-                if self.passes.names().iter().any(|name| name == pass)
-                    && !self.options.iter().any(|option| option == flag)
-                {
-                    self.options.push(flag.to_owned());
+                if self.passes.names().iter().any(|name| name == pass) {
+                    self.add_option(flag);
                 }
             }
         }

@@ -1,15 +1,17 @@
 //! A real llc as a subject.
 
-pub(crate) mod batch;
+mod batch;
 mod diagnosis;
 mod program;
+mod reply;
 mod schedule;
 
 use mirfuzz_ir::{Function, Module};
 
 use super::passes::THUMB2_IT;
 use super::{Error, Halt, Passes, Reason, Run, Setup, Step, Watch};
-use batch::{Batch, Reply};
+pub(crate) use batch::Batch;
+pub(crate) use reply::{Reply, reply_to};
 pub use program::Llc;
 pub(crate) use schedule::stops;
 

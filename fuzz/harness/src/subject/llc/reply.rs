@@ -1,0 +1,178 @@
+//! What one run of llc means for one case, and which pass is to blame.
+
+use super::diagnosis::{self, Finding};
+use super::{Llc, program, schedule};
+use crate::process::End;
+use crate::subject::signature::generalise;
+use crate::subject::{Error, Failure, Halt, Passes, Reason, Setup, Signature};
+
+/// What llc made of one case.
+#[derive(Clone, Debug)]
+pub(crate) struct Reply {
+    pub(crate) end: Result<(), Halt>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    /// The function that llc stopped in.
+    pub(crate) function: Option<String>,
+}
+
+impl Reply {
+    pub(super) fn printed(stdout: String) -> Self {
+        Self {
+            end: Ok(()),
+            stdout,
+            stderr: String::new(),
+            function: None,
+        }
+    }
+
+    /// Equal for ends that count as the same.
+    pub(super) fn identity(&self) -> String {
+        match &self.end {
+            Ok(()) => String::new(),
+            Err(Halt::Failed(failure)) => failure.signature.to_string(),
+            Err(Halt::Inconclusive(reason)) => {
+                generalise(&reason.to_string())
+            }
+        }
+    }
+}
+
+/// An error unless llc takes an empty file with this command line.
+pub(super) fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
+    let answer = llc.ask(setup.llc_args())?;
+    if answer.end == End::Exited(0) {
+        Ok(())
+    } else {
+        Err(llc.refusal(&answer))
+    }
+}
+
+/// Reads the result of a run on one file.
+pub(crate) fn reply_to(
+    llc: &Llc,
+    setup: &Setup,
+    end: End,
+    stdout: String,
+    stderr: String,
+) -> Result<Reply, Error> {
+    if end == End::Exited(0) {
+        return Ok(Reply {
+            end: Ok(()),
+            stdout,
+            stderr,
+            function: None,
+        });
+    }
+    // Whatever follows an error, such as running out of registers, is its consequence.
+    let error = stderr.lines().find(|line| diagnosis::is_error_line(line));
+    let diagnosis = diagnosis::diagnose(end, &stderr);
+    let is_about_input = |line: &str| line.starts_with("error: ") || line.contains("<stdin>");
+    if !error.map_or(diagnosis.function.is_some(), is_about_input) {
+        check_command(llc, setup)?;
+    }
+    let halt = match (error, diagnosis.finding) {
+        (Some(line), _) => diagnosis::reason_for(line).into(),
+        (None, Finding::Inconclusive(reason)) => reason.into(),
+        (
+            None,
+            Finding::Failure {
+                kind,
+                detail,
+                title,
+                before_pass,
+            },
+        ) => match blame(llc, setup, title.as_deref(), before_pass)? {
+            Some(pass) => {
+                Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr))
+                    .into()
+            }
+            None => Reason::Rejected(detail).into(),
+        },
+    };
+    Ok(Reply {
+        end: Err(halt),
+        stdout,
+        stderr,
+        function: diagnosis.function,
+    })
+}
+
+/// The guilty pass; `None` if it is the input.
+fn blame(
+    llc: &Llc,
+    setup: &Setup,
+    title: Option<&str>,
+    before_pass: bool,
+) -> Result<Option<String>, Error> {
+    if let [only] = setup.passes.names() {
+        return Ok((!before_pass).then(|| only.clone()));
+    }
+    let schedule = schedule::schedule(llc, setup)?;
+    let is_list = matches!(setup.passes, Passes::List(_));
+    let named = title.and_then(|title| schedule::name_of(&schedule, title, is_list));
+    let slug = || {
+        title.map(|title| {
+            title
+                .to_lowercase()
+                .split(|letter: char| !letter.is_ascii_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join("-")
+        })
+    };
+    let pass = named
+        .or_else(|| setup.passes.names().last().cloned())
+        .or_else(slug)
+        .unwrap_or_else(|| "llc".to_owned());
+    if !before_pass {
+        return Ok(Some(pass));
+    }
+    let earlier = schedule
+        .into_iter()
+        .filter_map(|pass| pass.name)
+        .take_while(|name| *name != pass);
+    Ok(earlier.last())
+}
+
+/// What llc printed, without the dump of the function and without what changes from run to run.
+fn message(end: End, stderr: &str) -> String {
+    const MAX_LINES: usize = 60;
+    const MAX_LETTERS: usize = 400;
+    let complaint = stderr
+        .find("*** Bad machine code")
+        .map_or(stderr, |at| &stderr[at..]);
+    let banner = stderr
+        .lines()
+        .find(|line| line.starts_with("# After "))
+        .filter(|_| complaint.len() < stderr.len());
+    let is_noise = |line: &&str| {
+        [
+            "PLEASE submit",
+            "Stack dump without symbol names",
+            "Program arguments:",
+        ]
+        .iter()
+        .any(|noise| line.contains(noise))
+    };
+    let lines = banner
+        .into_iter()
+        .chain(complaint.lines())
+        .filter(|line| !is_noise(line));
+    let mut text = String::new();
+    for line in lines.take(MAX_LINES) {
+        let words = line.split(' ').filter(|word| {
+            !word.trim_start_matches(['(', '[']).starts_with("0x") || word.len() < 14
+        });
+        text.extend(
+            words
+                .collect::<Vec<_>>()
+                .join(" ")
+                .trim_end()
+                .chars()
+                .take(MAX_LETTERS),
+        );
+        text.push('\n');
+    }
+    format!("{text}llc {}", program::describe(end))
+}
