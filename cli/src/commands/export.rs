@@ -1,10 +1,93 @@
 //! `mirfuzz export`.
 
-use crate::Status;
+use std::path::PathBuf;
 
+use anyhow::{Context, bail};
+use mirfuzz_harness::export::LitTest;
+use mirfuzz_harness::files;
+use mirfuzz_harness::subject::{Choice, Header, Llc, Recorded, Setup, Subject};
+
+use crate::input::Source;
+use crate::{Status, terminal};
+
+/// Write a finding as a lit test, with FileCheck lines from an llc that gets it right
+///
+/// If the llc that the finding came from is at hand, the test is checked to fail on it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  mirfuzz export out/findings/ID --llc build/bin/llc -o coalescer-lost-lane.mir"
+)]
+pub struct Args {
+    /// A finding's folder, or a MIR file with a RUN line
+    finding: PathBuf,
+    /// An llc that gets it right [default: the newest that the file records as passing]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// An llc that has the bug [default: the release that the file records]
+    #[arg(long, value_name = "PATH")]
+    bad_llc: Option<PathBuf>,
+    /// Write the test here instead of to standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("this command is not available yet")
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let path = if args.finding.is_dir() {
+        args.finding.join("reduced.mir")
+    } else {
+        args.finding
+    };
+    let source = Source::read(&path)?;
+    let header = Header::read(&source.text)
+        .context(source.name.clone())?
+        .unwrap_or_default();
+    let good = match (args.llc, header.passes_on.iter().max()) {
+        (Some(path), _) => path,
+        (None, Some(&release)) => Llc::of_release(release)?.program().to_owned(),
+        (None, None) => bail!("name an llc that gets the case right with --llc PATH"),
+    };
+    let choice = Choice {
+        llc: Some(good),
+        ..Choice::default()
+    };
+    let good = Setup::of_file(&source.text, &choice)
+        .context(source.name.clone())?
+        .remove(0);
+    let case = source.parse(good.machine.target())?;
+    let test = LitTest::new(&good, &case, header.signature.as_ref())?;
+
+    let bad = match (args.bad_llc, header.subject) {
+        (Some(path), _) => Some(Llc::open(path)?),
+        // A fixed build has the release of the broken one.
+        (None, Recorded::Llc { release }) => Llc::of_release(release)
+            .ok()
+            .filter(|bad| good.subject.llc() != Some(bad)),
+        (None, Recorded::BuiltIn) => None,
+    };
+    match bad.map(|llc| Setup {
+        subject: Subject::Llc(llc),
+        ..good.clone()
+    }) {
+        Some(bad) if !test.fails_on(&bad, &case)? => bail!(
+            "{} prints the same code as {}, so the test would pass on both",
+            bad.subject,
+            good.subject
+        ),
+        Some(bad) if bad.llc_args() != good.llc_args() => {
+            terminal::message(format_args!(
+                "the test fails on {}, which spells its command `{} FILE`",
+                bad.subject,
+                bad.command_line()
+            ));
+        }
+        Some(bad) => terminal::message(format_args!("the test fails on {}", bad.subject)),
+        None => terminal::message(
+            "the test was not tried on an llc that has the bug; name one with --bad-llc",
+        ),
+    }
+    match args.output.filter(|path| path.as_os_str() != "-") {
+        Some(path) => files::write(&path, test.text)?,
+        None => terminal::print(test.text)?,
+    }
+    Ok(Status::Clean)
 }

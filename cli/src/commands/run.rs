@@ -1,10 +1,178 @@
 //! `mirfuzz run`.
 
-use crate::Status;
+use std::path::PathBuf;
 
+use anyhow::{Context, bail};
+use mirfuzz_harness::files;
+use mirfuzz_harness::oracle::{self, Checks, Reason, Verdict};
+use mirfuzz_harness::subject::{Llc, Passes, RunLine, Setup, Subject};
+use mirfuzz_ir::{Function, Module};
+
+use crate::input::{Input, MachineArgs};
+use crate::{Status, terminal};
+
+/// Run passes on a file, judge the output of each, and print the result
+///
+/// The verifier, the pass's contract and the meaning are checked after every pass. The MIR is
+/// printed even if a check fails, as long as the passes come to an end.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Examples:\n  mirfuzz run case.mir --passes register-coalescer,greedy,virtregrewriter\n  \
+                        mirfuzz run case.mir --passes register-coalescer --llc llc-22 --compare"
+)]
+pub struct Args {
+    /// A MIR file, or - for standard input
+    file: PathBuf,
+    /// The passes, in order [default: those of the RUN line, else the built-in pipeline]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Option<Vec<String>>,
+    /// Switch on a fault of the built-in passes, or `all`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    fault: Vec<String>,
+    /// Run this llc instead of the built-in passes
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Run the built-in passes too, and say which subject departs from the input
+    #[arg(long, requires = "llc")]
+    compare: bool,
+    /// Write the MIR here instead of to standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
 
-pub fn run(_: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("this command is not available yet")
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let input = Input::read(&args.file, &args.machine.machine()?)?;
+    let built_in = Subject::with_faults(&args.fault)?;
+    let subject = match &args.llc {
+        Some(_) if !args.fault.is_empty() && !args.compare => {
+            bail!("--fault is for the built-in passes, and --llc replaces them")
+        }
+        Some(llc) => Subject::Llc(Llc::open(llc)?),
+        None => built_in.clone(),
+    };
+    let setup = setup(&args, subject, &input)?;
+    let judgement = oracle::judge_one(&setup, &input.module, &Checks::default())?;
+    if let Verdict::Inconclusive(Reason::Rejected(why)) = &judgement.verdict {
+        bail!(
+            "{} cannot run on {}: {why}",
+            setup.subject,
+            input.source.name
+        );
+    }
+    let output = match (judgement.output, judgement.verdict.failure()) {
+        (None, Some(failure)) if !failure.by_subject => unjudged_output(&setup, &input.module)?,
+        (output, _) => output,
+    };
+    let status = report(&setup.subject, &judgement.verdict);
+    let status = if args.compare {
+        compare(
+            &setup.with_subject(built_in),
+            &input.module,
+            judgement.verdict,
+            status,
+        )?
+    } else {
+        status
+    };
+    match (output, args.output.filter(|path| path.as_os_str() != "-")) {
+        (Some(output), Some(path)) => files::write(&path, output.to_string())?,
+        (Some(output), None) => terminal::print(output)?,
+        (None, _) => {}
+    }
+    Ok(status)
+}
+
+fn setup(args: &Args, subject: Subject, input: &Input) -> anyhow::Result<Setup> {
+    let name = &input.source.name;
+    if !input.machine.is_known() {
+        bail!("{name} names no target; give one with --mtriple");
+    }
+    if subject.llc().is_none() && input.machine.target().is_none() {
+        bail!("the built-in passes have no table for the target of {name}; use --llc or --table");
+    }
+    let line = RunLine::all(&input.source.text)
+        .into_iter()
+        .next()
+        .filter(|line| line.passes.prints_mir());
+    let (passes, options) = match (&args.passes, line) {
+        (Some(names), _) => (Passes::list(names), Vec::new()),
+        (None, Some(line)) => (line.passes, line.options),
+        (None, None) => {
+            let arch = input
+                .machine
+                .arch()
+                .context("this target has no default passes; name some with --passes")?;
+            let stage = input
+                .module
+                .functions
+                .iter()
+                .map(Function::stage)
+                .max()
+                .context("the file has no function")?;
+            (
+                Passes::list(
+                    mirfuzz_passes::pipeline(arch, stage)
+                        .iter()
+                        .map(|pass| pass.name),
+                ),
+                Vec::new(),
+            )
+        }
+    };
+    let mut setup = Setup::new(subject, input.machine.clone(), passes);
+    options
+        .into_iter()
+        .for_each(|option| setup.add_option(option));
+    Ok(setup)
+}
+
+/// The oracle stops at the first pass that breaks, and the subject may not.
+fn unjudged_output(setup: &Setup, module: &Module) -> anyhow::Result<Option<Module>> {
+    Ok(setup
+        .run(&[module], false, &mut |_| Ok(()))?
+        .remove(0)
+        .output
+        .ok())
+}
+
+fn report(subject: &Subject, verdict: &Verdict) -> Status {
+    terminal::message(format_args!("{subject}: {verdict}"));
+    match verdict {
+        Verdict::Proved | Verdict::Agreed => Status::Clean,
+        Verdict::Inconclusive(_) => Status::Inconclusive,
+        Verdict::Fail(failure) => {
+            terminal::message(
+                failure
+                    .witness
+                    .as_ref()
+                    .unwrap_or(&failure.message)
+                    .trim_end(),
+            );
+            Status::Found
+        }
+    }
+}
+
+fn compare(
+    built_in: &Setup,
+    module: &Module,
+    llc: Verdict,
+    status: Status,
+) -> anyhow::Result<Status> {
+    let verdict = oracle::judge_one(built_in, module, &Checks::default())?.verdict;
+    let other = report(&built_in.subject, &verdict);
+    terminal::message(
+        oracle::Comparison {
+            built_in: verdict,
+            llc,
+        }
+        .conclusion(),
+    );
+    Ok(if status == Status::Found || other == Status::Clean {
+        status
+    } else {
+        other
+    })
 }

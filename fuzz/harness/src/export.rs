@@ -31,8 +31,12 @@ impl LitTest {
     /// `good` must accept the case, and its output must pass every oracle. Only for a `signature`
     /// that is not wrong code may the meaning stay inconclusive.
     pub fn new(good: &Setup, case: &Module, signature: Option<&Signature>) -> Result<Self, Error> {
-        let needs_meaning = signature.is_none_or(|signature| signature.kind == oracle::Kind::WrongCode);
-        let not_right = |verdict: String| Error::NotRight { subject: good.subject.to_string(), verdict };
+        let needs_meaning =
+            signature.is_none_or(|signature| signature.kind == oracle::Kind::WrongCode);
+        let not_right = |verdict: String| Error::NotRight {
+            subject: good.subject.to_string(),
+            verdict,
+        };
         let printed = printed_by(good, case)?;
         match oracle::judge_one(good, case, &Checks::default())?.verdict {
             Verdict::Proved | Verdict::Agreed => {}
@@ -42,13 +46,31 @@ impl LitTest {
         let bodies = bodies(&printed.ok_or_else(|| not_right("it fails on some runs".to_owned()))?);
         let mut rest = String::new();
         if let Some(signature) = signature {
-            let _ = writeln!(rest, "\n# Found by mirfuzz: {}", without_directives(&signature.to_string()));
+            let _ = writeln!(
+                rest,
+                "\n# Found by mirfuzz: {}",
+                without_directives(&signature.to_string())
+            );
         }
-        let _ = writeln!(rest, "\n{}", Module { comments: Vec::new(), ..case.clone() });
+        let _ = writeln!(
+            rest,
+            "\n{}",
+            Module {
+                comments: Vec::new(),
+                ..case.clone()
+            }
+        );
         // lit would run a RUN line that it finds in a name or a string.
-        let end = if LIT_KEYWORDS.iter().any(|keyword| rest.contains(keyword)) { "# END.\n" } else { "" };
+        let end = if LIT_KEYWORDS.iter().any(|keyword| rest.contains(keyword)) {
+            "# END.\n"
+        } else {
+            ""
+        };
         let (run, checks) = (good.run_line(), check_lines(&bodies));
-        Ok(Self { text: format!("{run} | FileCheck --match-full-lines %s\n{end}{rest}{checks}"), bodies })
+        Ok(Self {
+            text: format!("{run} | FileCheck --match-full-lines %s\n{end}{rest}{checks}"),
+            bodies,
+        })
     }
 
     /// Whether the test fails on the llc of `bad`: it stops, or prints other code.
@@ -57,15 +79,26 @@ impl LitTest {
     }
 }
 
-const LIT_KEYWORDS: &[&str] = &["RUN:", "XFAIL:", "REQUIRES:", "UNSUPPORTED:", "DEFINE:", "ALLOW_RETRIES:"];
+const LIT_KEYWORDS: &[&str] = &[
+    "RUN:",
+    "XFAIL:",
+    "REQUIRES:",
+    "UNSUPPORTED:",
+    "DEFINE:",
+    "ALLOW_RETRIES:",
+];
 
 fn without_directives(text: &str) -> String {
-    text.replace("CHECK", "check").replace(char::is_control, " ")
+    text.replace("CHECK", "check")
+        .replace(char::is_control, " ")
 }
 
 /// `None` if llc fails.
 fn printed_by(setup: &Setup, case: &Module) -> Result<Option<String>, Error> {
-    let llc = setup.subject.llc().filter(|_| setup.passes.prints_mir() && setup.passes.fits_one_process());
+    let llc = setup
+        .subject
+        .llc()
+        .filter(|_| setup.passes.prints_mir() && setup.passes.fits_one_process());
     let llc = llc.ok_or_else(|| Error::NoSingleCommand(setup.passes.to_string()))?;
     let reply = Batch::new(llc, setup, &[case]).all()?.remove(0);
     Ok(reply.end.is_ok().then_some(reply.stdout))
@@ -86,7 +119,10 @@ fn check_lines(bodies: &[String]) -> String {
     let mut text = String::new();
     for line in bodies {
         let words: Vec<_> = line.split_whitespace().collect();
-        let pattern = words.join(" ").replace("{{", "{{[{][{]}}").replace("[[", "{{\\[\\[}}");
+        let pattern = words
+            .join(" ")
+            .replace("{{", "{{[{][{]}}")
+            .replace("[[", "{{\\[\\[}}");
         let indent = " ".repeat(line.len() - line.trim_start().len());
         let _ = match words.first() {
             Some(&"name:") if indent.is_empty() => writeln!(text, "# CHECK-LABEL: {pattern}"),

@@ -8,7 +8,7 @@ use mirfuzz_ir::Module;
 use super::{Case, Error};
 use crate::oracle::{self, Checks, Failure, Kind, Reason, Signature, Verdict};
 use crate::subject::llc::{Batch, Reply};
-use crate::subject::{self, Halt, Setup};
+use crate::subject::{self, Halt, Setup, Subject};
 
 /// While a hang is reduced, every success costs a whole time limit. The result gets the full one.
 const SHORT_TIMEOUT: Duration = Duration::from_millis(400);
@@ -63,6 +63,7 @@ pub(super) struct Held {
     judged: bool,
     /// Candidates are tested alone and with the full time limit.
     careful: bool,
+    pub(super) must_pass: Vec<Subject>,
 }
 
 fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
@@ -165,6 +166,7 @@ impl Held {
                 wanted,
                 judged: true,
                 careful: false,
+                must_pass: Vec::new(),
             },
             Some(failure),
         ))
@@ -181,6 +183,7 @@ impl Held {
                 wanted,
                 judged: false,
                 careful,
+                must_pass: Vec::new(),
             })
         };
         Ok(match (goal, &reply.end) {
@@ -287,13 +290,18 @@ impl Held {
         {
             setup.limits.time = setup.limits.time.min(SHORT_TIMEOUT);
         }
-        let mut all = Vec::new();
         let shares = |one: &Module| self.shares_processes(&setup) && one.ir.is_none();
-        for group in candidates.chunk_by(|one, next| shares(one) && shares(next)) {
-            all.extend(self.test_together(&setup, group)?);
-            if all.iter().any(|seen| seen.interesting) {
-                break;
+        let mut all: Vec<Seen> = Vec::new();
+        while !all.iter().any(|seen| seen.interesting)
+            && let Some(group) = candidates[all.len()..]
+                .chunk_by(|one, next| shares(one) && shares(next))
+                .next()
+        {
+            let mut results = self.test_together(&setup, group)?;
+            for subject in &self.must_pass {
+                keep_passing(&setup.with_subject(subject.clone()), group, &mut results)?;
             }
+            all.extend(results);
         }
         Ok(all)
     }
@@ -343,4 +351,28 @@ impl Held {
             ..Checks::default()
         }
     }
+}
+
+/// Leaves interesting only the candidates that `other` accepts and does not fail on.
+fn keep_passing(
+    other: &Setup,
+    candidates: &[Module],
+    results: &mut [Seen],
+) -> Result<(), subject::Error> {
+    let open = results
+        .iter_mut()
+        .zip(candidates)
+        .filter(|(seen, _)| seen.interesting);
+    let (results, candidates): (Vec<_>, Vec<_>) = open
+        .map(|(seen, candidate)| (seen, candidate.clone()))
+        .unzip();
+    for (seen, verdict) in results.into_iter().zip(oracle::judge(other, &candidates)?) {
+        if !matches!(
+            verdict,
+            Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Meaning(_))
+        ) {
+            *seen = Seen::default();
+        }
+    }
+    Ok(())
 }

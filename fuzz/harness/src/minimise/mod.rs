@@ -14,7 +14,7 @@ use mirfuzz_ir::Module;
 use mirfuzz_reducer::{End, Progress};
 
 use crate::oracle::{Failure, Signature};
-use crate::subject::{self, Setup};
+use crate::subject::{self, Setup, Subject};
 pub use goal::Goal;
 use goal::Held;
 use predicate::Tester;
@@ -32,6 +32,8 @@ pub struct Options {
     /// How many tests run at once. The result does not depend on it.
     pub jobs: usize,
     pub goal: Goal,
+    /// Subjects that must accept every candidate and not fail on it, with the same passes and flags.
+    pub must_pass: Vec<Subject>,
 }
 
 impl Default for Options {
@@ -40,6 +42,7 @@ impl Default for Options {
             reducer: mirfuzz_reducer::Options::default(),
             jobs: 1,
             goal: Goal::FirstFailure,
+            must_pass: Vec::new(),
         }
     }
 }
@@ -105,6 +108,7 @@ pub fn minimise(
         Input::Ir(text) => shorten::lower(setup, &text, &options.goal)?,
     };
     let (mut held, first) = Held::learn(&case, &options.goal)?;
+    held.must_pass.clone_from(&options.must_pass);
     let mut session = Session {
         options,
         events,

@@ -41,12 +41,13 @@ impl Subject {
     /// The built-in passes without a fault.
     pub const BUILT_IN: Self = Self::BuiltIn { faults: Vec::new() };
 
-    /// Takes names of faults, and `all`.
+    /// Takes names of faults, `all` and `none`.
     pub fn with_faults(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         let mut faults = Vec::new();
         for name in names {
             match name.as_ref() {
                 "all" => faults.extend(Fault::ALL),
+                "none" => {}
                 name => faults
                     .push(Fault::named(name).ok_or_else(|| Error::UnknownFault(name.to_owned()))?),
             }

@@ -29,11 +29,18 @@ fn parse(text: &str) -> Module {
 }
 
 fn setup(faults: &[&str], passes: &[&str]) -> Setup {
-    Setup::new(Subject::with_faults(faults).unwrap(), Machine::for_arch(Arch::Amdgpu), Passes::list(passes))
+    Setup::new(
+        Subject::with_faults(faults).unwrap(),
+        Machine::for_arch(Arch::Amdgpu),
+        Passes::list(passes),
+    )
 }
 
 fn faulty() -> Setup {
-    setup(&["fold-keeps-kill"], &["dead-mi-elimination", "si-fold-operands", "processimpdefs"])
+    setup(
+        &["fold-keeps-kill"],
+        &["dead-mi-elimination", "si-fold-operands", "processimpdefs"],
+    )
 }
 
 fn verdict(setup: &Setup, text: &str) -> Verdict {
@@ -41,24 +48,42 @@ fn verdict(setup: &Setup, text: &str) -> Verdict {
 }
 
 fn minimise(setup: &Setup, goal: Goal) -> Result<Minimised, minimise::Error> {
-    let options = Options { goal, ..Options::default() };
-    minimise::minimise(setup, Input::Mir(parse(CHAIN)), &options, &mut |_| ControlFlow::Continue(()))
+    let options = Options {
+        goal,
+        ..Options::default()
+    };
+    minimise::minimise(setup, Input::Mir(parse(CHAIN)), &options, &mut |_| {
+        ControlFlow::Continue(())
+    })
 }
 
 #[test]
 fn the_first_pass_that_breaks_is_named() {
     let verdict = verdict(&faulty(), CHAIN);
     let failure = verdict.failure().unwrap();
-    assert_eq!((failure.signature.kind.name(), &*failure.signature.pass), ("invalid", "si-fold-operands"));
+    assert_eq!(
+        (failure.signature.kind.name(), &*failure.signature.pass),
+        ("invalid", "si-fold-operands")
+    );
     assert_ne!(failure.before, failure.after);
-    assert!(matches!(self::verdict(&faulty().with_subject(Subject::BUILT_IN), CHAIN), Verdict::Proved | Verdict::Agreed));
+    assert!(matches!(
+        self::verdict(&faulty().with_subject(Subject::BUILT_IN), CHAIN),
+        Verdict::Proved | Verdict::Agreed
+    ));
 }
 
 #[test]
 fn invalid_input_and_unknown_passes_blame_no_pass() {
     let invalid = CHAIN.replace("implicit %2", "implicit %0");
-    assert!(verdict(&faulty(), &invalid).to_string().starts_with("inconclusive (input-rejected"));
-    assert!(matches!(oracle::judge(&setup(&[], &["nothing"]), &[]), Err(Error::UnknownPass(_))));
+    assert!(
+        verdict(&faulty(), &invalid)
+            .to_string()
+            .starts_with("inconclusive (input-rejected")
+    );
+    assert!(matches!(
+        oracle::judge(&setup(&[], &["nothing"]), &[]),
+        Err(Error::UnknownPass(_))
+    ));
 }
 
 #[test]
@@ -68,15 +93,32 @@ fn a_minimised_case_has_one_pass_and_replays_from_its_text() {
     let text = small.module.to_string();
     assert!(!text.contains("V_XOR"), "{text}");
     let setup = Setup::of_file(&text, &Choice::default()).unwrap().remove(0);
-    assert_eq!(verdict(&setup, &text).to_string(), verdict(&faulty(), CHAIN).to_string());
+    assert_eq!(
+        verdict(&setup, &text).to_string(),
+        verdict(&faulty(), CHAIN).to_string()
+    );
 }
 
 #[test]
 fn a_text_can_be_the_goal() {
     let setup = setup(&[], &["dead-mi-elimination"]);
-    let small = minimise(&setup, Goal::Text("V_XOR".to_owned())).unwrap().module;
-    assert!(small.to_string().contains("V_XOR") && small.functions[0].inst_count() <= 3, "{small}");
-    assert!(matches!(minimise(&setup, Goal::Text("name".to_owned())), Err(minimise::Error::EmptyIsInteresting)));
-    assert!(matches!(minimise(&setup, Goal::Text("absent".to_owned())), Err(minimise::Error::NotInteresting(_))));
-    assert!(matches!(minimise(&setup, Goal::FirstFailure), Err(minimise::Error::NotInteresting(_))));
+    let small = minimise(&setup, Goal::Text("V_XOR".to_owned()))
+        .unwrap()
+        .module;
+    assert!(
+        small.to_string().contains("V_XOR") && small.functions[0].inst_count() <= 3,
+        "{small}"
+    );
+    assert!(matches!(
+        minimise(&setup, Goal::Text("name".to_owned())),
+        Err(minimise::Error::EmptyIsInteresting)
+    ));
+    assert!(matches!(
+        minimise(&setup, Goal::Text("absent".to_owned())),
+        Err(minimise::Error::NotInteresting(_))
+    ));
+    assert!(matches!(
+        minimise(&setup, Goal::FirstFailure),
+        Err(minimise::Error::NotInteresting(_))
+    ));
 }

@@ -17,7 +17,9 @@ fn script(test: &str, body: &str) -> String {
 }
 
 fn case(code: u32) -> Module {
-    let text = format!("---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    %0:sreg_32 = S_MOV_B32 {code}\n    S_ENDPGM 0, implicit %0\n...\n");
+    let text = format!(
+        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    %0:sreg_32 = S_MOV_B32 {code}\n    S_ENDPGM 0, implicit %0\n...\n"
+    );
     mirfuzz_ir::parse(&text, Some(Arch::Amdgpu.target())).unwrap()
 }
 
@@ -27,15 +29,28 @@ fn judge(script: &str, codes: &[u32]) -> Result<Vec<String>, Error> {
     let (text, path) = (folder.path().join("text"), folder.path().join("my llc"));
     std::fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
     // A file that this process wrote is busy until every child forked meanwhile has started.
-    assert!(std::process::Command::new("cp").args([&text, &path]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("cp")
+            .args([&text, &path])
+            .status()
+            .unwrap()
+            .success()
+    );
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-    let mut setup = Setup::new(Subject::Llc(Llc::open(&path)?), Machine::for_arch(Arch::Amdgpu), Passes::list(["machine-cse"]));
+    let mut setup = Setup::new(
+        Subject::Llc(Llc::open(&path)?),
+        Machine::for_arch(Arch::Amdgpu),
+        Passes::list(["machine-cse"]),
+    );
     setup.limits.output = 1 << 20;
     if script.contains("sleep") {
         setup.limits.time = Duration::from_millis(500);
     }
     let cases: Vec<_> = codes.iter().map(|&code| case(code)).collect();
-    Ok(oracle::judge(&setup, &cases)?.iter().map(ToString::to_string).collect())
+    Ok(oracle::judge(&setup, &cases)?
+        .iter()
+        .map(ToString::to_string)
+        .collect())
 }
 
 /// The verdict on the one case of four on which llc runs `body`.
@@ -50,38 +65,75 @@ fn verdict_when(body: &str) -> String {
 fn a_missing_llc_and_other_programs_are_named() {
     assert!(matches!(Llc::open("/nowhere/llc"), Err(Error::NoLlc(_))));
     for script in ["echo 'GNU true'", "exit 1", "yes"] {
-        assert!(matches!(judge(script, &[1]), Err(Error::NotLlc { .. })), "{script}");
+        assert!(
+            matches!(judge(script, &[1]), Err(Error::NotLlc { .. })),
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn an_llc_that_takes_no_file_is_an_error_and_no_finding() {
-    let error = judge(&script("*", "echo \"llc: Unknown command line argument '-x'\" >&2; exit 1"), &[1, 2]).unwrap_err();
-    assert!(error.to_string().ends_with("refuses to work: llc: Unknown command line argument '-x'"), "{error}");
-    assert!(judge(&script("*", "yes"), &[1, 2]).unwrap_err().to_string().ends_with("prints without end"));
+    let error = judge(
+        &script(
+            "*",
+            "echo \"llc: Unknown command line argument '-x'\" >&2; exit 1",
+        ),
+        &[1, 2],
+    )
+    .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .ends_with("refuses to work: llc: Unknown command line argument '-x'"),
+        "{error}"
+    );
+    assert!(
+        judge(&script("*", "yes"), &[1, 2])
+            .unwrap_err()
+            .to_string()
+            .ends_with("prints without end")
+    );
 }
 
 #[test]
 fn a_failure_that_names_no_function_is_found_by_halves() {
-    assert_eq!(verdict_when("kill -s SEGV $$"), "crash in machine-cse: SIGSEGV");
-    assert_eq!(verdict_when("yes"), "hang in machine-cse: prints without end");
-    assert_eq!(verdict_when("sleep 600"), "hang in machine-cse: does not finish");
+    assert_eq!(
+        verdict_when("kill -s SEGV $$"),
+        "crash in machine-cse: SIGSEGV"
+    );
+    assert_eq!(
+        verdict_when("yes"),
+        "hang in machine-cse: prints without end"
+    );
+    assert_eq!(
+        verdict_when("sleep 600"),
+        "hang in machine-cse: does not finish"
+    );
 }
 
 #[test]
 fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
-    let abort = |message: &str| verdict_when(&format!("cat >&2 <<'END'\n{message}\nEND\nkill -s ABRT $$"));
+    let abort =
+        |message: &str| verdict_when(&format!("cat >&2 <<'END'\n{message}\nEND\nkill -s ABRT $$"));
     assert_eq!(
-        abort("llc: /src/llvm/lib/CodeGen/SplitKit.cpp:412: void llvm::f(int): Assertion `Idx < 64 && \"Bad\"' failed."),
+        abort(
+            "llc: /src/llvm/lib/CodeGen/SplitKit.cpp:412: void llvm::f(int): Assertion `Idx < 64 && \"Bad\"' failed."
+        ),
         "crash in machine-cse: Assertion `Idx < N && \"Bad\"' failed."
     );
     assert_eq!(
         abort("Couldn't join %12\nUNREACHABLE executed at /src/RegisterCoalescer.cpp:3511!"),
         "crash in machine-cse: UNREACHABLE in RegisterCoalescer.cpp: Couldn't join %N"
     );
-    assert_eq!(abort("LLVM ERROR: Cannot spill $vgpr7 at 0x55d1"), "crash in machine-cse: Cannot spill $R at N");
     assert_eq!(
-        abort(" #0 0x01 llvm::sys::PrintStackTrace(int)\n #1 0x02 llvm::LiveRange::join(llvm::LiveRange&) (llc+0x2)"),
+        abort("LLVM ERROR: Cannot spill $vgpr7 at 0x55d1"),
+        "crash in machine-cse: Cannot spill $R at N"
+    );
+    assert_eq!(
+        abort(
+            " #0 0x01 llvm::sys::PrintStackTrace(int)\n #1 0x02 llvm::LiveRange::join(llvm::LiveRange&) (llc+0x2)"
+        ),
         "crash in machine-cse: SIGABRT in llvm::LiveRange::join"
     );
 }
@@ -89,21 +141,40 @@ fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
 #[test]
 fn what_llc_rejects_is_no_finding() {
     let complain = |message: &str| verdict_when(&format!("echo '{message}' >&2; exit 1"));
-    assert_eq!(complain("error: ran out of registers during register allocation"), "inconclusive (out-of-registers)");
-    assert_eq!(complain("error: <stdin>: bad class"), "inconclusive (input-rejected: bad class)");
+    assert_eq!(
+        complain("error: ran out of registers during register allocation"),
+        "inconclusive (out-of-registers)"
+    );
+    assert_eq!(
+        complain("error: <stdin>: bad class"),
+        "inconclusive (input-rejected: bad class)"
+    );
 }
 
 #[test]
 fn a_failure_that_needs_its_batch_is_not_the_cases() {
-    let blame_second = "echo \"Running pass 'CSE' on function '@mirfuzz_case_1'\" >&2; kill -s SEGV $$";
-    assert_eq!(judge(&script("*666*777*", blame_second), &[666, 777, 1]).unwrap(), ["proved"; 3]);
+    let blame_second =
+        "echo \"Running pass 'CSE' on function '@mirfuzz_case_1'\" >&2; kill -s SEGV $$";
+    assert_eq!(
+        judge(&script("*666*777*", blame_second), &[666, 777, 1]).unwrap(),
+        ["proved"; 3]
+    );
 }
 
 #[test]
 fn each_oracle_sees_its_kind_of_damage() {
     let edit = |command: &str| verdict_when(&format!("input=$(echo \"$input\" | sed '{command}')"));
-    assert_eq!(edit("s/B32 666/B32 667/"), "wrong-code in machine-cse: wrong-value");
-    assert_eq!(edit("s/S_MOV_B32 666/IMPLICIT_DEF/"), "wrong-code in machine-cse: lost-value");
-    assert!(edit("/B32 666/s/%0/dead %0/;/B32 666/s/sreg_32/vgpr_32/").starts_with("invalid in machine-cse"));
+    assert_eq!(
+        edit("s/B32 666/B32 667/"),
+        "wrong-code in machine-cse: wrong-value"
+    );
+    assert_eq!(
+        edit("s/S_MOV_B32 666/IMPLICIT_DEF/"),
+        "wrong-code in machine-cse: lost-value"
+    );
+    assert!(
+        edit("/B32 666/s/%0/dead %0/;/B32 666/s/sreg_32/vgpr_32/")
+            .starts_with("invalid in machine-cse")
+    );
     assert!(edit("s/B32 666/B32 666 = =/").starts_with("inconclusive (output-unreadable"));
 }

@@ -1,11 +1,17 @@
 //! RUN lines, MIRFUZZ lines and machines.
 
-use mirfuzz_harness::subject::{Choice, Expected, Header, Kind, Machine, Passes, RunLine, Setup, Signature, Subject};
+use mirfuzz_harness::subject::{
+    Choice, Expected, Header, Kind, Machine, Passes, RunLine, Setup, Signature, Subject,
+};
 use mirfuzz_ir::{Arch, Module};
 
 /// Each call of llc as mirfuzz would make it.
 fn commands(text: &str) -> Vec<String> {
-    let command = |line| Setup::of_run_line(Subject::BUILT_IN, line).llc_args().join(" ");
+    let command = |line| {
+        Setup::of_run_line(Subject::BUILT_IN, line)
+            .llc_args()
+            .join(" ")
+    };
     RunLine::all(text).into_iter().map(command).collect()
 }
 
@@ -20,37 +26,77 @@ fn every_spelling_of_a_run_line_gives_the_same_command() {
         "# RUN: llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 -o - %s | llc -x mir -run-pass=none",
         "# RUN: %if x %{ llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 %s %}",
     ] {
-        assert_eq!(commands(text), ["-mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2"], "{text}");
+        assert_eq!(
+            commands(text),
+            ["-mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2"],
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn ranges_and_several_lines() {
     let text = "# RUN: llc -march=x86-64 -mattr=+a -mattr -b -start-before=greedy,1 -stop-after virtregrewriter %s\n# RUN: not llc -O0 %s\n";
-    assert_eq!(commands(text), ["-march=x86-64 -mattr=+a,-b -start-before=greedy,1 -stop-after=virtregrewriter", "-O0"]);
+    assert_eq!(
+        commands(text),
+        [
+            "-march=x86-64 -mattr=+a,-b -start-before=greedy,1 -stop-after=virtregrewriter",
+            "-O0"
+        ]
+    );
     let lines = RunLine::all(text);
-    assert_eq!((lines[0].expects_failure, lines[1].expects_failure), (false, true));
-    assert_eq!((lines[0].passes.prints_mir(), lines[1].passes.prints_mir()), (true, false));
+    assert_eq!(
+        (lines[0].expects_failure, lines[1].expects_failure),
+        (false, true)
+    );
+    assert_eq!(
+        (lines[0].passes.prints_mir(), lines[1].passes.prints_mir()),
+        (true, false)
+    );
     assert_eq!(lines[0].machine.arch(), Some(Arch::X86_64));
 }
 
 #[test]
 fn a_file_loads_no_code_and_names_no_file() {
     for flag in [
-        "-load=evil", "--load evil", "-load-pass-plugin=evil", "-x86-lvi-load-opt-plugin=evil", "@flags", "-info-output-file=x",
-        "-pass-remarks-output x", "-time-trace", "-exec-on-ir-change=reboot", "-view-misched-dags", "-print-changed=diff",
-        "-future-flag=/etc/passwd", "-future-flag=..", "-future-flag=$(reboot)", "-basic-block-sections=list",
+        "-load=evil",
+        "--load evil",
+        "-load-pass-plugin=evil",
+        "-x86-lvi-load-opt-plugin=evil",
+        "@flags",
+        "-info-output-file=x",
+        "-pass-remarks-output x",
+        "-time-trace",
+        "-exec-on-ir-change=reboot",
+        "-view-misched-dags",
+        "-print-changed=diff",
+        "-future-flag=/etc/passwd",
+        "-future-flag=..",
+        "-future-flag=$(reboot)",
+        "-basic-block-sections=list",
     ] {
         let line = RunLine::all(&format!("# RUN: llc {flag} -O1 -o out.s %s")).remove(0);
-        assert_eq!((line.options, line.refused.len()), (vec!["-O1".to_owned()], 1), "{flag}");
+        assert_eq!(
+            (line.options, line.refused.len()),
+            (vec!["-O1".to_owned()], 1),
+            "{flag}"
+        );
     }
 }
 
 #[test]
 fn a_file_chooses_no_program() {
-    let programs = |text: &str| -> Vec<_> { RunLine::all(text).into_iter().map(|line| line.program).collect() };
+    let programs = |text: &str| -> Vec<_> {
+        RunLine::all(text)
+            .into_iter()
+            .map(|line| line.program)
+            .collect()
+    };
     assert_eq!(programs("# RUN: ./evil/llc-14 %s"), ["llc-14"]);
-    assert_eq!(programs("# RUN: llc-evil %s\n# RUN: sh -c llc %s\nname: 'RUN: llc %s'"), [""; 0]);
+    assert_eq!(
+        programs("# RUN: llc-evil %s\n# RUN: sh -c llc %s\nname: 'RUN: llc %s'"),
+        [""; 0]
+    );
     assert!(Header::read("# MIRFUZZ: v1 subject=/bin/sh").is_err());
 }
 
@@ -60,33 +106,75 @@ fn flags_come_before_the_run_line_and_that_before_the_ir() {
     let both = format!("# RUN: llc -mtriple=amdgcn -mcpu=gfx900 %s\n{ir}");
     assert_eq!(Machine::default().for_file(ir).arch(), Some(Arch::Aarch64));
     assert!(Machine::default().for_file(&both).matches_table());
-    let other_cpu = Machine { cpu: "gfx1030".to_owned(), ..Machine::default() }.for_file(&both);
-    assert_eq!((other_cpu.arch(), other_cpu.matches_table()), (Some(Arch::Amdgpu), false));
-    let other_target = Machine { triple: "s390x".to_owned(), ..Machine::default() }.for_file(&both);
-    assert_eq!((other_target.llc_args(), other_target.target()), (vec!["-mtriple=s390x".to_owned()], None));
+    let other_cpu = Machine {
+        cpu: "gfx1030".to_owned(),
+        ..Machine::default()
+    }
+    .for_file(&both);
+    assert_eq!(
+        (other_cpu.arch(), other_cpu.matches_table()),
+        (Some(Arch::Amdgpu), false)
+    );
+    let other_target = Machine {
+        triple: "s390x".to_owned(),
+        ..Machine::default()
+    }
+    .for_file(&both);
+    assert_eq!(
+        (other_target.llc_args(), other_target.target()),
+        (vec!["-mtriple=s390x".to_owned()], None)
+    );
 }
 
 #[test]
 fn a_stamped_file_gives_its_setup_and_outcome_back() {
-    let signature = Signature::new(Kind::Crash, "thumb2-it", "Assertion `a && \"it's: in $b\"' failed.");
+    let signature = Signature::new(
+        Kind::Crash,
+        "thumb2-it",
+        "Assertion `a && \"it's: in $b\"' failed.",
+    );
     let faulty = Subject::with_faults(["bundle-kill-too-early"]).unwrap();
     for passes in [&["thumb2-it"][..], &["if-converter", "thumb2-it"], &[]] {
-        let setup = Setup::new(faulty.clone(), Machine { table: None, ..Machine::for_arch(Arch::Thumb2) }, Passes::list(passes));
-        let mut module = Module { comments: vec!["# RUN: llc -O0 %s".to_owned(), "# kept".to_owned()], ..Module::default() };
+        let setup = Setup::new(
+            faulty.clone(),
+            Machine {
+                table: None,
+                ..Machine::for_arch(Arch::Thumb2)
+            },
+            Passes::list(passes),
+        );
+        let mut module = Module {
+            comments: vec!["# RUN: llc -O0 %s".to_owned(), "# kept".to_owned()],
+            ..Module::default()
+        };
         setup.stamp(&mut module, Some(&signature));
         assert_eq!(module.comments[2..], ["# kept"]);
         let text = module.to_string();
         assert_eq!(Setup::of_file(&text, &Choice::default()).unwrap(), [setup]);
         let header = Header::read(&text).unwrap().unwrap();
-        assert_eq!(header.expected(&faulty), Some(Expected::FailsWith(&signature)));
+        assert_eq!(
+            header.expected(&faulty),
+            Some(Expected::FailsWith(&signature))
+        );
         assert_eq!(header.expected(&Subject::BUILT_IN), Some(Expected::Passes));
-        let without_fault = Choice { faults: Some(Vec::new()), ..Choice::default() };
-        assert_eq!(Setup::of_file(&text, &without_fault).unwrap()[0].subject, Subject::BUILT_IN);
+        let without_fault = Choice {
+            faults: Some(Vec::new()),
+            ..Choice::default()
+        };
+        assert_eq!(
+            Setup::of_file(&text, &without_fault).unwrap()[0].subject,
+            Subject::BUILT_IN
+        );
     }
 }
 
 #[test]
 fn a_later_header_is_refused() {
-    let error = Header::read("# MIRFUZZ: v2 colour=blue").unwrap_err().to_string();
-    assert!(error.contains("version 2") && error.contains("newer mirfuzz"), "{error}");
+    let error = Header::read("# MIRFUZZ: v2 colour=blue")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("version 2") && error.contains("newer mirfuzz"),
+        "{error}"
+    );
 }

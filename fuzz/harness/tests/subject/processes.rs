@@ -34,47 +34,88 @@ fn has_ended(pid: &str) -> bool {
 fn more_than_a_pipe_holds_goes_in_and_out() {
     let input = vec![b'x'; 3 << 20];
     let output = run("cat; echo done >&2; exit 7", &input, Limits::default());
-    assert_eq!((output.end, &output.stderr[..]), (End::Exited(7), &b"done\n"[..]));
+    assert_eq!(
+        (output.end, &output.stderr[..]),
+        (End::Exited(7), &b"done\n"[..])
+    );
     assert!(output.stdout == input);
 }
 
 #[test]
 fn a_child_need_not_read_its_input() {
-    assert_eq!(run("kill -s SEGV $$", &vec![0; 1 << 20], Limits::default()).end, End::Signalled(11));
+    assert_eq!(
+        run("kill -s SEGV $$", &vec![0; 1 << 20], Limits::default()).end,
+        End::Signalled(11)
+    );
 }
 
 #[test]
 fn a_time_out_ends_children_that_ignore_the_first_signal() {
-    let limits = Limits { time: Duration::from_millis(100), ..Limits::default() };
+    let limits = Limits {
+        time: Duration::from_millis(100),
+        ..Limits::default()
+    };
     let output = run("trap '' ABRT; sleep 600 & echo $!; wait", &[], limits);
     assert_eq!(output.end, End::TimedOut);
-    eventually("the grandchild lives", || has_ended(&String::from_utf8_lossy(&output.stdout)));
+    eventually("the grandchild lives", || {
+        has_ended(&String::from_utf8_lossy(&output.stdout))
+    });
 }
 
 #[test]
 fn what_a_child_leaves_running_is_ended() {
     let output = run("sleep 600 & echo $!", &[], Limits::default());
     assert!(output.succeeded());
-    eventually("the grandchild lives", || has_ended(&String::from_utf8_lossy(&output.stdout)));
+    eventually("the grandchild lives", || {
+        has_ended(&String::from_utf8_lossy(&output.stdout))
+    });
 }
 
 #[test]
 fn output_is_capped() {
-    let output = run("yes", &[], Limits { output: 1 << 16, ..Limits::default() });
-    assert_eq!((output.end, output.stdout.len()), (End::Flooded, (1 << 16) + 1));
+    let output = run(
+        "yes",
+        &[],
+        Limits {
+            output: 1 << 16,
+            ..Limits::default()
+        },
+    );
+    assert_eq!(
+        (output.end, output.stdout.len()),
+        (End::Flooded, (1 << 16) + 1)
+    );
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn the_memory_of_descendants_counts() {
     let script = "(head -c 60000000 /dev/zero; sleep 600) | tail -c 60000000";
-    assert_eq!(run(script, &[], Limits { memory: 30 << 20, ..Limits::default() }).end, End::OutOfMemory);
+    assert_eq!(
+        run(
+            script,
+            &[],
+            Limits {
+                memory: 30 << 20,
+                ..Limits::default()
+            }
+        )
+        .end,
+        End::OutOfMemory
+    );
 }
 
 #[test]
 fn a_run_can_be_cancelled() {
     let until = Some(Instant::now() + Duration::from_millis(50));
-    let result = process::run(shell("sleep 600"), &[], &Limits { until, ..Limits::default() });
+    let result = process::run(
+        shell("sleep 600"),
+        &[],
+        &Limits {
+            until,
+            ..Limits::default()
+        },
+    );
     assert!(matches!(result, Err(Error::Stopped)));
 }
 
@@ -85,7 +126,8 @@ const VICTIM: &str = "MIRFUZZ_TEST_VICTIM";
 fn nothing_outlives_kill_9() {
     if let Some(notes) = std::env::var_os(VICTIM) {
         let folder = process::scratch_dir().unwrap();
-        let mut command = shell(r#"cat; sleep 600 & echo "$! $1" > "$0.new"; mv "$0.new" "$0"; wait"#);
+        let mut command =
+            shell(r#"cat; sleep 600 & echo "$! $1" > "$0.new"; mv "$0.new" "$0"; wait"#);
         command.arg(notes).arg(folder.path());
         process::run(command, &[], &Limits::default()).unwrap();
         return;
@@ -93,7 +135,10 @@ fn nothing_outlives_kill_9() {
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().join("notes");
     let mut victim = Command::new(std::env::current_exe().unwrap());
-    victim.arg("nothing_outlives_kill_9").env(VICTIM, &notes).stdout(Stdio::null());
+    victim
+        .arg("nothing_outlives_kill_9")
+        .env(VICTIM, &notes)
+        .stdout(Stdio::null());
     let mut victim = victim.spawn().unwrap();
     eventually("the victim does not start", || notes.exists());
     let notes = std::fs::read_to_string(notes).unwrap();

@@ -24,6 +24,8 @@ const COMMON_FRAMES: &[&str] = &[
     "report_bad_alloc",
     "unreachable_internal",
     "CleanupOnSignal",
+    "MachineFunctionPass",
+    "PassManager",
 ];
 
 #[derive(Debug, PartialEq)]
@@ -212,7 +214,7 @@ fn assertion(stderr: &str) -> Option<String> {
     })
 }
 
-/// The signal, and the innermost function of LLVM's that the stack dump names below the pass manager.
+/// The signal, and the innermost function of LLVM's that the stack dump names.
 fn crash_site(end: End, stderr: &str) -> String {
     let what = match end {
         End::Signalled(signal) => signal_name(signal).to_owned(),
@@ -220,20 +222,35 @@ fn crash_site(end: End, stderr: &str) -> String {
         End::Exited(code @ 129..=159) => signal_name(code - 128).to_owned(),
         _ => "exits with an error".to_owned(),
     };
-    let frames = stderr
-        .lines()
-        .filter(|line| line.contains("0x"))
-        .filter_map(|line| {
-            let symbol = &line[line.find(" llvm::").or_else(|| line.find("(_ZN"))? + 1..];
-            symbol.split(['(', '<', '+']).next().map(str::trim)
-        });
-    let is_manager =
-        |frame: &&str| frame.contains("MachineFunctionPass") || frame.contains("PassManager");
-    let mut own = frames.take_while(|frame| !is_manager(frame));
-    match own.find(|frame| !COMMON_FRAMES.iter().any(|common| frame.contains(common))) {
+    match stderr.lines().filter_map(own_frame).next() {
         Some(frame) => format!("{what} in {}", generalise(frame)),
         None => what,
     }
+}
+
+/// The function of a stack frame, if it is LLVM's and not on every failing stack.
+fn own_frame(line: &str) -> Option<&str> {
+    let start = line
+        .find(" llvm::")
+        .or_else(|| line.find("(_ZN"))
+        .filter(|_| is_frame(line))?;
+    let name = line[start + 1..].split(['(', '<', '+']).next()?.trim();
+    (!COMMON_FRAMES.iter().any(|common| name.contains(common))).then_some(name)
+}
+
+/// `3  libLLVM.so 0x7f...`, `#3 0x7f...`, or in older releases `/lib/libLLVM.so(...)[0x7f...]`.
+fn is_frame(line: &str) -> bool {
+    let mut words = line.split_whitespace();
+    let is_numbered = words
+        .next()
+        .is_some_and(|first| first.trim_start_matches('#').parse::<u32>().is_ok());
+    (is_numbered && words.take(2).any(|word| word.starts_with("0x")))
+        || (line.contains(")[0x") && line.ends_with(']'))
+}
+
+/// Everything but the frames that say nothing about this failure.
+pub(super) fn is_telling(line: &str) -> bool {
+    !is_frame(line) || own_frame(line).is_some()
 }
 
 /// Turns the trace of `-debug-pass=Executions` into what newer releases print by themselves: the

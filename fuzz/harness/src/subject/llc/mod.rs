@@ -11,8 +11,8 @@ use mirfuzz_ir::{Function, Module};
 use super::passes::THUMB2_IT;
 use super::{Error, Halt, Passes, Reason, Run, Setup, Step, Watch};
 pub(crate) use batch::Batch;
-pub(crate) use reply::{Reply, reply_to};
 pub use program::Llc;
+pub(crate) use reply::{Reply, reply_to};
 pub(crate) use schedule::stops;
 
 /// One process's worth of passes. llc prints MIR only at its end, so showing the output of every

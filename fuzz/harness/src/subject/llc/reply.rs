@@ -31,9 +31,7 @@ impl Reply {
         match &self.end {
             Ok(()) => String::new(),
             Err(Halt::Failed(failure)) => failure.signature.to_string(),
-            Err(Halt::Inconclusive(reason)) => {
-                generalise(&reason.to_string())
-            }
+            Err(Halt::Inconclusive(reason)) => generalise(&reason.to_string()),
         }
     }
 }
@@ -135,10 +133,16 @@ fn blame(
     Ok(earlier.last())
 }
 
-/// What llc printed, without the dump of the function and without what changes from run to run.
+/// What llc printed, without the dump of the function, addresses, folders and nameless frames.
 fn message(end: End, stderr: &str) -> String {
-    const MAX_LINES: usize = 60;
+    const MAX_LINES: usize = 40;
     const MAX_LETTERS: usize = 400;
+    const NOISE: &[&str] = &[
+        "PLEASE submit",
+        "Stack dump without symbol names",
+        "Program arguments:",
+        "Function Pass Manager",
+    ];
     let complaint = stderr
         .find("*** Bad machine code")
         .map_or(stderr, |at| &stderr[at..]);
@@ -146,24 +150,21 @@ fn message(end: End, stderr: &str) -> String {
         .lines()
         .find(|line| line.starts_with("# After "))
         .filter(|_| complaint.len() < stderr.len());
-    let is_noise = |line: &&str| {
-        [
-            "PLEASE submit",
-            "Stack dump without symbol names",
-            "Program arguments:",
-        ]
-        .iter()
-        .any(|noise| line.contains(noise))
-    };
-    let lines = banner
-        .into_iter()
-        .chain(complaint.lines())
-        .filter(|line| !is_noise(line));
+    let lines = banner.into_iter().chain(complaint.lines());
+    let telling = lines.filter(|line| {
+        !NOISE.iter().any(|noise| line.contains(noise)) && diagnosis::is_telling(line)
+    });
     let mut text = String::new();
-    for line in lines.take(MAX_LINES) {
-        let words = line.split(' ').filter(|word| {
-            !word.trim_start_matches(['(', '[']).starts_with("0x") || word.len() < 14
-        });
+    for line in telling.take(MAX_LINES) {
+        let is_address =
+            |word: &&str| word.trim_start_matches(['(', '[']).starts_with("0x") && word.len() >= 14;
+        let words = line.split(' ').filter(|word| !is_address(word));
+        let words = words.map(
+            |word| match word.trim_start_matches('(').strip_prefix('/') {
+                Some(path) => path.rsplit('/').next().unwrap_or(path),
+                None => word,
+            },
+        );
         text.extend(
             words
                 .collect::<Vec<_>>()
