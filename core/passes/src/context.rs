@@ -39,7 +39,10 @@ impl Context {
     /// Every loop that is not plainly bounded by the size of the function burns fuel.
     #[inline]
     pub fn burn(&mut self, steps: usize) -> Result<(), Error> {
-        self.fuel = self.fuel.checked_sub(steps as u64).ok_or(Error::OutOfFuel)?;
+        self.fuel = self
+            .fuel
+            .checked_sub(steps as u64)
+            .ok_or(Error::OutOfFuel)?;
         Ok(())
     }
 }

@@ -106,7 +106,11 @@ impl Counters {
 
     /// The counters that applied to some case.
     pub fn iter(&self) -> impl Iterator<Item = (Counter, Tally)> + '_ {
-        Counter::ALL.iter().copied().zip(self.0).filter(|(_, tally)| tally.cases > 0)
+        Counter::ALL
+            .iter()
+            .copied()
+            .zip(self.0)
+            .filter(|(_, tally)| tally.cases > 0)
     }
 
     /// Adds the tallies of other cases.

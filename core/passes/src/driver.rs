@@ -39,14 +39,19 @@ impl Driver {
         let arch = context.target.arch();
         if !pass.runs_on(arch) {
             let triple = &context.target.table().triple;
-            return Err(Error::unsupported(format!("{} does not run on {triple}", pass.name)));
+            return Err(Error::unsupported(format!(
+                "{} does not run on {triple}",
+                pass.name
+            )));
         }
         check_input(pass, function)?;
         if !pass.keeps_intervals {
             context.kept = Kept::default();
         }
         for &counter in Counter::ALL {
-            if counter.pass() == pass.name && counter.only_on().is_none_or(|only| arch == Some(only)) {
+            if counter.pass() == pass.name
+                && counter.only_on().is_none_or(|only| arch == Some(only))
+            {
                 context.counters.record(counter, 0);
             }
         }

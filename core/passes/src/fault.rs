@@ -105,7 +105,10 @@ impl Faults {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Fault> {
-        Fault::ALL.iter().copied().filter(move |&fault| self.contains(fault))
+        Fault::ALL
+            .iter()
+            .copied()
+            .filter(move |&fault| self.contains(fault))
     }
 }
 
@@ -118,6 +121,10 @@ impl From<Fault> for Faults {
 
 impl FromIterator<Fault> for Faults {
     fn from_iter<I: IntoIterator<Item = Fault>>(faults: I) -> Self {
-        Self(faults.into_iter().fold(0, |bits, fault| bits | Self::from(fault).0))
+        Self(
+            faults
+                .into_iter()
+                .fold(0, |bits, fault| bits | Self::from(fault).0),
+        )
     }
 }

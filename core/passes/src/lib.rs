@@ -11,6 +11,28 @@ mod error;
 mod fault;
 mod pass;
 
+// What several passes share.
+mod bundle;
+mod edits;
+mod effects;
+mod units;
+mod values;
+
+// The passes.
+mod control_flow;
+mod copy_propagation;
+mod dead_code;
+mod fold_operands;
+mod if_converter;
+mod implicit_defs;
+mod it_blocks;
+mod load_store;
+mod peephole;
+mod phi_elimination;
+mod pseudos;
+mod scheduler;
+mod two_address;
+
 pub use counter::{Counter, Counters, Tally};
 pub use driver::Driver;
 pub use error::Error;

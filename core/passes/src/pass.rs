@@ -26,53 +26,88 @@ fn pending(_: &mut Function, _: &mut Context) -> Result<(), Error> {
 }
 
 pub static PASSES: &[Pass] = &[
-    Pass::new("peephole-opt", Stage::Ssa, pending),
-    Pass::new("si-load-store-opt", Stage::Ssa, pending).only_on(Arch::Amdgpu),
-    Pass::new("si-fold-operands", Stage::Ssa, pending).only_on(Arch::Amdgpu),
-    Pass::new("dead-mi-elimination", Stage::Ssa, pending),
-    Pass::new("processimpdefs", Stage::Ssa, pending),
-    Pass::new("phi-node-elimination", Stage::Ssa, pending),
-    Pass::new("si-lower-control-flow", Stage::PreRa, pending).only_on(Arch::Amdgpu),
-    Pass::new("twoaddressinstruction", Stage::PreRa, pending),
+    Pass::new("peephole-opt", Stage::Ssa, crate::peephole::run),
+    Pass::new("si-load-store-opt", Stage::Ssa, crate::load_store::run).only_on(Arch::Amdgpu),
+    Pass::new("si-fold-operands", Stage::Ssa, crate::fold_operands::run).only_on(Arch::Amdgpu),
+    Pass::new("dead-mi-elimination", Stage::Ssa, crate::dead_code::run),
+    Pass::new("processimpdefs", Stage::Ssa, crate::implicit_defs::run),
+    Pass::new(
+        "phi-node-elimination",
+        Stage::Ssa,
+        crate::phi_elimination::run,
+    ),
+    Pass::new(
+        "si-lower-control-flow",
+        Stage::PreRa,
+        crate::control_flow::run,
+    )
+    .only_on(Arch::Amdgpu),
+    Pass::new(
+        "twoaddressinstruction",
+        Stage::PreRa,
+        crate::two_address::run,
+    ),
     // These four keep live intervals.
     Pass::allocating("register-coalescer", pending).formerly("simple-register-coalescing"),
     Pass::allocating("rename-independent-subregs", pending),
     Pass::allocating("greedy", pending),
     Pass::allocating("virtregrewriter", pending),
     // Copies are propagated while they are still COPYs.
-    Pass::new("machine-cp", Stage::PostRa, pending),
-    Pass::new("postrapseudos", Stage::PostRa, pending),
-    Pass::new("if-converter", Stage::PostRa, pending).only_on(Arch::Thumb2),
-    Pass::new("thumb2-it", Stage::PostRa, pending).only_on(Arch::Thumb2),
-    Pass::new("post-RA-sched", Stage::PostRa, pending),
+    Pass::new("machine-cp", Stage::PostRa, crate::copy_propagation::run),
+    Pass::new("postrapseudos", Stage::PostRa, crate::pseudos::run),
+    Pass::new("if-converter", Stage::PostRa, crate::if_converter::run).only_on(Arch::Thumb2),
+    Pass::new("thumb2-it", Stage::PostRa, crate::it_blocks::run).only_on(Arch::Thumb2),
+    Pass::new("post-RA-sched", Stage::PostRa, crate::scheduler::run),
 ];
 
 /// The target's default passes for a function of this stage. `Stage::Ssa` gives all of them.
 pub fn pipeline(arch: Arch, stage: Stage) -> Vec<&'static Pass> {
-    PASSES.iter().filter(|pass| pass.runs_on(Some(arch)) && pass.stage >= stage).collect()
+    PASSES
+        .iter()
+        .filter(|pass| pass.runs_on(Some(arch)) && pass.stage >= stage)
+        .collect()
 }
 
 impl Pass {
     const fn new(name: &'static str, stage: Stage, run: Run) -> Self {
         let takes_phis = matches!(stage, Stage::Ssa);
-        Self { name, stage, older_name: None, only_on: None, takes_phis, keeps_intervals: false, run }
+        Self {
+            name,
+            stage,
+            older_name: None,
+            only_on: None,
+            takes_phis,
+            keeps_intervals: false,
+            run,
+        }
     }
 
     const fn allocating(name: &'static str, run: Run) -> Self {
-        Self { keeps_intervals: true, ..Self::new(name, Stage::PreRa, run) }
+        Self {
+            keeps_intervals: true,
+            ..Self::new(name, Stage::PreRa, run)
+        }
     }
 
     const fn only_on(self, arch: Arch) -> Self {
-        Self { only_on: Some(arch), ..self }
+        Self {
+            only_on: Some(arch),
+            ..self
+        }
     }
 
     const fn formerly(self, name: &'static str) -> Self {
-        Self { older_name: Some(name), ..self }
+        Self {
+            older_name: Some(name),
+            ..self
+        }
     }
 
     /// Takes older spellings too.
     pub fn named(name: &str) -> Option<&'static Self> {
-        PASSES.iter().find(|pass| pass.name == name || pass.older_name == Some(name))
+        PASSES
+            .iter()
+            .find(|pass| pass.name == name || pass.older_name == Some(name))
     }
 
     /// `None` stands for the imported table of some other back end.

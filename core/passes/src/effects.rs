@@ -1,0 +1,145 @@
+//! What an instruction does besides writing its results.
+
+use mirfuzz_ir::target::OpcodeFlags;
+use mirfuzz_ir::{Arch, Function, Inst, Operand, PhysReg, RegOperand, Target, VReg, op};
+
+use crate::Error;
+
+/// The ARM condition "always". Flipping bit 0 of any other gives its opposite.
+pub(crate) const ALWAYS: i64 = 14;
+
+/// Whether the instruction can neither be erased nor have others moved across it.
+pub(crate) fn is_pinned(function: &Function, inst: &Inst) -> bool {
+    const PINNING: OpcodeFlags = OpcodeFlags::SIDE_EFFECTS
+        .union(OpcodeFlags::CALL)
+        .union(OpcodeFlags::TERMINATOR);
+    is_label(inst)
+        || matches!(
+            inst.opcode,
+            op::INLINEASM
+                | op::INLINEASM_BR
+                | op::CFI_INSTRUCTION
+                | op::LIFETIME_START
+                | op::LIFETIME_END
+                | op::FAKE_USE
+        )
+        || function
+            .opcode_info(inst)
+            .is_none_or(|info| info.flags.intersects(PINNING))
+        || inst.reg_masks().next().is_some()
+}
+
+pub(crate) fn is_label(inst: &Inst) -> bool {
+    matches!(
+        inst.opcode,
+        op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL
+    )
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    None,
+    Load,
+    /// A store, or a load that may be volatile or atomic, as any without a memory operand may.
+    Ordered,
+}
+
+pub(crate) fn access(function: &Function, inst: &Inst) -> Access {
+    const ORDERINGS: [&str; 6] = [
+        "volatile",
+        "unordered",
+        "monotonic",
+        "acquire",
+        "acq_rel",
+        "seq_cst",
+    ];
+    if function.has_flag(inst, OpcodeFlags::MAY_STORE) {
+        Access::Ordered
+    } else if !function.has_flag(inst, OpcodeFlags::MAY_LOAD) {
+        Access::None
+    } else if inst.memory().is_empty()
+        || inst
+            .memory()
+            .split([' ', '('])
+            .any(|word| ORDERINGS.contains(&word))
+    {
+        Access::Ordered
+    } else {
+        Access::Load
+    }
+}
+
+/// Where an ARM instruction has its condition; `$cpsr` or `$noreg` follows it.
+pub(crate) fn condition_index(function: &Function, inst: &Inst) -> Option<usize> {
+    function
+        .target()
+        .filter(|target| target.arch() == Some(Arch::Thumb2))?;
+    let index = function
+        .opcode_info(inst)?
+        .operands
+        .iter()
+        .position(|info| info.predicate)?;
+    inst.imm(index).and(inst.reg(index + 1)).map(|_| index)
+}
+
+/// The condition of an instruction that does not always run.
+pub(crate) fn condition(function: &Function, inst: &Inst) -> Option<i64> {
+    inst.imm(condition_index(function, inst)?)
+        .filter(|&condition| condition != ALWAYS)
+}
+
+/// Whether the def leaves nothing of the old value. An implicit def on a KILL, on a COPY or around
+/// an explicit def only describes liveness, and a predicated def may not happen.
+pub(crate) fn overwrites(function: &Function, inst: &Inst, def: &RegOperand) -> bool {
+    let describes_liveness = || {
+        let overlaps =
+            |other: &RegOperand| match (function.target(), def.reg.phys(), other.reg.phys()) {
+                (Some(target), Some(a), Some(b)) => target.overlap(a, b),
+                _ => false,
+            };
+        inst.opcode == op::COPY
+            || inst
+                .defs()
+                .any(|other| !other.is_implicit() && overlaps(other))
+    };
+    inst.opcode != op::KILL
+        && !(def.is_implicit() && describes_liveness())
+        && condition(function, inst).is_none()
+}
+
+/// Whether the instruction has a def that overlaps `reg`.
+pub(crate) fn writes(target: &Target, inst: &Inst, reg: PhysReg) -> bool {
+    inst.defs()
+        .filter_map(|def| def.reg.phys())
+        .any(|written| target.overlap(written, reg))
+}
+
+/// `$exec`, which selects the threads that a vector instruction writes. Only AMDGPU has it.
+pub(crate) fn exec_mask(target: &Target) -> Option<PhysReg> {
+    target
+        .reg_named("exec")
+        .filter(|_| target.arch() == Some(Arch::Amdgpu))
+}
+
+/// Whether an AMDGPU register holds one value per thread.
+pub(crate) fn is_vector(function: &Function, vreg: VReg) -> bool {
+    function.class_info(vreg).is_some_and(|class| {
+        ["vgpr", "vreg"]
+            .iter()
+            .any(|file| class.name.starts_with(file))
+    })
+}
+
+pub(crate) fn reg_named(target: &Target, name: &str) -> Result<PhysReg, Error> {
+    target
+        .reg_named(name)
+        .ok_or_else(|| Error::unsupported(format!("the table lacks ${name}")))
+}
+
+pub(crate) fn implicit_use(reg: PhysReg) -> Operand {
+    RegOperand::read(reg).implicit().into()
+}
+
+pub(crate) fn malformed(function: &Function, inst: &Inst) -> Error {
+    Error::unsupported(format!("unexpected operands in `{}`", function.show(inst)))
+}
