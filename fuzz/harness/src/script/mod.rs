@@ -117,6 +117,10 @@ impl Script {
     }
 
     fn run(&self, text: &str) -> Result<process::Output, Error> {
+        self.run_unless(text, &|| false)
+    }
+
+    fn run_unless(&self, text: &str, cancelled: &dyn Fn() -> bool) -> Result<process::Output, Error> {
         // A folder of its own, because scripts leave files beside their input.
         let folder = process::scratch_dir()?;
         let file = folder.path().join("candidate.mir");
@@ -126,7 +130,7 @@ impl Script {
         if !self.options.preserve_debug_environment {
             command.env("LLVM_DISABLE_SYMBOLIZATION", "1").env("LLVM_DISABLE_CRASH_REPORT", "1");
         }
-        let output = process::run(command, &[], &self.limits)?;
+        let output = process::run_unless(command, &[], &self.limits, cancelled)?;
         self.runs.fetch_add(1, Ordering::Relaxed);
         if !matches!(output.end, End::Exited(_) | End::Signalled(_)) {
             self.cut_short.fetch_add(1, Ordering::Relaxed);
@@ -134,17 +138,20 @@ impl Script {
         Ok(output)
     }
 
-    /// Workers take the candidates in order, and start none behind one that is known to be interesting.
+    /// Workers take the candidates in order, and give up those behind one that is known to be interesting.
     fn search(&self, candidates: &[Module]) -> Result<Option<usize>, Error> {
         let (next, first) = (AtomicUsize::new(0), AtomicUsize::new(candidates.len()));
         let work = || -> Result<(), Error> {
             loop {
                 let position = next.fetch_add(1, Ordering::Relaxed);
-                if position >= first.load(Ordering::Relaxed) {
+                let is_outdated = || position >= first.load(Ordering::Relaxed);
+                if is_outdated() {
                     return Ok(());
                 }
-                if self.run(&candidates[position].to_string())?.succeeded() {
-                    first.fetch_min(position, Ordering::Relaxed);
+                match self.run_unless(&candidates[position].to_string(), &is_outdated) {
+                    Ok(output) if output.succeeded() => _ = first.fetch_min(position, Ordering::Relaxed),
+                    Err(error) if !is_outdated() => return Err(error),
+                    _ => {}
                 }
             }
         };
