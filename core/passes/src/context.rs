@@ -2,6 +2,7 @@
 
 use mirfuzz_ir::{Reserved, Target};
 
+use crate::intervals::Kept;
 use crate::{Counter, Counters, Error, Fault, Faults};
 
 /// One function's companion through all its passes.
@@ -12,17 +13,6 @@ pub(crate) struct Context {
     pub counters: Counters,
     pub fuel: u64,
     pub kept: Kept,
-}
-
-/// What the passes around register allocation hand to each other. Any other pass outdates it.
-#[derive(Default)]
-pub(crate) struct Kept {}
-
-impl Kept {
-    /// Compares the live intervals that a pass kept up to date with fresh ones.
-    pub fn check(&self, _function: &mirfuzz_ir::Function) -> Result<(), Error> {
-        Ok(())
-    }
 }
 
 impl Context {

@@ -2,7 +2,8 @@
 
 use mirfuzz_ir::{Function, Inst, Reserved, Stage, Yaml};
 
-use crate::context::{Context, Kept};
+use crate::context::Context;
+use crate::intervals::Kept;
 use crate::{Counter, Counters, Error, Faults, Pass};
 
 /// A pass may take this many steps per instruction, which only an endless loop does.

@@ -4,12 +4,17 @@
 //!
 //! It shares no analysis with the judges in `mirfuzz-check`, and so none of their mistakes.
 
+mod coalescer;
 mod context;
 mod counter;
 mod driver;
 mod error;
 mod fault;
+mod greedy;
+mod intervals;
 mod pass;
+mod rename_subregs;
+mod rewriter;
 
 // What several passes share.
 mod bundle;

@@ -48,10 +48,10 @@ pub static PASSES: &[Pass] = &[
         crate::two_address::run,
     ),
     // These four keep live intervals.
-    Pass::allocating("register-coalescer", pending).formerly("simple-register-coalescing"),
-    Pass::allocating("rename-independent-subregs", pending),
-    Pass::allocating("greedy", pending),
-    Pass::allocating("virtregrewriter", pending),
+    Pass::allocating("register-coalescer", crate::coalescer::run).formerly("simple-register-coalescing"),
+    Pass::allocating("rename-independent-subregs", crate::rename_subregs::run),
+    Pass::allocating("greedy", crate::greedy::run),
+    Pass::allocating("virtregrewriter", crate::rewriter::run),
     // Copies are propagated while they are still COPYs.
     Pass::new("machine-cp", Stage::PostRa, crate::copy_propagation::run),
     Pass::new("postrapseudos", Stage::PostRa, crate::pseudos::run),
