@@ -231,11 +231,11 @@ impl Builder<'_, '_> {
             Token::Fixed(ref operand) => Some(operand.as_reg()?.with(RegFlags::DEF)),
             Token::Slot { name, .. } => {
                 slots.bind(name, place?);
-                Some(RegOperand::def(place?.reg))
+                Some(self.operand(place?).with(RegFlags::DEF))
             }
             _ if slots.predicate.is_some() => {
                 let (old, content) = self.read(place?);
-                self.implied.push(old.implicit().into());
+                self.implied.push(old.implicit().without(RegFlags::RENAMABLE).into());
                 Some(self.write(place?, slots.content().meet(content)))
             }
             _ => Some(self.write(place?, slots.content())),

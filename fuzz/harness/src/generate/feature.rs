@@ -50,11 +50,13 @@ features! {
     /// A COPY of a register or sub-register to itself.
     SelfCopy "self-copy" 36,
     /// A COPY between different parts of one register.
-    LaneShuffle "lane-shuffle" 130,
+    LaneShuffle "lane-shuffle" 150,
     /// A COPY into another register file, or an instruction that does the same.
     CrossBankCopy "cross-bank-copy" 110,
     /// Exact `killed` and `dead` flags.
     KillFlags "kill-flags" 150,
+    /// `renamable` on physical registers.
+    Renamable "renamable" 150,
     /// A bundle with a BUNDLE header, other than an IT block.
     Bundle "bundle" 80,
     /// A bundle of partial copies without a header, as live-range splitting makes.
@@ -105,7 +107,7 @@ impl Feature {
             Self::SubregToReg => stage == Stage::Ssa && matches!(arch, Arch::Aarch64 | Arch::X86_64),
             Self::SubRegCopy | Self::FixedReg | Self::Pressure => stage != Stage::PostRa,
             Self::SelfCopy => stage != Stage::Ssa,
-            Self::Bundle => stage == Stage::PostRa,
+            Self::Bundle | Self::Renamable => stage == Stage::PostRa,
             Self::CopyBundle => stage == Stage::PreRa && has_tuples,
             Self::Divergence => arch == Arch::Amdgpu,
             Self::EarlyClobber if arch == Arch::Riscv64 => stage != Stage::PostRa,

@@ -8,7 +8,7 @@ use super::builder::Builder;
 use super::emit::Slots;
 use super::palette::{KindId, Role};
 use super::places::Need;
-use super::pool::{Content, Place, Variable};
+use super::pool::{Content, Place, Pool, Variable};
 
 /// One instruction reads no more than this, so that it can always be allocated.
 const MAX_OPERANDS: usize = 3;
@@ -69,14 +69,14 @@ impl Builder<'_, '_> {
     pub fn trim_pool(&mut self) {
         let excess = self.pool.0.len().saturating_sub(self.style.pool_limit);
         if excess >= MAX_OPERANDS {
-            let unread: SmallVec<[_; 8]> = self.pool.0.drain(..excess).filter(is_wasted).collect();
+            let unread: SmallVec<[_; 8]> = self.pool.0.drain(..excess).filter(Variable::is_unread).collect();
             self.observe(&unread);
         }
     }
 
     /// Observes what would go out of scope unread at the end of an arm.
-    pub fn observe_locals(&mut self, outer: &super::pool::Pool) {
-        let locals = self.pool.0.iter().filter(|local| is_wasted(local) && outer.get(local.reg).is_none());
+    pub fn observe_locals(&mut self, outer: &Pool) {
+        let locals = self.pool.0.iter().filter(|local| local.is_unread() && outer.get(local.reg).is_none());
         let locals: SmallVec<[_; 8]> = locals.copied().collect();
         if !locals.is_empty() && self.dice.chance(70) {
             self.observe(&locals);
@@ -84,7 +84,7 @@ impl Builder<'_, '_> {
     }
 
     pub fn observe_unread(&mut self) {
-        let unread: SmallVec<[_; 8]> = self.pool.0.iter().copied().filter(is_wasted).collect();
+        let unread: SmallVec<[_; 8]> = self.pool.0.iter().copied().filter(Variable::is_unread).collect();
         self.observe(&unread);
     }
 
@@ -94,11 +94,11 @@ impl Builder<'_, '_> {
             self.narrow_to_merges();
         }
         let shows_all = self.dice.chance(50);
-        let mut shown: Vec<_> = self.pool.0.iter().filter(|old| shows_all || old.is_unread).copied().collect();
+        let mut shown: Vec<_> = self.pool.0.iter().filter(|old| shows_all || old.is_unread()).copied().collect();
         if shown.iter().all(|variable| variable.content.surely.is_empty()) {
             let value = self.source(0, Need::Value);
             shown = self.pool.0.clone();
-            shown.retain(|old| shows_all || old.is_unread || value.is_some_and(|new| new.reg == old.reg));
+            shown.retain(|old| shows_all || old.is_unread() || value.is_some_and(|new| new.reg == old.reg));
         }
         let last = self.observe_most(&shown);
         self.emit_reading(Role::Return, last);
@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
     pub fn debug_value(&mut self) -> Option<()> {
         let kind = self.any_kind();
         let place = self.find(kind, |variable, part| variable.offers(part, Need::Reached))?;
-        let (value, none) = (self.operand(place).with(RegFlags::DEBUG), RegOperand::read(Reg::None));
+        let (value, none) = (self.operand(place).with(RegFlags::DEBUG).without(RegFlags::RENAMABLE), RegOperand::read(Reg::None));
         self.push(inst!(op::DBG_VALUE, value, none.with(RegFlags::DEBUG), 0));
         Some(())
     }
@@ -228,9 +228,4 @@ impl Builder<'_, '_> {
         let offset = recipe.bytes * self.dice.below(8) as i64;
         self.emit(recipe, &mut Slots { output: Some(place), offset, ..Slots::default() }).map(|()| place)
     }
-}
-
-/// Whether a value would be lost without having been read.
-fn is_wasted(variable: &Variable) -> bool {
-    variable.is_unread && !variable.content.maybe.is_empty()
 }

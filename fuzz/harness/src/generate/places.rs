@@ -92,7 +92,9 @@ impl Builder<'_, '_> {
     pub fn operand(&self, place: Place) -> RegOperand {
         match place.reg {
             Reg::Phys(reg) => {
-                RegOperand::read(self.palette.target.part(reg, place.part.sub).unwrap_or(reg))
+                let mut operand = RegOperand::read(self.palette.target.part(reg, place.part.sub).unwrap_or(reg));
+                operand.flags.set(RegFlags::RENAMABLE, self.allows(Feature::Renamable));
+                operand
             }
             reg => RegOperand::read(reg).with_sub(place.part.sub),
         }
@@ -102,7 +104,7 @@ impl Builder<'_, '_> {
     pub fn read(&mut self, place: Place) -> (RegOperand, Content) {
         self.busy.push(place.reg);
         let content = self.pool.get_mut(place.reg).map_or(Content::DEFINED, |variable| {
-            variable.is_unread &= !place.part.lanes.contains(variable.content.maybe);
+            variable.unread -= place.part.lanes;
             variable.content.of_part(place.part, self.palette.target)
         });
         (self.operand(place), content)
@@ -125,8 +127,9 @@ impl Builder<'_, '_> {
         }
         if self.dice.chance(self.style.reuse) {
             let (busy, may_overwrite) = (std::mem::take(&mut self.busy), self.overwrite_test(content));
+            let wastes = self.dice.chance(30);
             let place = self.find(kind, |variable, part| {
-                may_overwrite(variable, part) && !(apart && busy.contains(&variable.reg))
+                may_overwrite(variable, part) && (wastes || !variable.unread.overlaps(part.lanes)) && !(apart && busy.contains(&variable.reg))
             });
             self.busy = busy;
             if place.is_some() {
@@ -153,7 +156,7 @@ impl Builder<'_, '_> {
             reached: LaneMask::NONE,
             content: Content::UNDEFINED,
             guard: Guard::default(),
-            is_unread: true,
+            unread: LaneMask::NONE,
             is_copy: false,
         });
         if place.part.sub.is_some() && old.is_none() {
@@ -167,10 +170,11 @@ impl Builder<'_, '_> {
         }
         self.left_ssa |= def.sub.is_some();
         self.busy.push(place.reg);
+        let content = variable.content.with_part(place.part, content, self.palette.target);
         self.pool.0.push(Variable {
             reached: variable.reached | place.part.lanes,
-            content: variable.content.with_part(place.part, content, self.palette.target),
-            is_unread: true,
+            content,
+            unread: (variable.unread | place.part.lanes) & content.maybe,
             is_copy: false,
             ..variable
         });
@@ -228,7 +232,7 @@ impl Builder<'_, '_> {
             !taken.chain(self.pinned.iter().copied()).any(|other| target.overlap(reg, other))
         };
         let is_harmless = |reg: PhysReg| {
-            let matters = |variable: &&Variable| variable.is_unread || !variable.guard.kept.is_empty();
+            let matters = |variable: &&Variable| variable.is_unread() || !variable.guard.kept.is_empty();
             let mut precious = self.pool.0.iter().filter(matters).filter_map(|held| held.reg.phys());
             !precious.any(|other| target.overlap(reg, other))
         };

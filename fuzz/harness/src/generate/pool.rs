@@ -74,9 +74,16 @@ pub struct Variable {
     pub reached: LaneMask,
     pub content: Content,
     pub guard: Guard,
-    /// Nothing has read it since it was written.
-    pub is_unread: bool,
+    /// The lanes whose values nothing has read yet.
+    pub unread: LaneMask,
     pub is_copy: bool,
+}
+
+impl Variable {
+    /// Whether a value would be lost with it.
+    pub fn is_unread(&self) -> bool {
+        !self.unread.is_empty()
+    }
 }
 
 /// Every variable here has a def on all paths. The latest written is last.
@@ -109,7 +116,7 @@ impl Pool {
                 _ => ours.reached | theirs.reached,
             };
             ours.content = ours.content.meet(theirs.content);
-            ours.is_unread |= theirs.is_unread;
+            ours.unread |= theirs.unread;
             true
         });
     }

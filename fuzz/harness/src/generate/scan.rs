@@ -128,6 +128,7 @@ impl Scan<'_> {
         } else {
             self.note(Feature::UndefRead, operand.is_undef() && !in_copy);
         }
+        self.note(Feature::Renamable, operand.flags.contains(RegFlags::RENAMABLE));
         self.note(Feature::KillFlags, operand.flags.intersects(RegFlags::KILLED | RegFlags::DEAD));
     }
 
