@@ -6,6 +6,7 @@
 mod support;
 
 mod seeds;
+mod verify;
 
 use libtest_mimic::{Arguments, Trial};
 use mirfuzz_harness::subject::Llc;
@@ -23,5 +24,6 @@ fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send +
 fn main() {
     let mut trials = Vec::new();
     trials.extend(seeds::trials());
+    trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -1,0 +1,76 @@
+//! Tries the judges on what `scripts/compile-real-code` wrote. `scripts/check-real-code` runs it.
+
+mod damage;
+mod false_alarms;
+mod pairs;
+mod sensitivity;
+mod trace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Args {
+    /// The folder that scripts/compile-real-code filled
+    dir: PathBuf,
+    /// Only pairs whose name, such as x86-64/lua.greedy, holds this text
+    #[arg(long, global = true)]
+    only: Vec<String>,
+    #[command(subcommand)]
+    experiment: Experiment,
+}
+
+#[derive(Subcommand)]
+enum Experiment {
+    /// Judge each pair as llc made it; exits 1 on any complaint
+    FalseAlarms {
+        /// Check rules and contracts, but not meaning
+        #[arg(long)]
+        rules_only: bool,
+    },
+    /// Damage the outputs, and count how many damages to live values are caught
+    Sensitivity {
+        /// Damages of each kind per pair of files
+        #[arg(long, default_value_t = 25)]
+        count: usize,
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// Write each miss here as a pair of files
+        #[arg(long)]
+        misses: Option<PathBuf>,
+    },
+    /// Write one output with a valid damage in each function, and list the verdicts
+    Damage {
+        output: PathBuf,
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let args = Args::parse();
+    let pairs = pairs::find(&args.dir, &args.only)?;
+    match args.experiment {
+        Experiment::FalseAlarms { rules_only } => {
+            return Ok(ExitCode::from(u8::from(
+                false_alarms::run(&pairs, rules_only)? > 0,
+            )));
+        }
+        Experiment::Sensitivity {
+            count,
+            seed,
+            misses,
+        } => {
+            sensitivity::run(&pairs, count, seed, misses.as_deref())?;
+        }
+        Experiment::Damage { output, seed } => {
+            let [pair] = &pairs[..] else {
+                anyhow::bail!("choose one pair with --only")
+            };
+            sensitivity::damage_every_function(pair, seed, &output)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

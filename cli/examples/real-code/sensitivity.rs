@@ -1,0 +1,181 @@
+//! How many damages to live values the judges catch.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use mirfuzz_check::meaning::{self, Verdict};
+use mirfuzz_check::verify::{self, broken_rules};
+use mirfuzz_ir::{Arch, Function};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::SeedableRng;
+
+use crate::damage::{Damage, Kind, pick};
+use crate::pairs::Pair;
+use crate::trace::touches_live_value;
+
+/// How often to look for a place before giving a damage up.
+const ATTEMPTS: usize = 20;
+
+struct Judgement {
+    breaks_rule: bool,
+    verdict: Verdict,
+}
+
+impl Judgement {
+    fn new(before: &Function, after: &Function, damaged: &Function) -> Self {
+        let rules = |function| broken_rules(function, &verify::Options::STRICT);
+        let breaks_rule = !rules(damaged).is_subset(rules(before) | rules(after));
+        Self {
+            breaks_rule,
+            verdict: meaning::compare(before, damaged, &meaning::Options::default()),
+        }
+    }
+
+    fn differs(&self) -> bool {
+        matches!(self.verdict, Verdict::Differs(_))
+    }
+
+    fn outcome(&self) -> &'static str {
+        match &self.verdict {
+            _ if self.differs() || self.breaks_rule => "caught",
+            Verdict::Inconclusive(reason) => reason.name(),
+            verdict => verdict.name(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    damages: usize,
+    live: usize,
+    by_meaning: usize,
+    caught: usize,
+}
+
+impl Tally {
+    fn add(&mut self, judgement: Option<&Judgement>) {
+        self.damages += 1;
+        if let Some(judgement) = judgement {
+            self.live += 1;
+            self.by_meaning += usize::from(judgement.differs());
+            self.caught += usize::from(judgement.outcome() == "caught");
+        }
+    }
+
+    fn print(&self, target: &str, kind: &str) {
+        let Self {
+            damages,
+            live,
+            by_meaning,
+            caught,
+        } = *self;
+        let share = 100.0 * caught as f64 / live.max(1) as f64;
+        println!(
+            "| {target} | {kind} | {damages} | {live} | {by_meaning} | {caught} | {share:.1}% |"
+        );
+    }
+}
+
+/// Prints a table, and each miss to standard error.
+pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> anyhow::Result<()> {
+    let mut rows = BTreeMap::<(Arch, Kind), Tally>::new();
+    let mut total = Tally::default();
+    for pair in pairs {
+        let (before, after) = pair.read()?;
+        let functions: Vec<_> = before.functions.iter().zip(&after.functions).collect();
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        for (kind, number) in Kind::ALL
+            .into_iter()
+            .flat_map(|kind| (0..count).map(move |number| (kind, number)))
+        {
+            let chosen = (0..ATTEMPTS).find_map(|_| {
+                let (before, after) = pick(&mut random, &functions)?;
+                Some((before, after, Damage::choose(kind, after, &mut random)?))
+            });
+            let Some((before, after, damage)) = chosen else {
+                continue;
+            };
+            let damaged = damage.apply(after);
+            let live = touches_live_value(after, &damage, &mut random);
+            let judgement = live.then(|| Judgement::new(before, after, &damaged));
+            rows.entry((pair.arch, kind))
+                .or_default()
+                .add(judgement.as_ref());
+            total.add(judgement.as_ref());
+            if let Some(outcome) = judgement
+                .map(|judgement| judgement.outcome())
+                .filter(|&outcome| outcome != "caught")
+            {
+                let name = format!("{}.{}.{number}", pair.name.replace('/', "."), kind.name());
+                eprintln!(
+                    "{name}: {outcome}: {}, {}",
+                    after.name,
+                    damage.describe(after)
+                );
+                if let Some(dir) = misses {
+                    write_miss(dir, &name, pair.arch, [before, &damaged])?;
+                }
+            }
+        }
+    }
+    println!("| target | damage | made | live | differs | differs or breaks a rule | caught |");
+    println!("|---|---|--:|--:|--:|--:|--:|");
+    rows.iter()
+        .for_each(|((arch, kind), tally)| tally.print(arch.name(), kind.name()));
+    total.print("all", "all");
+    Ok(())
+}
+
+fn write_miss(
+    dir: &Path,
+    name: &str,
+    arch: Arch,
+    functions: [&Function; 2],
+) -> std::io::Result<()> {
+    std::fs::create_dir_all(dir)?;
+    let triple = &arch.target().table().triple;
+    for (side, function) in ["before", "after"].into_iter().zip(functions) {
+        std::fs::write(
+            dir.join(format!("{name}.{side}.mir")),
+            format!("# RUN: llc -mtriple={triple} %s\n{function}"),
+        )?;
+    }
+    Ok(())
+}
+
+/// For running natively: only damages that llc will read, and that change the machine code.
+/// Prints each one's function, kind, outcome, whether the trace calls it live, and what it is.
+pub fn damage_every_function(pair: &Pair, seed: u64, output: &Path) -> anyhow::Result<()> {
+    let (before, mut module) = pair.read()?;
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let kinds: Vec<Kind> = Kind::ALL
+        .into_iter()
+        .filter(|&kind| kind != Kind::EarlyKill)
+        .collect();
+    for (before, after) in before.functions.iter().zip(&mut module.functions) {
+        let chosen = (0..ATTEMPTS).find_map(|_| {
+            let damage = Damage::choose(pick(&mut random, &kinds)?, after, &mut random)?;
+            let damaged = damage.apply(after);
+            broken_rules(&damaged, &verify::Options::STRICT)
+                .is_empty()
+                .then_some((damage, damaged))
+        });
+        let Some((damage, damaged)) = chosen else {
+            continue;
+        };
+        let outcome = Judgement::new(before, after, &damaged).outcome();
+        let live = if touches_live_value(after, &damage, &mut random) {
+            "live"
+        } else {
+            "not-live"
+        };
+        println!(
+            "{}\t{}\t{outcome}\t{live}\t{}",
+            after.name,
+            damage.kind.name(),
+            damage.describe(after)
+        );
+        *after = damaged;
+    }
+    Ok(std::fs::write(output, module.to_string())?)
+}
