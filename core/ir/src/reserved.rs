@@ -2,7 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 
-use crate::{Function, PhysReg, Target, Unit};
+use crate::{Arch, Function, PhysReg, Target, Unit, Yaml};
 
 /// Keys of `machineFunctionInfo` that name reserved registers.
 const RESERVING_KEYS: [&str; 7] = [
@@ -14,6 +14,9 @@ const RESERVING_KEYS: [&str; 7] = [
     "longBranchReservedReg",
     "vgprForAGPRCopy",
 ];
+
+/// What those keys mean on AMDGPU when a function has no `machineFunctionInfo` at all.
+const AMDGPU_DEFAULTS: [&str; 3] = ["$sgpr0_sgpr1_sgpr2_sgpr3", "$sgpr32", "$sgpr33"];
 
 /// Reserved and constant registers: they ignore flags and live-in lists, and are never allocated.
 ///
@@ -43,9 +46,11 @@ impl Reserved {
                     .map(Unit::index),
             );
         };
-        for (key, value) in function
-            .properties
-            .map("machineFunctionInfo")
+        let info = function.properties.get("machineFunctionInfo");
+        if info.is_none() && target.arch() == Some(Arch::Amdgpu) {
+            AMDGPU_DEFAULTS.into_iter().for_each(&mut reserve);
+        }
+        for (key, value) in info.and_then(Yaml::as_map)
             .iter()
             .flat_map(|map| &map.0)
         {

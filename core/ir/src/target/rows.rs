@@ -35,11 +35,11 @@ pub struct RegInfo {
     pub units: Vec<(Unit, LaneMask)>,
     /// All sub-registers, sorted by index.
     pub sub_regs: Vec<(SubRegIdx, PhysReg)>,
-    /// The size in the smallest class that holds it, or 0.
+    /// The size in the widest class that holds it, or 0.
     pub bits: u32,
     /// Reserved in every function.
     pub reserved: bool,
-    /// Reserved in functions that have a frame pointer or a base pointer.
+    /// Reserved in some functions only: frame and base pointers, and registers past a GPU function's budget.
     pub frame_reserved: bool,
     /// Always reads the same, like `$wzr`.
     pub constant: bool,
@@ -78,7 +78,7 @@ pub struct ClassInfo {
     pub has_disjoint_sub_regs: bool,
     /// Sorted.
     pub regs: Vec<PhysReg>,
-    /// LLVM's allocation order, without the registers that are always reserved.
+    /// LLVM's allocation order, without the registers that a function with no attributes reserves.
     pub allocation_order: Vec<PhysReg>,
     /// Sorted, so larger classes come first; holds the class itself.
     pub sub_classes: Vec<ClassId>,

@@ -46,7 +46,7 @@ pub fn read(
     let mut seen = FxHashSet::default();
     if let Some(again) = entries
         .iter()
-        .find(|entry| entry.key == "body" || !seen.insert(&entry.key))
+        .find(|entry| !seen.insert(&entry.key))
     {
         let message = format!(
             "the key `{}` appears twice; is a `---` missing between functions?",

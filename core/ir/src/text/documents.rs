@@ -141,14 +141,8 @@ impl<'a> Documents<'a> {
             self.take_line();
             if opens_block_scalar(header) {
                 document.ir = Some(self.block_scalar(comments, 0));
-                if !self.take_while(comments, |_| true).text.is_empty() {
-                    let line =
-                        document.line + 1 + document.ir.map_or(0, |ir| ir.text.lines().count());
-                    return Err(ParseError::at_line(
-                        line,
-                        "embedded IR must be indented, and end with `...`",
-                    ));
-                }
+                self.end_document();
+                return Ok(document);
             } else if !is_blank_or_comment(header) {
                 return Err(ParseError::at_line(
                     document.line,
@@ -172,7 +166,7 @@ impl<'a> Documents<'a> {
         };
         let before = self.take_while(comments, |line| !is_body(line));
         document.keys.push(before);
-        if let Some(mut value) = self.peek().and_then(|(line, _)| body_value(line)) {
+        while let Some(mut value) = self.peek().and_then(|(line, _)| body_value(line)) {
             let line = self.line;
             self.take_line();
             if value.is_empty()
@@ -188,17 +182,22 @@ impl<'a> Documents<'a> {
             if !opens_block_scalar(value) && !absent {
                 return Err(ParseError::at_line(line, "expected `body: |`"));
             }
-            document.body = Some(body);
-            document.keys.push(self.take_while(comments, |_| true));
+            // Up to release 14 a later `body:` replaces an earlier one; an empty one loses nothing.
+            if document.body.replace(body).is_some_and(|old| !old.text.lines().all(is_blank_or_comment)) {
+                let message = "the key `body` appears twice; is a `---` missing between functions?";
+                return Err(ParseError::at_line(line, message));
+            }
+            document.keys.push(self.take_while(comments, |line| !is_body(line)));
         }
         document.keys.retain(|piece| !piece.text.is_empty());
-        if self
-            .peek()
-            .is_some_and(|(line, _)| after_marker(line, "...").is_some())
-        {
+        self.end_document();
+        Ok(document)
+    }
+
+    fn end_document(&mut self) {
+        if self.peek().is_some_and(|(line, _)| after_marker(line, "...").is_some()) {
             self.take_line();
         }
-        Ok(document)
     }
 }
 

@@ -117,10 +117,9 @@ fn read(
         Ok(())
     };
     read_all().map_err(|error| lookalike(text).unwrap_or(error))?;
-    if module.functions.is_empty() && module.ir.is_none() {
-        let empty =
-            || ParseError::at_line(1, "there is no MIR here: no function and no embedded IR");
-        return Err(lookalike(text).unwrap_or_else(empty));
+    // A dump of functions without blocks is all comment lines.
+    if let Some(error) = module.functions.is_empty().then(|| lookalike(text)).flatten() {
+        return Err(error);
     }
     Ok(module)
 }

@@ -1,9 +1,10 @@
-//! Builds [`Yaml`] values from the events of a YAML parser.
-
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+//! Reads the YAML around a function's body.
+//!
+//! llc writes and reads things that no conforming YAML parser takes: `- item` lists inside `{ }`,
+//! tabs as indentation, and continuation lines at any indentation. Hence a reader of our own.
 
 use super::ParseError;
-use super::documents::Piece;
+use super::documents::{Piece, unindent};
 use crate::{Mapping, Yaml};
 
 const MAX_NESTING: usize = 64;
@@ -17,118 +18,269 @@ pub struct Entry {
     pub item_lines: Vec<usize>,
 }
 
-struct Events<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    first_line: usize,
-    at: Marker,
+#[derive(Clone, Copy)]
+struct Place {
+    offset: usize,
+    line: usize,
+    line_start: usize,
+}
+
+struct Scanner<'a> {
+    text: &'a str,
+    at: Place,
+    depth: usize,
     item_lines: Vec<usize>,
 }
 
 pub fn entries(piece: Piece<'_>) -> Result<Vec<Entry>, ParseError> {
-    let parser = Parser::new_from_str(piece.text);
-    let mut events = Events {
-        parser,
-        first_line: piece.line,
-        at: Marker::new(0, 1, 0),
-        item_lines: Vec::new(),
-    };
+    let at = Place { offset: 0, line: piece.line, line_start: 0 };
+    let mut scanner = Scanner { text: piece.text, at, depth: 0, item_lines: Vec::new() };
     let mut entries = Vec::new();
-    loop {
-        match events.next()? {
-            Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
-            Event::StreamEnd => return Ok(entries),
-            Event::MappingStart(..) => {
-                while let Some(key) = events.key()? {
-                    let line = events.line();
-                    let first = events.next()?;
-                    let value = events.value(first, 0)?;
-                    entries.push(Entry {
-                        key,
-                        line,
-                        value,
-                        item_lines: std::mem::take(&mut events.item_lines),
-                    });
-                }
-            }
-            _ => {
-                return Err(
-                    events.error("expected the keys of a function, such as `name:` and `body:`")
-                );
-            }
-        }
+    scanner.skip_space();
+    let column = scanner.column();
+    while scanner.peek().is_some() {
+        let line = scanner.at.line;
+        let (key, value) = scanner.block_entry(column)?;
+        entries.push(Entry { key, line, value, item_lines: std::mem::take(&mut scanner.item_lines) });
     }
+    Ok(entries)
 }
 
-impl<'a> Events<'a> {
-    fn line(&self) -> usize {
-        self.first_line + self.at.line().saturating_sub(1)
-    }
-
+impl<'a> Scanner<'a> {
     fn error(&self, message: &str) -> ParseError {
-        ParseError {
-            line: self.line(),
-            column: self.at.col() + 1,
-            message: message.to_owned(),
-        }
+        let column = self.text[self.at.line_start..self.at.offset].chars().count() + 1;
+        ParseError { line: self.at.line, column, message: message.to_owned() }
     }
 
-    fn next(&mut self) -> Result<Event<'a>, ParseError> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                self.at = span.start;
-                Ok(event)
+    fn rest(&self) -> &'a str {
+        &self.text[self.at.offset..]
+    }
+
+    fn peek(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at.offset).copied()
+    }
+
+    fn column(&self) -> usize {
+        self.at.offset - self.at.line_start
+    }
+
+    fn next_char(&mut self) -> Option<char> {
+        let letter = self.rest().chars().next()?;
+        self.at.offset += letter.len_utf8();
+        if letter == '\n' {
+            (self.at.line, self.at.line_start) = (self.at.line + 1, self.at.offset);
+        }
+        Some(letter)
+    }
+
+    fn skip_line(&mut self) {
+        self.at.offset += self.rest().find('\n').unwrap_or(self.rest().len());
+        self.next_char();
+    }
+
+    /// Blanks, line ends and comments.
+    fn skip_space(&mut self) {
+        loop {
+            match self.peek() {
+                Some(b' ' | b'\t' | b'\r') => self.at.offset += 1,
+                Some(b'\n' | b'#') => self.skip_line(),
+                _ => return,
             }
-            Some(Err(error)) => {
-                self.at = *error.marker();
-                Err(self.error(&format!("invalid YAML: {}", error.info())))
-            }
-            None => Ok(Event::StreamEnd),
         }
     }
 
-    /// The next key of a mapping, or `None` at its end.
-    fn key(&mut self) -> Result<Option<String>, ParseError> {
-        match self.next()? {
-            Event::Scalar(key, ..) => Ok(Some(key.into_owned())),
-            Event::MappingEnd => Ok(None),
-            _ => Err(self.error("expected a key")),
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        if found {
+            self.at.offset += 1;
+            self.skip_space();
         }
+        found
     }
 
-    fn value(&mut self, first: Event<'a>, depth: usize) -> Result<Yaml, ParseError> {
-        if depth > MAX_NESTING {
+    fn at_dash(&self) -> bool {
+        matches!(self.rest().as_bytes(), [b'-'] | [b'-', b' ' | b'\t' | b'\r' | b'\n', ..])
+    }
+
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, ParseError>) -> Result<T, ParseError> {
+        if self.depth == MAX_NESTING {
             return Err(self.error("YAML is nested deeper than the limit of 64 levels"));
         }
-        match first {
-            // The parser reports a missing value as `~`.
-            Event::Scalar(text, ScalarStyle::Plain, ..) if text == "~" => Ok(Yaml::plain("")),
-            Event::Scalar(text, style, ..) => Ok(Yaml::Scalar {
-                text: text.into_owned(),
-                quoted: style != ScalarStyle::Plain,
-            }),
-            Event::SequenceStart(..) => {
-                let mut items = Vec::new();
-                loop {
-                    let event = self.next()?;
-                    if matches!(event, Event::SequenceEnd) {
-                        return Ok(Yaml::List(items));
-                    }
-                    if depth == 0 {
-                        self.item_lines.push(self.line());
-                    }
-                    items.push(self.value(event, depth + 1)?);
-                }
-            }
-            Event::MappingStart(..) => {
-                let mut map = Mapping::default();
-                while let Some(key) = self.key()? {
-                    let first = self.next()?;
-                    map.0.push((key, self.value(first, depth + 1)?));
-                }
-                Ok(Yaml::Map(map))
-            }
-            Event::Alias(_) => Err(self.error("MIR has no YAML aliases")),
-            _ => Err(self.error("expected a value")),
+        self.depth += 1;
+        let value = read(self);
+        self.depth -= 1;
+        value
+    }
+
+    fn note_item(&mut self) {
+        if self.depth == 1 {
+            self.item_lines.push(self.at.line);
         }
+    }
+
+    /// `key: value`, where the key must stand at `column`.
+    fn block_entry(&mut self, column: usize) -> Result<(String, Yaml), ParseError> {
+        if self.column() != column {
+            return Err(self.error("unexpected text; check the indentation"));
+        }
+        let start = self.at;
+        let key = self.scalar(false)?.0;
+        if self.at.line != start.line || !self.eat(b':') {
+            self.at = start;
+            return Err(self.error("expected `key: value`"));
+        }
+        let is_inside = self.column() > column || (self.column() == column && self.at_dash());
+        let value = match self.peek() {
+            Some(b'|') => self.block_scalar(column),
+            Some(_) if self.at.line == start.line => self.inline_value(false)?,
+            Some(_) if is_inside => self.block_value()?,
+            _ => Yaml::plain(""),
+        };
+        Ok((key, value))
+    }
+
+    /// A value that starts its line, or follows a dash.
+    fn block_value(&mut self) -> Result<Yaml, ParseError> {
+        let (start, column) = (self.at, self.column());
+        if self.at_dash() {
+            return self.dashed_list(Self::block_value);
+        }
+        let value = self.inline_value(false)?;
+        if value.as_text().is_none() || self.peek() != Some(b':') {
+            return Ok(value);
+        }
+        self.at = start;
+        self.nested(|scanner| {
+            let mut map = Mapping::default();
+            while scanner.peek().is_some() && scanner.column() >= column {
+                map.0.push(scanner.block_entry(column)?);
+            }
+            Ok(Yaml::Map(map))
+        })
+    }
+
+    fn dashed_list(&mut self, item: fn(&mut Self) -> Result<Yaml, ParseError>) -> Result<Yaml, ParseError> {
+        let column = self.column();
+        self.nested(|scanner| {
+            let mut items = Vec::new();
+            while scanner.at_dash() && scanner.column() == column {
+                scanner.note_item();
+                scanner.eat(b'-');
+                items.push(item(scanner)?);
+            }
+            Ok(Yaml::List(items))
+        })
+    }
+
+    fn block_scalar(&mut self, column: usize) -> Yaml {
+        self.skip_line();
+        let start = self.at.offset;
+        let is_inside = |line: &str| line.bytes().take(column + 1).all(|byte| byte.is_ascii_whitespace());
+        while self.rest().lines().next().is_some_and(is_inside) {
+            self.skip_line();
+        }
+        let text = unindent(&self.text[start..self.at.offset]);
+        self.skip_space();
+        Yaml::quoted(text)
+    }
+
+    fn inline_value(&mut self, in_brackets: bool) -> Result<Yaml, ParseError> {
+        match self.peek() {
+            Some(b'[') => {
+                let items = self.bracketed(b']', |scanner| {
+                    scanner.note_item();
+                    scanner.inline_value(true)
+                });
+                items.map(Yaml::List)
+            }
+            Some(b'{') => {
+                let fields = self.bracketed(b'}', |scanner| {
+                    let key = scanner.scalar(true)?.0;
+                    let value = if scanner.eat(b':') { scanner.inline_value(true)? } else { Yaml::plain("") };
+                    Ok((key, value))
+                });
+                fields.map(|fields| Yaml::Map(Mapping(fields)))
+            }
+            Some(b'-') if self.at_dash() => self.dashed_list(|scanner| scanner.inline_value(true)),
+            _ => self.scalar(in_brackets).map(|(text, quoted)| Yaml::Scalar { text, quoted }),
+        }
+    }
+
+    fn bracketed<T>(&mut self, close: u8, item: fn(&mut Self) -> Result<T, ParseError>) -> Result<Vec<T>, ParseError> {
+        self.next_char();
+        self.skip_space();
+        self.nested(|scanner| {
+            let mut items = Vec::new();
+            while !scanner.eat(close) {
+                items.push(item(scanner)?);
+                if !scanner.eat(b',') && scanner.peek() != Some(close) {
+                    return Err(scanner.error(&format!("expected `,` or `{}`", char::from(close))));
+                }
+            }
+            Ok(items)
+        })
+    }
+
+    /// The text, and whether it was in quotes.
+    fn scalar(&mut self, in_brackets: bool) -> Result<(String, bool), ParseError> {
+        let scalar = match self.peek() {
+            Some(quote @ (b'\'' | b'"')) => (self.quoted(quote.into())?, true),
+            _ => (self.plain(in_brackets).to_owned(), false),
+        };
+        self.skip_space();
+        Ok(scalar)
+    }
+
+    fn plain(&mut self, in_brackets: bool) -> &'a str {
+        let rest = self.rest();
+        let is_bracket = |byte: u8| in_brackets && matches!(byte, b',' | b'[' | b']' | b'{' | b'}');
+        let ends_at = |&at: &usize| match rest.as_bytes()[at..] {
+            [b'\n', ..] | [b' ' | b'\t', b'#', ..] | [b':'] => true,
+            [b':', next, ..] => next.is_ascii_whitespace() || is_bracket(next),
+            [byte, ..] => is_bracket(byte),
+            [] => true,
+        };
+        let length = (0..rest.len()).find(ends_at).unwrap_or(rest.len());
+        self.at.offset += length;
+        rest[..length].trim_ascii_end()
+    }
+
+    fn quoted(&mut self, quote: char) -> Result<String, ParseError> {
+        let start = self.at;
+        let mut text = String::new();
+        self.next_char();
+        while let Some(letter) = self.next_char() {
+            match letter {
+                '\'' if quote == '\'' && self.peek() == Some(b'\'') => text.extend(self.next_char()),
+                '\\' if quote == '"' => text.push(self.escape()?),
+                '\n' => {
+                    text.truncate(text.trim_ascii_end().len());
+                    text.push(' ');
+                    self.at.offset += self.rest().bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+                }
+                _ if letter == quote => return Ok(text),
+                _ => text.push(letter),
+            }
+        }
+        self.at = start;
+        Err(self.error("this quote is never closed"))
+    }
+
+    fn escape(&mut self) -> Result<char, ParseError> {
+        let digits = match self.next_char() {
+            Some('x') => 2,
+            Some('u') => 4,
+            Some('U') => 8,
+            Some('n') => return Ok('\n'),
+            Some('r') => return Ok('\r'),
+            Some('t') => return Ok('\t'),
+            Some('0') => return Ok('\0'),
+            Some(letter @ ('"' | '\\' | '/' | ' ')) => return Ok(letter),
+            _ => return Err(self.error("unknown escape")),
+        };
+        let code = self.rest().get(..digits).and_then(|hex| u32::from_str_radix(hex, 16).ok());
+        let letter = code.and_then(char::from_u32).ok_or_else(|| self.error("expected a character code"))?;
+        self.at.offset += digits;
+        Ok(letter)
     }
 }

@@ -37,13 +37,17 @@ struct Extractor {
   MachineFunction &plain;
   const TargetRegisterInfo &tri;
   const TargetInstrInfo &tii;
-  BitVector reserved, reservedWithFrame;
+  BitVector reserved, reservedInAll, reservedInAny;
   std::vector<std::vector<const TargetRegisterClass *>> classesOf;
 
-  Extractor(MachineFunction &plain, MachineFunction &framed)
+  Extractor(MachineFunction &plain, ArrayRef<MachineFunction *> others)
       : plain(plain), tri(*plain.getSubtarget().getRegisterInfo()), tii(*plain.getSubtarget().getInstrInfo()),
-        reserved(tri.getReservedRegs(plain)), reservedWithFrame(tri.getReservedRegs(framed)),
+        reserved(tri.getReservedRegs(plain)), reservedInAll(reserved), reservedInAny(reserved),
         classesOf(tri.getNumRegs()) {
+    for (auto *other : others) {
+      reservedInAll &= tri.getReservedRegs(*other);
+      reservedInAny |= tri.getReservedRegs(*other);
+    }
     for (auto *rc : tri.regclasses())
       for (unsigned reg : *rc)
         classesOf[reg].push_back(rc);
@@ -74,6 +78,9 @@ struct Extractor {
       units.push_back(Array{unit, lanes(mask)});
     for (auto [index, part] : byIndex)
       parts.push_back(Array{row(index), row(part)});
+    int64_t size = 0;
+    for (auto *rc : classesOf[reg])
+      size = std::max(size, bits(*rc));
     bool calleeSaved = false;
     for (auto *saved = tri.getCalleeSavedRegs(&plain); saved && *saved; ++saved)
       calleeSaved |= tri.isSubRegisterEq(*saved, reg);
@@ -85,9 +92,9 @@ struct Extractor {
     return Object{{"name", StringRef(tri.getName(reg)).lower()},
                   {"units", std::move(units)},
                   {"sub_regs", std::move(parts)},
-                  {"bits", classesOf[reg].empty() ? 0 : bits(*classesOf[reg][0])},
-                  {"reserved", reserved.test(reg)},
-                  {"frame_reserved", reservedWithFrame.test(reg) && !reserved.test(reg)},
+                  {"bits", size},
+                  {"reserved", reservedInAll.test(reg)},
+                  {"frame_reserved", reservedInAny.test(reg) && !reservedInAll.test(reg)},
                   {"constant", tri.isConstantPhysReg(reg)},
                   {"artificial", artificial},
                   {"callee_saved", calleeSaved}};
@@ -315,16 +322,24 @@ int main(int argc, char **argv) {
 #else
   MachineModuleInfo functions(static_cast<LLVMTargetMachine *>(machine));
 #endif
-  auto function = [&](const char *framePointer) -> MachineFunction & {
+  auto function = [&](const char *framePointer, bool isSmallKernel) -> MachineFunction & {
     auto *type = FunctionType::get(Type::getVoidTy(context), false);
-    auto *made = Function::Create(type, Function::ExternalLinkage, framePointer, module);
+    auto *made = Function::Create(type, Function::ExternalLinkage, "f", module);
     made->addFnAttr("frame-pointer", framePointer);
-    return functions.getOrCreateMachineFunction(*made);
+    if (isSmallKernel) {
+      made->setCallingConv(CallingConv::AMDGPU_KERNEL);
+      made->addFnAttr("amdgpu-flat-work-group-size", "1,64");
+    }
+    MachineFunction &lowered = functions.getOrCreateMachineFunction(*made);
+    lowered.getFrameInfo().setMaxCallFrameSize(0);
+    return lowered;
   };
-  MachineFunction &plain = function("none"), &framed = function("all");
+  // What is reserved depends on the function, so ask about the extremes too.
+  MachineFunction &framed = function("all", false);
   framed.getFrameInfo().CreateVariableSizedObject(Align(256), nullptr);
+  MachineFunction &roomy = function("none", machine->getTargetTriple().isAMDGCN());
 
-  Object table = Extractor(plain, framed).table();
+  Object table = Extractor(function("none", false), {&framed, &roomy}).table();
   table["triple"] = argv[1];
   table["cpu"] = argv[2];
   table["features"] = argv[3];
