@@ -224,9 +224,7 @@ impl Builder<'_, '_> {
 
     fn insert_part(&mut self, base: Place, part: &Part, inserted: RegOperand, content: Content) -> Option<()> {
         let (base_operand, old) = if part.clears_rest {
-            let blank = self.fresh_exactly(base.kind)?.reg;
-            self.push(inst!(op::IMPLICIT_DEF, RegOperand::def(blank)));
-            (RegOperand::read(blank), Content::UNDEFINED)
+            (RegOperand::read(self.blank_register(base.kind)), Content::UNDEFINED)
         } else {
             self.read(base)
         };

@@ -115,9 +115,9 @@ impl Builder<'_, '_> {
     fn feed_undefined(&mut self, merge: &mut Merge) -> bool {
         let kind = merge.place.kind;
         if self.is_ssa() && self.tries(Feature::UndefRead, 40) {
-            let never_defined = self.function.new_vreg(self.kind(kind).class);
+            let blank = self.blank_register(kind);
             merge.content = merge.content.meet(Content::UNDEFINED);
-            let operand = RegOperand::read(never_defined).with(RegFlags::UNDEF);
+            let operand = RegOperand::read(blank).with(RegFlags::UNDEF);
             merge.inputs.extend([operand.into(), Operand::from(self.block)]);
             return true;
         }

@@ -20,6 +20,8 @@ mod places;
 mod pool;
 mod scan;
 mod style;
+#[cfg(test)]
+mod tests;
 
 use arbitrary::Unstructured;
 use mirfuzz_ir::{Arch, Function, Stage};

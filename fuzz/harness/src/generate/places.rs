@@ -1,6 +1,6 @@
 //! Choosing what to read and where to write.
 
-use mirfuzz_ir::{LaneMask, PhysReg, Reg, RegFlags, RegOperand, inst, op};
+use mirfuzz_ir::{LaneMask, PhysReg, Reg, RegFlags, RegOperand, VReg, inst, op};
 
 use super::Feature;
 use super::builder::Builder;
@@ -78,15 +78,24 @@ impl Builder<'_, '_> {
         Some(self.read(place))
     }
 
-    /// An `undef` read, of a register that is live or of one that nothing defines.
+    /// An `undef` read, of a register that is live or of a blank one.
     pub fn undef_operand(&mut self, kind: KindId) -> Option<RegOperand> {
         let known = if self.dice.chance(60) { self.find(kind, |_, _| true) } else { None };
         let operand = match known {
             Some(place) => self.operand(place),
             None if self.is_allocated() => RegOperand::read(*self.dice.pick(&self.kind(kind).regs)?),
-            None => RegOperand::read(self.function.new_vreg(self.kind(kind).class)),
+            None => RegOperand::read(self.blank_register(kind)),
         };
         Some(operand.with(RegFlags::UNDEF))
+    }
+
+    /// A virtual register without a value. Passes on SSA form expect even that to have a def.
+    pub fn blank_register(&mut self, kind: KindId) -> VReg {
+        let reg = self.function.new_vreg(self.kind(kind).class);
+        if self.is_ssa() {
+            self.push(inst!(op::IMPLICIT_DEF, RegOperand::def(reg)));
+        }
+        reg
     }
 
     pub fn operand(&self, place: Place) -> RegOperand {
