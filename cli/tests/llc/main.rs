@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod generate;
 mod seeds;
 mod verify;
 
@@ -23,6 +24,7 @@ fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send +
 
 fn main() {
     let mut trials = Vec::new();
+    trials.extend(generate::trials());
     trials.extend(seeds::trials());
     trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
