@@ -48,7 +48,7 @@ features! {
     /// A COPY of the result of a COPY.
     CopyChain "copy-chain" 220,
     /// A COPY of a register or sub-register to itself.
-    SelfCopy "self-copy" 36,
+    SelfCopy "self-copy" 40,
     /// A COPY between different parts of one register.
     LaneShuffle "lane-shuffle" 150,
     /// A COPY into another register file, or an instruction that does the same.
@@ -104,15 +104,13 @@ impl Feature {
             Self::PartialDef | Self::UndefDef => stage == Stage::PreRa,
             Self::RegSequence => stage == Stage::Ssa && has_tuples,
             Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
-            Self::SubregToReg => stage == Stage::Ssa && matches!(arch, Arch::Aarch64 | Arch::X86_64),
+            Self::SubregToReg => stage != Stage::PostRa && matches!(arch, Arch::Aarch64 | Arch::X86_64),
             Self::SubRegCopy | Self::FixedReg | Self::Pressure => stage != Stage::PostRa,
             Self::SelfCopy => stage != Stage::Ssa,
             Self::Bundle | Self::Renamable => stage == Stage::PostRa,
             Self::CopyBundle => stage == Stage::PreRa && has_tuples,
             Self::Divergence => arch == Arch::Amdgpu,
-            Self::EarlyClobber if arch == Arch::Riscv64 => stage != Stage::PostRa,
             Self::TiedOperand if arch == Arch::Riscv64 => stage != Stage::PostRa,
-            Self::EarlyClobber => arch != Arch::X86_64,
             Self::Select => arch != Arch::Riscv64,
             Self::Predication | Self::ItBlock => stage == Stage::PostRa && arch == Arch::Thumb2,
             _ => true,

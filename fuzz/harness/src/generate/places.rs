@@ -68,10 +68,10 @@ impl Builder<'_, '_> {
     /// An operand for which any value will do, or none at all.
     pub fn loose_operand(&mut self, kind: KindId) -> Option<(RegOperand, Content)> {
         let need = match self.dice.below(16) {
-            15 if self.allows(Feature::UndefRead) => {
+            14 | 15 if self.allows(Feature::UndefRead) => {
                 return Some((self.undef_operand(kind)?, Content::UNDEFINED));
             }
-            14 => Need::Reached,
+            13 => Need::Reached,
             _ => Need::Data,
         };
         let place = self.source(kind, need)?;

@@ -30,6 +30,7 @@ pub fn sketch() -> Sketch {
             ("fpr32", "s2"),
         ],
         call_mask: Some("csr_aarch64_aapcs"),
+        has_inline_asm: true,
         ..Sketch::default()
     };
     values(&mut sketch);

@@ -45,7 +45,7 @@ pub fn sketch(release: u32, form: Form) -> Sketch {
             ("frameOffsetReg", "$sgpr33"),
             ("stackPtrOffsetReg", "$sgpr32"),
         ],
-        recipes: Vec::new(),
+        ..Sketch::default()
     };
     values(&mut sketch, release);
     memory(&mut sketch, release);
@@ -81,11 +81,8 @@ fn values(sketch: &mut Sketch, release: u32) {
     if release >= 11 {
         sketch.add(Role::Arithmetic, "vgpr_32 = V_MAC_F32_e32 vgpr_32, vgpr_32, vgpr_32");
     }
-    if release >= 19 {
-        sketch.add(
-            Role::Arithmetic,
-            "vreg_64 = V_MQSAD_PK_U16_U8_e64 vreg_64, vgpr_32, vreg_64, 0",
-        );
+    if release >= 13 {
+        sketch.add(Role::Arithmetic, "vreg_64 = V_MQSAD_PK_U16_U8_e64 vreg_64, vgpr_32, vreg_64, 0");
     }
     sketch.add(
         Role::Transfer,

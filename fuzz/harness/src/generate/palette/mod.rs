@@ -85,6 +85,8 @@ struct Sketch {
     /// Further arguments, also of calls: class and register. None overlaps another.
     arguments: &'static [(&'static str, &'static str)],
     call_mask: Option<&'static str>,
+    /// Early clobbers also come from inline assembly, on registers of any class.
+    has_inline_asm: bool,
     function_info: &'static [(&'static str, &'static str)],
     recipes: Vec<(Role, String)>,
 }
@@ -110,6 +112,7 @@ pub struct Palette {
     pub inputs: Vec<(u8, Argument)>,
     pub arguments: Vec<Argument>,
     pub call_mask: Option<RegMask>,
+    pub has_inline_asm: bool,
     pub properties: Arc<Mapping>,
     recipes: [Vec<Recipe>; ROLE_COUNT],
 }
@@ -160,6 +163,7 @@ impl Palette {
             arguments: sketch.arguments.iter().map(|&(class, reg)| argument(class, reg)).collect(),
             kinds,
             call_mask,
+            has_inline_asm: sketch.has_inline_asm,
             properties: blank.properties,
             recipes: Default::default(),
         };

@@ -12,6 +12,7 @@ pub fn sketch(release: u32, form: Form) -> Sketch {
         inputs: &[(b'P', "gpr", "x10"), (b'X', "gpr", "x11")],
         arguments: &[("gpr", "x12"), ("gpr", "x13")],
         call_mask: Some("csr_ilp32d_lp64d"),
+        has_inline_asm: true,
         ..Sketch::default()
     };
     scalars(&mut sketch);

@@ -16,6 +16,7 @@ pub fn sketch(release: u32) -> Sketch {
         inputs: &[(b'P', "gr64", "rdi"), (b'X', "gr32", "esi")],
         arguments: &[("gr64", "rdx"), ("gr32", "ecx"), ("gr64", "r8"), ("vr128", "xmm0")],
         call_mask: Some("csr_64"),
+        has_inline_asm: true,
         ..Sketch::default()
     };
     values(&mut sketch);
