@@ -1,12 +1,35 @@
 //! Whether two functions mean the same.
+//!
+//! A lane holds a value or is undefined. The second function is right if it observes the same
+//! value wherever the first observes a defined lane. Both are lowered to programs on cells. The
+//! validator tries to prove the claim, and the interpreter to refute it.
 
+mod changes;
+mod interpreter;
+mod lower;
+mod program;
+mod shape;
+mod validator;
 mod verdict;
 mod witness;
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
 use mirfuzz_ir::Function;
 
-pub use verdict::{Reason, Verdict};
-pub use witness::{Difference, Witness};
+use self::changes::Changes;
+use self::interpreter::{Interpreter, Traces};
+use self::lower::{Layouts, lower};
+use self::program::{Effect, Kind, Program};
+use self::shape::Shape;
+use self::validator::{Finding, validate};
+pub use self::verdict::{Reason, Verdict};
+pub use self::witness::{Difference, Witness};
+
+/// Steps that the interpreter may spend, roughly, on showing a mismatch that the validator found.
+const SEARCH_EFFORT: usize = 40_000;
+const MAX_SEARCH_RUNS: usize = 400;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Judges {
@@ -39,25 +62,163 @@ pub fn compare(before: &Function, after: &Function, options: &Options) -> Verdic
 
 /// A function to compare others with. It keeps the work that depends on it alone.
 pub struct Baseline {
+    options: Options,
     function: Function,
+    layouts: Option<Arc<Layouts>>,
+    lowered: Option<Lowered>,
+    /// Whether it is known to observe a defined lane.
+    observes: bool,
+}
+
+struct Lowered {
+    program: Program,
+    traces: Traces,
+}
+
+impl Lowered {
+    fn new(function: &Function, layouts: &Layouts) -> Result<Self, Reason> {
+        Ok(Self { program: lower(function, layouts)?, traces: Traces::default() })
+    }
 }
 
 impl Baseline {
-    pub fn new(before: &Function, _options: &Options) -> Self {
-        Self { function: before.clone() }
+    pub fn new(before: &Function, options: &Options) -> Self {
+        let layouts = before.target().map(Layouts::of);
+        Self { options: *options, function: before.clone(), layouts, lowered: None, observes: false }
     }
 
     pub fn compare(&mut self, after: &Function) -> Verdict {
-        if self.function == *after {
-            return Verdict::Proved;
-        }
-        Verdict::Inconclusive(Reason::ChangedInstructions)
+        if self.is_unchanged(after) { self.unchanged() } else { self.judge(after).0 }
     }
 
     /// Compares, then makes `after` the baseline: one call for each pass of a pipeline.
     pub fn advance(&mut self, after: &Function) -> Verdict {
-        let verdict = self.compare(after);
+        if self.is_unchanged(after) {
+            return self.unchanged();
+        }
+        let (verdict, lowered) = self.judge(after);
+        if self.function.target() != after.target() {
+            self.layouts = after.target().map(Layouts::of);
+        }
         self.function.clone_from(after);
+        self.lowered = lowered;
+        self.observes = matches!(verdict, Verdict::Proved | Verdict::Agreed);
         verdict
+    }
+
+    /// llc adds keys and declarations when it prints a function, which mean nothing here.
+    fn is_unchanged(&self, after: &Function) -> bool {
+        let before = &self.function;
+        let mut vregs = before.vregs.iter().zip(&after.vregs);
+        self.options.judges != Judges::Interpreter
+            && before.blocks == after.blocks
+            && before.tracks_liveness == after.tracks_liveness
+            && before.stack == after.stack
+            && before.names == after.names
+            && vregs.all(|(old, new)| (old.class, &old.ty) == (new.class, &new.ty))
+    }
+
+    fn unchanged(&mut self) -> Verdict {
+        if !self.observes
+            && let Some(layouts) = &self.layouts
+        {
+            self.lowered = self.lowered.take().or_else(|| Lowered::new(&self.function, layouts).ok());
+            if let Some(Lowered { program, .. }) = &self.lowered
+                && let Finding::Unknown(reason @ Reason::NothingObserved) =
+                    validate(&Pair::new([&self.function; 2], [program; 2], layouts))
+            {
+                return Verdict::Inconclusive(reason);
+            }
+        }
+        self.observes = true;
+        Verdict::Proved
+    }
+
+    fn judge(&mut self, after: &Function) -> (Verdict, Option<Lowered>) {
+        self.try_to_judge(after).map_or_else(
+            |reason| (Verdict::Inconclusive(reason), None),
+            |(verdict, lowered)| (verdict, Some(lowered)),
+        )
+    }
+
+    fn try_to_judge(&mut self, after: &Function) -> Result<(Verdict, Lowered), Reason> {
+        let layouts = self.layouts.as_deref().filter(|own| Some(own.target) == after.target());
+        let layouts = layouts.ok_or(Reason::NoTable)?;
+        let old = match &mut self.lowered {
+            Some(old) => old,
+            empty => empty.insert(Lowered::new(&self.function, layouts)?),
+        };
+        let mut new = Lowered::new(after, layouts)?;
+        let pair = Pair::new([&self.function, after], [&old.program, &new.program], layouts);
+        let verdict = pair.judge(&self.options, [&mut old.traces, &mut new.traces]);
+        // The runs were made for the first program's wave.
+        if old.program.narrow_wave != new.program.narrow_wave {
+            new.traces = Traces::default();
+        }
+        Ok((verdict, new))
+    }
+}
+
+/// The function before a pass and the function after it.
+struct Pair<'a> {
+    functions: [&'a Function; 2],
+    programs: [&'a Program; 2],
+    layouts: &'a Layouts,
+    shape: OnceCell<Option<Shape>>,
+    changes: OnceCell<Changes>,
+}
+
+impl<'a> Pair<'a> {
+    fn new(functions: [&'a Function; 2], programs: [&'a Program; 2], layouts: &'a Layouts) -> Self {
+        Self { functions, programs, layouts, shape: OnceCell::new(), changes: OnceCell::new() }
+    }
+
+    fn shape(&self) -> Option<&Shape> {
+        self.shape.get_or_init(|| shape::pair(self.programs)).as_ref()
+    }
+
+    fn changes(&self) -> &Changes {
+        self.changes.get_or_init(|| Changes::new(self.programs))
+    }
+
+    /// Whether the interpreter computes every value, so that a mismatch which no input shows may
+    /// well be harmless.
+    fn is_interpreted(&self) -> bool {
+        self.programs[0].operations().all(|operation| {
+            operation.kind.is_interpreted()
+                || matches!(operation.kind, Kind::Effect(Effect::Observer | Effect::Call))
+        })
+    }
+
+    fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
+        let diverges = self.programs.iter().any(|program| program.diverges);
+        let finding = (options.judges != Judges::Interpreter).then(|| validate(self));
+        let (mismatch, reason) = match finding {
+            Some(Finding::Proof) if !diverges => return Verdict::Proved,
+            Some(Finding::Mismatch(mismatch)) => (Some(mismatch), Reason::Unconfirmed),
+            Some(Finding::Unknown(reason)) => (None, reason),
+            Some(Finding::Proof) | None => (None, Reason::DivergentThreads),
+        };
+        let on_paper = || {
+            let witness = mismatch.as_ref().filter(|_| !self.is_interpreted());
+            match witness.and_then(|mismatch| mismatch.witness(self)) {
+                Some(witness) => Verdict::Differs(Box::new(witness)),
+                None => Verdict::Inconclusive(reason),
+            }
+        };
+        if options.judges == Judges::Validator {
+            return on_paper();
+        }
+        let narrow_wave = self.programs[0].narrow_wave;
+        let interpreter = Interpreter { pair: self, seed: options.seed, narrow_wave };
+        match interpreter.judge(0..options.runs, traces) {
+            differs @ Verdict::Differs(_) => differs,
+            _ if mismatch.is_some() => {
+                let more = (SEARCH_EFFORT / self.programs[0].steps.len().max(1)).min(MAX_SEARCH_RUNS);
+                let runs = options.runs..options.runs.saturating_add(more as u32);
+                interpreter.search(runs).unwrap_or_else(on_paper)
+            }
+            verdict => verdict,
+        }
     }
 }

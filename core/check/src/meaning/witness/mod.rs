@@ -1,6 +1,13 @@
 //! The evidence for a difference.
 
+mod build;
+mod diagram;
+mod log;
+mod names;
+
 use std::fmt;
+
+pub(super) use log::{Clash, Log, Sighting, Value};
 
 /// One observation on which two functions differ. `to_string()` gives the whole story as plain text.
 #[derive(Clone, Debug, PartialEq, Eq)]

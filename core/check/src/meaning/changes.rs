@@ -1,0 +1,85 @@
+//! Which operations a pass changed, as far as counting them tells.
+//!
+//! A pass may rewrite an instruction by what it knows of the opcode. If the judges do not know
+//! the same, a difference that depends on that instruction proves nothing.
+
+use rustc_hash::FxHashMap;
+
+use super::program::{Commutes, Effect, Kind, Operation, Port, Program, Role, mix};
+
+pub struct Changes {
+    counts: FxHashMap<u64, [u32; 2]>,
+    /// The second program has an operation that the first has not, or has less often.
+    gained: bool,
+    /// Every operation occurs equally often, repeats aside.
+    pub only_moves: bool,
+    /// An effect came or went that other instructions may stand for.
+    pub effects_replaced: bool,
+    /// Loads and effects of unknown extent are in another order.
+    pub memory_reordered: bool,
+}
+
+fn is_changed(operation: &Operation, [before, after]: [u32; 2]) -> bool {
+    if operation.traits.repeatable { before == 0 || after == 0 } else { before != after }
+}
+
+impl Changes {
+    pub fn new(programs: [&Program; 2]) -> Self {
+        let mut counts = FxHashMap::<u64, [u32; 2]>::default();
+        let mut memory_orders = [0; 2];
+        for (side, program) in programs.into_iter().enumerate() {
+            for operation in program.operations() {
+                counts.entry(operation.signature).or_default()[side] += 1;
+                if matches!(operation.kind, Kind::OpaqueLoad | Kind::Effect(_)) {
+                    memory_orders[side] = mix(memory_orders[side], operation.signature);
+                }
+            }
+        }
+        let all = || {
+            let operations = programs.into_iter().flat_map(Program::operations);
+            operations.map(|operation| (operation, counts[&operation.signature]))
+        };
+        let gained = all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
+        let effects_replaced = all().any(|(operation, [before, after])| match operation.kind {
+            Kind::Effect(effect) => {
+                before == 0 || after < before && (gained || effect == Effect::Other)
+            }
+            _ => false,
+        });
+        Self {
+            gained,
+            only_moves: !all().any(|(operation, count)| is_changed(operation, count)),
+            effects_replaced,
+            memory_reordered: memory_orders[0] != memory_orders[1],
+            counts,
+        }
+    }
+
+    /// Whether an operation that passes may repeat still means the same in the other program.
+    pub fn keeps_repeatable(&self, operation: &Operation) -> bool {
+        let [before, after] = self.counts[&operation.signature];
+        before > 0 && (after > 0 || !self.gained)
+    }
+
+    /// Whether the interpreter may give it a result that the other program cannot match, though
+    /// both are right.
+    pub fn is_doubtful(&self, operation: &Operation) -> bool {
+        match operation.kind {
+            kind if kind.is_interpreted() => false,
+            Kind::Effect(_) => false,
+            Kind::OpaqueLoad if self.memory_reordered => true,
+            _ if operation.traits.commutes == Commutes::Somehow => true,
+            _ => is_changed(operation, self.counts[&operation.signature]),
+        }
+    }
+}
+
+/// Whether operands correspond by position. The rewriter appends implicit super-registers, and
+/// then drops the killed operands that they cover.
+pub fn ports_align(before: &[Port], after: &[Port]) -> bool {
+    before.iter().enumerate().all(|(index, port)| match (port.role, after.get(index)) {
+        (Role::Fixed(_), Some(other)) => matches!(other.role, Role::Fixed(_)),
+        (_, Some(other)) => other.cells.len() == port.cells.len(),
+        (role, None) => role == Role::Covering,
+    })
+}
