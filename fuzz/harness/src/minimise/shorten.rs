@@ -197,9 +197,7 @@ pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Erro
     };
     let compile = |setup: &Setup| {
         let output = llc.start(&setup.llc_args(), "ir", text, &limits)?;
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        reply_to(llc, setup, output.end, stdout, stderr)
+        reply_to(llc, setup, output.into())
     };
     let stop_at = |stop| match compile(&setup.with_passes(Passes::Range {
         start: start.clone(),

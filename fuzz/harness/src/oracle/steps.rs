@@ -2,6 +2,7 @@
 
 use mirfuzz_check::meaning::{self, Baseline};
 use mirfuzz_check::{contract, verify};
+use mirfuzz_ir::{Arch, Function, LaneMask};
 
 use super::{Checks, Failure, Kind, Reason, Signature, Verdict, effect};
 use crate::subject::{Halt, Setup, Step};
@@ -34,6 +35,8 @@ impl Trail {
 pub(super) struct Judge {
     checks: Checks,
     rules: verify::Options,
+    /// The subject may number lanes otherwise than the table does.
+    foreign_lanes: bool,
     /// The last output that was compared, with its case and its function's name.
     baseline: Option<(usize, String, Baseline)>,
 }
@@ -43,14 +46,42 @@ impl Judge {
         Self {
             checks: *checks,
             rules: setup.verify_options(),
+            foreign_lanes: has_foreign_lanes(setup),
             baseline: None,
         }
     }
 
     pub(super) fn step(&mut self, step: &Step<'_>, trail: &mut Trail) -> Result<(), Halt> {
+        if !self.foreign_lanes || !(has_lane_masks(step.before) || has_lane_masks(step.after)) {
+            return self.check(step, trail, false);
+        }
+        let (before, after) = (
+            without_lane_masks(step.before),
+            without_lane_masks(step.after),
+        );
+        self.check(
+            &Step {
+                before: &before,
+                after: &after,
+                ..*step
+            },
+            trail,
+            true,
+        )
+        .map_err(|mut halt| {
+            if let Halt::Failed(failure) = &mut halt {
+                (failure.before, failure.after) =
+                    (Some(step.before.clone()), Some(step.after.clone()));
+            }
+            halt
+        })
+    }
+
+    /// If `widened`, live-in lists claim more than the subject did.
+    fn check(&mut self, step: &Step<'_>, trail: &mut Trail, widened: bool) -> Result<(), Halt> {
         let untouched = std::ptr::eq(step.before, step.after);
         if !untouched {
-            self.verify(step)?;
+            self.verify(step, widened)?;
         }
         if !step.spans_passes
             && let Some(breach) = contract::check(step.pass, step.before, step.after).first()
@@ -96,8 +127,11 @@ impl Judge {
         Ok(())
     }
 
-    fn verify(&self, step: &Step<'_>) -> Result<(), Halt> {
-        let report = verify::verify(step.after, &self.rules);
+    fn verify(&self, step: &Step<'_>, widened: bool) -> Result<(), Halt> {
+        let mut report = verify::verify(step.after, &self.rules);
+        report.violations.retain(|violation| {
+            !(widened && violation.rule.is_strict() && violation.at.inst().is_none())
+        });
         if report.is_clean() {
             return Ok(());
         }
@@ -128,6 +162,36 @@ impl Judge {
             .2
             .advance(step.after)
     }
+}
+
+/// A live-in's lane mask is in the numbering of the LLVM that printed it. Between 14 and 22 that
+/// stayed the same for AMDGPU and ARM, and changed for others.
+fn has_foreign_lanes(setup: &Setup) -> bool {
+    let (Some(release), Some(target)) = (setup.release(), setup.machine.target()) else {
+        return false;
+    };
+    let is_stable = |release| {
+        matches!(target.arch(), Some(Arch::Amdgpu | Arch::Thumb2)) && (14..=22).contains(&release)
+    };
+    release != target.table().release && !(is_stable(release) && is_stable(target.table().release))
+}
+
+fn has_lane_masks(function: &Function) -> bool {
+    function
+        .blocks
+        .iter()
+        .flat_map(|block| &block.live_ins)
+        .any(|live_in| live_in.lanes != LaneMask::ALL)
+}
+
+fn without_lane_masks(function: &Function) -> Function {
+    let mut widened = function.clone();
+    widened
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.live_ins)
+        .for_each(|live_in| live_in.lanes = LaneMask::ALL);
+    widened
 }
 
 pub(super) fn failure(step: &Step<'_>, kind: Kind, detail: &str, message: String) -> Failure {

@@ -21,11 +21,15 @@ impl RunLine {
     /// Every call of llc on the file itself that the RUN lines of `text` make, in order.
     pub fn all(text: &str) -> Vec<Self> {
         let lines = joined_run_lines(text);
-        let calls = lines
+        // A later command of a line that does not name the file reads what an earlier one printed.
+        let on_file = |(position, command): (usize, &str)| {
+            Self::of_command(command).filter(|_| position == 0 || command.contains("%s"))
+        };
+        lines
             .iter()
-            .flat_map(|line| commands(line))
-            .filter_map(Self::of_command);
-        calls.collect()
+            .flat_map(|line| commands(line).enumerate())
+            .filter_map(on_file)
+            .collect()
     }
 
     /// A command that the user typed. Its flags are trusted.
@@ -81,11 +85,7 @@ impl RunLine {
         })?;
         let args = words.split_off(start + 1);
         let program = llc_name(&words[start])?;
-        if !command.contains("%s")
-            && args
-                .iter()
-                .any(|word| word.starts_with("%t") || word == "-")
-        {
+        if !command.contains("%s") && args.iter().any(|word| word.starts_with("%t")) {
             // It reads what an earlier command wrote.
             return None;
         }

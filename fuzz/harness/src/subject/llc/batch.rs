@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use mirfuzz_ir::Module;
 
-use super::reply::{Reply, check_command, reply_to};
+use super::reply::{Ran, Reply, check_command, reply_to};
 use super::{Llc, diagnosis};
 use crate::process::{End, Limits};
 use crate::subject::{Error, Halt, Kind, Setup};
@@ -30,12 +30,6 @@ const TIME_PER_BYTE: Duration = Duration::from_micros(50);
 /// The same in a window, where running out only costs a second try.
 const WINDOW_TIME_PER_BYTE: Duration = Duration::from_micros(2);
 const OUTPUT_PER_BYTE: usize = 64;
-
-struct Ran {
-    end: End,
-    stdout: String,
-    stderr: String,
-}
 
 pub(crate) struct Batch<'a> {
     llc: &'a Llc,
@@ -142,7 +136,10 @@ impl<'a> Batch<'a> {
         {
             let function = &self.cases[case].functions[0];
             text.push_str(self.documents[case].get_or_insert_with(|| {
-                renamed(&function.to_string(), &format!("name: {NAME}{case}"))
+                renamed(
+                    &self.llc.readable(function.to_string()),
+                    &format!("name: {NAME}{case}"),
+                )
             }));
             window.extend(self.pending.pop_front());
         }
@@ -156,38 +153,37 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn start(&self, text: &str, time_per_byte: Duration, traced: bool) -> Result<Ran, Error> {
-        let mut args = self.setup.llc_args();
-        if traced {
-            args.push("-debug-pass=Executions".to_owned());
-        }
-        let limits = Limits {
+    fn limits(&self, text: &str, time_per_byte: Duration) -> Limits {
+        Limits {
             time: self.setup.limits.time
                 + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
             output: self.setup.limits.output + OUTPUT_PER_BYTE * text.len(),
             ..self.setup.limits
-        };
-        let output = self.llc.start(&args, "mir", text, &limits)?;
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let stderr = if traced {
-            diagnosis::locate_by_trace(&stderr)
-        } else {
-            stderr.into_owned()
-        };
-        Ok(Ran {
-            end: output.end,
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr,
-        })
+        }
     }
 
     fn alone(&self, case: usize) -> Result<Reply, Error> {
-        let ran = self.start(&self.cases[case].to_string(), TIME_PER_BYTE, false)?;
-        reply_to(self.llc, self.setup, ran.end, ran.stdout, ran.stderr)
+        let text = self.llc.readable(self.cases[case].to_string());
+        let output = self.llc.start(
+            &self.setup.llc_args(),
+            "mir",
+            &text,
+            &self.limits(&text, TIME_PER_BYTE),
+        )?;
+        reply_to(self.llc, self.setup, output.into())
     }
 
     fn run_window(&mut self, window: Vec<usize>, text: &str) -> Result<(), Error> {
-        let ran = self.start(text, WINDOW_TIME_PER_BYTE, self.traced)?;
+        let mut args = self.setup.llc_args();
+        args.extend(self.traced.then(|| "-debug-pass=Executions".to_owned()));
+        let mut ran = Ran::from(self.llc.start_batch(
+            &args,
+            text,
+            &self.limits(text, WINDOW_TIME_PER_BYTE),
+        )?);
+        if self.traced {
+            ran.stderr = diagnosis::locate_by_trace(&ran.stderr);
+        }
         if ran.end == End::Exited(0) {
             self.take_output(&window, &ran.stdout);
             self.resize(window.len(), 0);
@@ -264,7 +260,15 @@ impl<'a> Batch<'a> {
                 );
                 ends.replies.push((
                     case,
-                    reply_to(self.llc, self.setup, end, String::new(), stderr)?,
+                    reply_to(
+                        self.llc,
+                        self.setup,
+                        Ran {
+                            end,
+                            stdout: String::new(),
+                            stderr,
+                        },
+                    )?,
                 ));
             }
             Ok(())

@@ -136,6 +136,18 @@ impl Llc {
         self.starts.load(Ordering::Relaxed)
     }
 
+    /// Leaves out the keys that an older release works out by itself, and refuses to read.
+    pub(super) fn readable(&self, mir: String) -> String {
+        const SINCE: u32 = 20;
+        const KEYS: [&str; 4] = ["isSSA:", "noPhis:", "noVRegs:", "hasFakeUses:"];
+        if self.release >= SINCE {
+            return mir;
+        }
+        mir.split_inclusive('\n')
+            .filter(|line| !KEYS.iter().any(|key| line.starts_with(key)))
+            .collect()
+    }
+
     /// Whether llc has this flag, given as `-name` or `-name=value`.
     pub fn has_option(&self, option: &str) -> Result<bool, Error> {
         let help = self.ask(vec!["--help-hidden".to_owned()])?;
@@ -222,7 +234,33 @@ impl Llc {
         input: &str,
         limits: &Limits,
     ) -> Result<Output, Error> {
+        self.start_with(Command::new(&self.program), args, language, input, limits)
+    }
+
+    /// For many functions at once. Huge pages save glibc a quarter of llc's start. A case alone runs
+    /// without them, so that memory is laid out as it is for whoever runs its RUN line.
+    pub(super) fn start_batch(
+        &self,
+        args: &[String],
+        input: &str,
+        limits: &Limits,
+    ) -> Result<Output, Error> {
+        const TUNABLES: &str = "GLIBC_TUNABLES";
         let mut command = Command::new(&self.program);
+        if std::env::var_os(TUNABLES).is_none() {
+            command.env(TUNABLES, "glibc.malloc.hugetlb=1");
+        }
+        self.start_with(command, args, "mir", input, limits)
+    }
+
+    fn start_with(
+        &self,
+        mut command: Command,
+        args: &[String],
+        language: &str,
+        input: &str,
+        limits: &Limits,
+    ) -> Result<Output, Error> {
         // Symbolising a stack dump takes three times as long as the run.
         command
             .args(args)

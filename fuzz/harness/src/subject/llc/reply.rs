@@ -2,9 +2,28 @@
 
 use super::diagnosis::{self, Finding};
 use super::{Llc, program, schedule};
-use crate::process::End;
+use crate::process::{End, Output};
 use crate::subject::signature::generalise;
 use crate::subject::{Error, Failure, Halt, Passes, Reason, Setup, Signature};
+
+/// One process of llc's, with its output as text.
+pub(crate) struct Ran {
+    pub(super) end: End,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            end: output.end,
+            stdout,
+            stderr,
+        }
+    }
+}
 
 /// What llc made of one case.
 #[derive(Clone, Debug)]
@@ -47,13 +66,12 @@ pub(super) fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
 }
 
 /// Reads the result of a run on one file.
-pub(crate) fn reply_to(
-    llc: &Llc,
-    setup: &Setup,
-    end: End,
-    stdout: String,
-    stderr: String,
-) -> Result<Reply, Error> {
+pub(crate) fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
+    let Ran {
+        end,
+        stdout,
+        stderr,
+    } = ran;
     if end == End::Exited(0) {
         return Ok(Reply {
             end: Ok(()),
