@@ -88,6 +88,7 @@ fn with_subject(args: &Args, source: &Source, machine: Machine, keeper: &mut Kee
         None => Setup::of_file(&source.text, &choice)?,
     };
     let options = minimise::Options {
+        must_pass: Vec::new(),
         reducer: args.reducer_options(),
         jobs: args.jobs_for_subject(),
         goal: args.matching.clone().map_or(Goal::FirstFailure, Goal::Text),
