@@ -21,6 +21,7 @@ fn main() {
             expect(untested.is_empty(), format!("{untested:?}"))
         }),
         Trial::test("another-release-skips-operand-lists", another_release),
+        Trial::test("another-release-ignores-lane-masks", foreign_lane_masks),
         Trial::test("embedded-ir-reserves-registers", reserving_attribute),
         Trial::test("no-table-skips-physical-liveness", no_table),
         Trial::test("more-registers-than-one-batch", many_registers),
@@ -149,6 +150,21 @@ fn another_release() -> Result<(), Failed> {
         )?;
     }
     Ok(())
+}
+
+fn foreign_lane_masks() -> Result<(), Failed> {
+    let function = &read(&folder("rules/no-live-unit.mir")).1[1];
+    let report = verify(
+        function,
+        &Options {
+            release: Some(10),
+            ..Options::STRICT
+        },
+    );
+    expect(
+        function.name == "bad_masked_live_in" && report.is_clean(),
+        format!("{report:?}"),
+    )
 }
 
 fn reserving_attribute() -> Result<(), Failed> {

@@ -1,4 +1,4 @@
-//! What gfx900 can encode, for the opcodes of the palette.
+//! What gfx900 can encode, for copies and the opcodes of the palette.
 //!
 //! A vector instruction reads at most one scalar register or literal, and in its 64-bit encoding
 //! no literal. A scalar instruction has room for one literal.
@@ -32,7 +32,18 @@ pub(super) fn check(
     target: &Target,
     info: &OpcodeInfo,
 ) {
-    let Some(encoding) = encoding(inst).filter(|_| target.arch() == Some(Arch::Amdgpu)) else {
+    if target.arch() != Some(Arch::Amdgpu) {
+        return;
+    }
+    let function = verifier.function;
+    if let Some((to, from)) = inst.as_copy()
+        && is_scalar(function, to.reg)
+        && is_vector(function, from.reg)
+        && !verifier.is_ssa()
+    {
+        verifier.fail(at, Rule::VectorToScalar, Culprit::Operand(1));
+    }
+    let Some(encoding) = encoding(inst) else {
         return;
     };
     let mut taken = None;
@@ -41,9 +52,7 @@ pub(super) fn check(
         let source = match operand {
             Operand::Imm(value) if !is_inline(*value) => Source::Literal(*value),
             Operand::Reg(reg)
-                if encoding != Encoding::Scalar
-                    && reg.is_use()
-                    && is_scalar(verifier.function, reg.reg) =>
+                if encoding != Encoding::Scalar && reg.is_use() && is_scalar(function, reg.reg) =>
             {
                 Source::Scalar(reg.reg, reg.sub)
             }
@@ -99,16 +108,20 @@ fn is_inline(value: i64) -> bool {
 }
 
 fn is_scalar(function: &Function, reg: Reg) -> bool {
+    let starts = ["sgpr", "sreg", "ccr_sgpr", "vcc", "m0", "exec", "scc"];
+    file_of(function, reg).is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
+}
+
+fn is_vector(function: &Function, reg: Reg) -> bool {
+    let starts = ["vgpr", "vreg", "agpr", "areg", "av_"];
+    file_of(function, reg).is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
+}
+
+/// A name that starts with the register's file: its own, or that of its class.
+fn file_of(function: &Function, reg: Reg) -> Option<&str> {
     match reg {
-        Reg::None => false,
-        Reg::Virt(vreg) => function
-            .class_info(vreg)
-            .is_some_and(|class| class.name.starts_with('s')),
-        Reg::Phys(reg) => {
-            let name = function.names.reg(reg);
-            ["sgpr", "vcc", "m0", "exec"]
-                .iter()
-                .any(|start| name.starts_with(start))
-        }
+        Reg::None => None,
+        Reg::Virt(vreg) => Some(&function.class_info(vreg)?.name),
+        Reg::Phys(reg) => Some(function.names.reg(reg)),
     }
 }

@@ -100,13 +100,22 @@ struct Exits {
 /// Understands the sequences that LLVM's targets can analyse, since LLVM checks only those.
 fn analyse(function: &Function, terminators: &[Inst]) -> Option<Exits> {
     let sets_exec = |inst: &&Inst| function.names.opcode(inst.opcode).ends_with("_term");
+    let arch = function.target()?.arch();
     let mut exits = Exits::default();
     for inst in terminators.iter().skip_while(sets_exec) {
-        if inst.bundled || exits.jump.is_some() || !is_plain_branch(function, inst) {
+        if exits.jump.is_some() && arch == Some(Arch::Amdgpu) {
+            break;
+        }
+        if inst.bundled || !is_plain_branch(function, inst) {
             return None;
         }
         let target = targets(inst).next()?;
-        if function.has_flag(inst, OpcodeFlags::BARRIER) {
+        if exits.jump.is_some() {
+            // These two ignore the branches after a jump; the others give up.
+            if !matches!(arch, Some(Arch::Thumb2 | Arch::X86_64)) {
+                return None;
+            }
+        } else if function.has_flag(inst, OpcodeFlags::BARRIER) {
             exits.jump = Some(target);
         } else if exits.conditional.replace(target).is_some() {
             return None;
@@ -144,6 +153,14 @@ fn check_exits(verifier: &mut Verifier, id: BlockId, block: &Block, exits: &Exit
     let next = (exits.jump.is_none() && id + 1 < blocks.len()).then(|| id + 1);
     if exits.conditional.is_some() && exits.jump.is_none() && next.is_none() {
         verifier.fail(id, Rule::FallsOffEnd, Culprit::Whole);
+    }
+    let ends_in_barrier = |last: &Inst| verifier.function.has_flag(last, OpcodeFlags::BARRIER);
+    if exits.jump.is_some() && !block.insts.last().is_some_and(ends_in_barrier) {
+        let at = InstRef {
+            block: id,
+            index: block.insts.len() - 1,
+        };
+        verifier.fail(at, Rule::BranchAfterJump, Culprit::Whole);
     }
     // A block without any branch may end in a call that never returns.
     for target in [exits.conditional, exits.jump, exits.conditional.and(next)]

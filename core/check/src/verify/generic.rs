@@ -112,9 +112,12 @@ fn types_agree(verifier: &Verifier, to: &RegOperand, from: &RegOperand) -> bool 
         (None, Some(ty)) => (ty, to),
         (None, None) => return true,
     };
+    let same_processor = verifier
+        .target
+        .filter(|_| !verifier.options.other_processor);
     let whole = to.sub.is_none() && from.sub.is_none();
     let (true, Some(target), Some(bits), Reg::Phys(reg)) =
-        (whole, verifier.exact, bits_of(ty), other.reg)
+        (whole, same_processor, bits_of(ty), other.reg)
     else {
         return true;
     };

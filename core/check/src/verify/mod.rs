@@ -5,7 +5,7 @@
 //! spots on purpose: what LLVM overlooks is always a strict rule.
 //!
 //! Not checked: the type rules of single `G_` opcodes, call frames, convergence tokens, inline
-//! assembly, and the targets' own rules apart from AMDGPU's constant bus.
+//! assembly, and the targets' own rules apart from AMDGPU's constant bus and copies.
 
 mod accesses;
 mod amdgpu;
@@ -107,29 +107,33 @@ struct Verifier<'a> {
     cfg: &'a Cfg,
     options: Options,
     target: Option<&'static Target>,
+    same_release: bool,
     /// The table, if it is of the function's own release and processor.
     exact: Option<&'static Target>,
     reserved: OnceCell<Reserved>,
+    ssa: OnceCell<bool>,
     report: Report,
 }
 
 impl<'a> Verifier<'a> {
     fn new(function: &'a Function, cfg: &'a Cfg, options: &Options) -> Self {
         let target = function.target();
-        let exact = target.filter(|target| {
-            let same_release = options
+        let same_release = target.is_some_and(|target| {
+            options
                 .release
-                .is_none_or(|own| own == target.table().release);
-            same_release && !options.other_processor
+                .is_none_or(|own| own == target.table().release)
         });
-        let (reserved, report) = Default::default();
+        let exact = target.filter(|_| same_release && !options.other_processor);
+        let (reserved, ssa, report) = Default::default();
         Self {
             function,
             cfg,
             options: *options,
             target,
+            same_release,
             exact,
             reserved,
+            ssa,
             report,
         }
     }
@@ -152,6 +156,10 @@ impl<'a> Verifier<'a> {
     /// Whether the function's LLVM already has a rule that came with `release`.
     fn since(&self, release: u32) -> bool {
         self.options.release.is_none_or(|own| own >= release)
+    }
+
+    fn is_ssa(&self) -> bool {
+        *self.ssa.get_or_init(|| self.function.is_ssa())
     }
 
     fn is_reserved(&self, reg: PhysReg) -> bool {

@@ -7,8 +7,8 @@
 
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{
-    Block, BlockId, Function, Inst, InstRef, PhysReg, RegFlags, RegMask, RegOperand, Target, Unit,
-    op,
+    Block, BlockId, Function, Inst, InstRef, LaneMask, PhysReg, RegFlags, RegMask, RegOperand,
+    Target, Unit, op,
 };
 use rustc_hash::FxHashSet;
 
@@ -156,6 +156,7 @@ pub(super) fn check(verifier: &mut Verifier) {
     else {
         return check_by_name(verifier);
     };
+    check_entry(verifier);
     let pristine = pristine_registers(function, target);
     let has_phis = function
         .blocks
@@ -167,8 +168,14 @@ pub(super) fn check(verifier: &mut Verifier) {
         live.1.clear();
         pristine.iter().for_each(|&reg| live.insert(reg));
         for live_in in &block.live_ins {
+            // Releases number the lanes differently.
+            let lanes = if verifier.same_release {
+                live_in.lanes
+            } else {
+                LaneMask::ALL
+            };
             live.1
-                .extend(target.units_in(live_in.reg, live_in.lanes).map(Unit::index));
+                .extend(target.units_in(live_in.reg, lanes).map(Unit::index));
         }
         walk(block, &mut live, |miss| {
             let inst = &block.insts[miss.index];
@@ -191,6 +198,24 @@ pub(super) fn check(verifier: &mut Verifier) {
                 }
             }
         }
+    }
+}
+
+/// Live intervals take the entry's live-ins for defs at its top, which no predecessor has live out.
+fn check_entry(verifier: &mut Verifier) {
+    let (function, entry) = (verifier.function, BlockId::new(0));
+    if let Some(&pred) = verifier
+        .cfg
+        .preds
+        .get(entry)
+        .and_then(|preds| preds.first())
+        && function.blocks[entry]
+            .live_ins
+            .iter()
+            .any(|live_in| !verifier.is_reserved(live_in.reg))
+        && function.has_vregs()
+    {
+        verifier.fail(entry, Rule::EntryInLoop, Culprit::Block(pred));
     }
 }
 

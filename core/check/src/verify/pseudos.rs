@@ -47,7 +47,9 @@ fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
         .filter(|def| def.is_def() && def.reg.virt().is_some() && is_plain(def));
     let pairs = inst
         .phi_inputs()
-        .filter(|(input, _)| input.is_use() && is_plain(input))
+        .filter(|(input, _)| {
+            input.is_use() && is_plain(input) && (input.reg != Reg::None || input.is_undef())
+        })
         .count();
     let Some(def) = def.filter(|_| inst.operands.len() == 1 + 2 * pairs) else {
         return verifier.fail(at, Rule::PhiOperands, Culprit::Whole);
