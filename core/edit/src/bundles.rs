@@ -6,6 +6,8 @@ use mirfuzz_ir::{
     BlockId, Function, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, Target, op,
 };
 
+use crate::flow;
+
 /// Which operands overlap, as far as the table says.
 #[derive(Clone, Copy)]
 struct Aliases(Option<&'static Target>);
@@ -137,6 +139,8 @@ fn rebuild(aliases: Aliases, bundle: &mut [Inst]) {
 /// Edges stay as they are: remove branches with [`crate::remove_edges`].
 pub fn retain_insts(function: &mut Function, mut keep: impl FnMut(InstRef, &Inst) -> bool) {
     let aliases = Aliases(function.target());
+    // A return that goes takes with it the sign that its block does not fall through.
+    flow::drop_assumed_edges(function);
     for (block, contents) in function.blocks.iter_mut_enumerated() {
         let old = std::mem::take(&mut contents.insts);
         let kept = &mut contents.insts;

@@ -83,6 +83,18 @@ pub(crate) fn successors(function: &Function, id: BlockId) -> SmallVec<[BlockId;
     block.succs().filter(|&next| !assumed(next)).collect()
 }
 
+/// Makes the successor lists say what [`successors`] does.
+pub(crate) fn drop_assumed_edges(function: &mut Function) {
+    for id in function.blocks.indices() {
+        let real = successors(function, id);
+        let block = &mut function.blocks[id];
+        if block.successors.len() > real.len() {
+            block.successors.retain(|edge| real.contains(&edge.block));
+            block.lists_successors = true;
+        }
+    }
+}
+
 pub(crate) fn branches_to(inst: &Inst, block: BlockId) -> bool {
     !inst.is_phi()
         && inst

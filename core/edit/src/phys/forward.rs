@@ -27,9 +27,9 @@ pub(super) struct Survey {
     pub demands_at_end: Vec<(BlockId, Demand)>,
 }
 
-/// The unwinder or inline assembly sets the live-ins of such a block.
+/// The unwinder sets the live-ins of such a block.
 pub(super) fn is_entered_from_outside(block: &Block) -> bool {
-    block.has_attribute("landing-pad") || block.has_attribute("inlineasm-br-indirect-target")
+    block.has_attribute("landing-pad")
 }
 
 fn touches(set: &FixedBitSet, mut units: impl Iterator<Item = usize>) -> bool {
@@ -95,8 +95,8 @@ impl<'a> Availability<'a> {
             .function
             .target()
             .is_some_and(|target| target.reg(live_in.reg).is_some());
-        let may_cross =
-            block == 0 || !in_table || touches(&self.may_cross, self.units.listed(live_in));
+        let is_exempt = block == 0 || self.function.blocks[block].has_attribute("inlineasm-br-indirect-target");
+let may_cross = is_exempt || !in_table || touches(&self.may_cross, self.units.listed(live_in));
         let supplies = |&pred: &BlockId| touches(&self.at_end[pred], self.units.listed(live_in));
         !self.needs_preds(block, live_in)
             || (may_cross && self.flow.preds[block].iter().all(supplies))

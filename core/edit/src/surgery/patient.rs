@@ -33,11 +33,7 @@ impl<'a> Patient<'a> {
             .indices()
             .map(|block| fall_through(function, block))
             .collect();
-        for (block, real) in function.blocks.iter_mut().zip(&flow.succs) {
-            if block.successors.len() > real.len() {
-                block.successors.retain(|edge| real.contains(&edge.block));
-            }
-        }
+        flow::drop_assumed_edges(function);
         let preds = flow.preds.iter().map(|preds| preds.to_vec()).collect();
         let removed = index_vec![None; function.blocks.len()];
         Self {

@@ -41,7 +41,7 @@ fn update_step(step: &mut [Mention], live_after: bool, update: Update) {
         for mention in inst.iter_mut().filter(|it| it.role != Role::Debug) {
             let operand = &mut mention.operand;
             if operand.is_def() {
-                update.apply(operand, dead);
+                update.apply(operand, dead && !(live_after && operand.sub.is_some()));
             } else if operand.reads() {
                 let read_later = live || (old_value_read && !is_header);
                 let repeats =

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    mirfuzz_afl::fuzz("roundtrip")
+}

@@ -1,0 +1,9 @@
+//! Branches, loops, PHIs and divergence.
+#![cfg_attr(not(test), no_main)]
+
+use libfuzzer_sys::fuzz_target;
+use mirfuzz_harness::engines::{FuzzTarget, Input};
+
+const TARGET: usize = FuzzTarget::position("control_flow");
+
+fuzz_target!(|input: Input<'_, TARGET>| input.run());

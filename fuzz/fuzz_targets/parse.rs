@@ -1,0 +1,9 @@
+//! No text makes the reader, the verifier or a repair panic or hang.
+#![cfg_attr(not(test), no_main)]
+
+use libfuzzer_sys::fuzz_target;
+use mirfuzz_harness::engines::{FuzzTarget, Input};
+
+const TARGET: usize = FuzzTarget::position("parse");
+
+fuzz_target!(|input: Input<'_, TARGET>| input.run());

@@ -1,0 +1,9 @@
+//! A reduced case is no larger, well-formed and still interesting.
+#![cfg_attr(not(test), no_main)]
+
+use libfuzzer_sys::fuzz_target;
+use mirfuzz_harness::engines::{FuzzTarget, Input};
+
+const TARGET: usize = FuzzTarget::position("reduce");
+
+fuzz_target!(|input: Input<'_, TARGET>| input.run());

@@ -1,0 +1,9 @@
+//! Large functions under register pressure, up to the rewriter.
+#![cfg_attr(not(test), no_main)]
+
+use libfuzzer_sys::fuzz_target;
+use mirfuzz_harness::engines::{FuzzTarget, Input};
+
+const TARGET: usize = FuzzTarget::position("regalloc");
+
+fuzz_target!(|input: Input<'_, TARGET>| input.run());
