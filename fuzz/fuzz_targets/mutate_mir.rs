@@ -8,6 +8,10 @@ const TARGET: usize = FuzzTarget::position("mutate_mir");
 
 fuzz_target!(|input: Input<'_, TARGET>| input.run());
 
-fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| { engines::mutate(data, size, max_size, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    engines::mutate(data, size, max_size, seed)
+});
 
-fuzz_crossover!(|host: &[u8], donor: &[u8], out: &mut [u8], seed: u32| { engines::cross_over(host, donor, out, seed) });
+fuzz_crossover!(|host: &[u8], donor: &[u8], out: &mut [u8], seed: u32| {
+    engines::cross_over(host, donor, out, seed)
+});

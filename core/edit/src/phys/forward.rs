@@ -95,8 +95,10 @@ impl<'a> Availability<'a> {
             .function
             .target()
             .is_some_and(|target| target.reg(live_in.reg).is_some());
-        let is_exempt = block == 0 || self.function.blocks[block].has_attribute("inlineasm-br-indirect-target");
-let may_cross = is_exempt || !in_table || touches(&self.may_cross, self.units.listed(live_in));
+        let is_exempt =
+            block == 0 || self.function.blocks[block].has_attribute("inlineasm-br-indirect-target");
+        let may_cross =
+            is_exempt || !in_table || touches(&self.may_cross, self.units.listed(live_in));
         let supplies = |&pred: &BlockId| touches(&self.at_end[pred], self.units.listed(live_in));
         !self.needs_preds(block, live_in)
             || (may_cross && self.flow.preds[block].iter().all(supplies))

@@ -153,13 +153,24 @@ impl<'a> Units<'a> {
     pub fn with_parts(&self, mut regs: Vec<PhysReg>) -> Vec<PhysReg> {
         let info = |reg| self.target.and_then(|target| target.reg(reg));
         // Tuples are named after their members, as in `$sgpr0_sgpr1` and `$d0_d1`.
-let is_tuple = |name: &str| name.split_once('_').is_some_and(|(first, rest)| first.get(..1) == rest.get(..1) && first.ends_with(|c: char| c.is_ascii_digit()));
-let is_plain = |&part: &PhysReg| info(part).is_some_and(|info| !info.artificial && !is_tuple(&info.name));
-        let parts = regs.iter().filter_map(|&reg| info(reg)).flat_map(|info| &info.sub_regs);
+        let is_tuple = |name: &str| {
+            name.split_once('_').is_some_and(|(first, rest)| {
+                first.get(..1) == rest.get(..1) && first.ends_with(|c: char| c.is_ascii_digit())
+            })
+        };
+        let is_plain = |&part: &PhysReg| {
+            info(part).is_some_and(|info| !info.artificial && !is_tuple(&info.name))
+        };
+        let parts = regs
+            .iter()
+            .filter_map(|&reg| info(reg))
+            .flat_map(|info| &info.sub_regs);
         let mut parts = sorted(parts.map(|&(_, part)| part).filter(is_plain));
         for names in [&mut regs, &mut parts] {
             names.retain(|&reg| self.of(reg).next().is_some());
-            names.sort_by_key(|&reg| Reverse((self.of(reg).count(), info(reg).map(|info| info.bits))));
+            names.sort_by_key(|&reg| {
+                Reverse((self.of(reg).count(), info(reg).map(|info| info.bits)))
+            });
         }
         [regs, parts].concat()
     }

@@ -16,7 +16,11 @@ fn below(random: &mut ChaCha8Rng, bound: usize) -> usize {
 }
 
 fn some_blocks(function: &Function, random: &mut ChaCha8Rng) -> Vec<BlockId> {
-    function.blocks.indices().filter(|_| below(random, 3) == 0).collect()
+    function
+        .blocks
+        .indices()
+        .filter(|_| below(random, 3) == 0)
+        .collect()
 }
 
 type Edit = fn(&mut Function, &mut ChaCha8Rng);
@@ -24,30 +28,55 @@ type Edit = fn(&mut Function, &mut ChaCha8Rng);
 const EDITS: &[(&str, Edit)] = &[
     ("delete instructions", |function, random| {
         let (model, share) = (function.clone(), 2 + below(random, 12));
-        edit::retain_insts(function, |_, inst| model.is_terminator(inst) || below(random, share) > 0);
+        edit::retain_insts(function, |_, inst| {
+            model.is_terminator(inst) || below(random, share) > 0
+        });
     }),
     ("scramble flags", |function, random| {
-        let flags = [RegFlags::KILLED, RegFlags::DEAD, RegFlags::UNDEF, RegFlags::INTERNAL];
+        let flags = [
+            RegFlags::KILLED,
+            RegFlags::DEAD,
+            RegFlags::UNDEF,
+            RegFlags::INTERNAL,
+        ];
         let is_open = |inst: &&mut Inst| !inst.is_debug() && !inst.is_phi();
-        for operand in function.insts_mut().filter(is_open).flat_map(Inst::regs_mut) {
+        for operand in function
+            .insts_mut()
+            .filter(is_open)
+            .flat_map(Inst::regs_mut)
+        {
             let allowed = match (operand.is_def(), operand.sub) {
                 (true, Some(_)) => RegFlags::DEAD | RegFlags::UNDEF,
                 (true, None) => RegFlags::DEAD,
                 (false, _) => RegFlags::KILLED | RegFlags::UNDEF | RegFlags::INTERNAL,
             };
             if operand.reg != mirfuzz_ir::Reg::None {
-                operand.flags ^= flags.get(below(random, 24)).map_or(RegFlags::empty(), |&flag| flag & allowed);
+                operand.flags ^= flags
+                    .get(below(random, 24))
+                    .map_or(RegFlags::empty(), |&flag| flag & allowed);
             }
         }
     }),
     ("drop live-ins", |function, random| {
-        function.blocks.iter_mut().for_each(|block| block.live_ins.retain(|_| below(random, 3) > 0));
+        function
+            .blocks
+            .iter_mut()
+            .for_each(|block| block.live_ins.retain(|_| below(random, 3) > 0));
     }),
-    ("remove blocks", |function, random| _ = edit::remove_blocks(function, &some_blocks(function, random))),
-    ("bypass blocks", |function, random| _ = edit::bypass_blocks(function, &some_blocks(function, random))),
-    ("merge blocks", |function, _| _ = edit::merge_blocks(function, &Vec::from_iter(function.blocks.indices()))),
+    ("remove blocks", |function, random| {
+        _ = edit::remove_blocks(function, &some_blocks(function, random))
+    }),
+    ("bypass blocks", |function, random| {
+        _ = edit::bypass_blocks(function, &some_blocks(function, random))
+    }),
+    ("merge blocks", |function, _| {
+        _ = edit::merge_blocks(function, &Vec::from_iter(function.blocks.indices()))
+    }),
     ("remove edges", |function, random| {
-        let all = function.blocks.iter_enumerated().flat_map(|(from, block)| block.succs().map(move |to| (from, to)));
+        let all = function
+            .blocks
+            .iter_enumerated()
+            .flat_map(|(from, block)| block.succs().map(move |to| (from, to)));
         let edges: Vec<_> = all.filter(|_| below(random, 4) == 0).collect();
         edit::remove_edges(function, &edges);
     }),
@@ -99,7 +128,10 @@ fn exact_flags_and_live_ins_keep_the_meaning() {
         edit::set_kill_and_dead_flags(&mut function);
         edit::renumber(&mut function);
         let verdict = meaning::compare(&original, &function, &meaning::Options::default());
-        assert!(!matches!(verdict, meaning::Verdict::Differs(_)), "{original}\nbecame\n{function}");
+        assert!(
+            !matches!(verdict, meaning::Verdict::Differs(_)),
+            "{original}\nbecame\n{function}"
+        );
     }
 }
 
@@ -109,12 +141,24 @@ fn edits_of_a_corpus_break_no_rule() {
     let folder = std::env::var_os("MIRFUZZ_CORPUS").expect("MIRFUZZ_CORPUS is set");
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let (mut count, mut touched, mut broken) = (0, Vec::new(), Vec::new());
-    for path in files::below(folder.as_ref()).unwrap().iter().filter(|path| files::is_mir(path)) {
-        let Ok(text) = files::read_text(path) else { continue };
+    for path in files::below(folder.as_ref())
+        .unwrap()
+        .iter()
+        .filter(|path| files::is_mir(path))
+    {
+        let Ok(text) = files::read_text(path) else {
+            continue;
+        };
         let machine = Machine::default().for_file(&text);
-        let Ok(module) = mirfuzz_ir::parse(&text, machine.target()) else { continue };
-        let options = verify::Options { other_processor: !machine.matches_table(), ..verify::Options::STRICT };
-        let well_formed = |it: &&Function| !it.blocks.is_empty() && broken_rules(it, &options).is_empty();
+        let Ok(module) = mirfuzz_ir::parse(&text, machine.target()) else {
+            continue;
+        };
+        let options = verify::Options {
+            other_processor: !machine.matches_table(),
+            ..verify::Options::STRICT
+        };
+        let well_formed =
+            |it: &&Function| !it.blocks.is_empty() && broken_rules(it, &options).is_empty();
         for original in module.functions.iter().take(8).filter(well_formed) {
             let (repair, mut function) = (Repair::for_edits_of(original), original.clone());
             let place = format!("{} {}", path.display(), original.name);
@@ -122,18 +166,32 @@ fn edits_of_a_corpus_break_no_rule() {
             repair.apply(&mut function);
             if function != *original {
                 let (old, new) = (original.to_string(), function.to_string());
-                touched.push(format!("{place}\n{}", similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(0)));
+                touched.push(format!(
+                    "{place}\n{}",
+                    similar::TextDiff::from_lines(&old, &new)
+                        .unified_diff()
+                        .context_radius(0)
+                ));
             }
             for (name, edit) in EDITS.iter().filter(|(name, _)| *name != "scramble flags") {
                 let mut function = original.clone();
                 edit(&mut function, &mut random);
                 repair.apply(&mut function);
                 let report = verify::verify(&function, &options);
-                broken.extend(report.violations.first().map(|found| format!("{place}: {name}: {}", found.render(&function))));
+                broken.extend(
+                    report
+                        .violations
+                        .first()
+                        .map(|found| format!("{place}: {name}: {}", found.render(&function))),
+                );
             }
         }
     }
     println!("{}\n{}", touched.join(""), broken.join("\n"));
-    println!("{count} functions, {} touched by repair, {} edits broke a rule", touched.len(), broken.len());
+    println!(
+        "{count} functions, {} touched by repair, {} edits broke a rule",
+        touched.len(),
+        broken.len()
+    );
     assert!(count > 0 && touched.len() * 200 <= count && broken.len() * 200 <= count);
 }

@@ -10,9 +10,14 @@ use mirfuzz_ir::{Arch, Function, Stage};
 
 /// Generated functions of every target and stage. `MIRFUZZ_TEST_SCALE` multiplies their number.
 fn functions(each: u64) -> impl Iterator<Item = Function> {
-    let scale: u64 = std::env::var("MIRFUZZ_TEST_SCALE").map_or(1, |text| text.parse().expect("a number"));
-    let configs = Arch::ALL.into_iter().flat_map(|arch| Stage::ALL.map(|stage| Config::new(arch, stage)));
-    configs.flat_map(move |config| (0..each * scale).map(move |number| seeded(&config, 5, number).function))
+    let scale: u64 =
+        std::env::var("MIRFUZZ_TEST_SCALE").map_or(1, |text| text.parse().expect("a number"));
+    let configs = Arch::ALL
+        .into_iter()
+        .flat_map(|arch| Stage::ALL.map(|stage| Config::new(arch, stage)));
+    configs.flat_map(move |config| {
+        (0..each * scale).map(move |number| seeded(&config, 5, number).function)
+    })
 }
 
 #[track_caller]

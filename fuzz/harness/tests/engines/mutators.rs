@@ -7,8 +7,14 @@ use mirfuzz_ir::Module;
 use crate::{assert_well_formed, functions};
 
 fn only(name: &str) -> Options {
-    let position = MUTATORS.iter().position(|row| row.name == name).expect("the mutator exists");
-    Options { mutators: &MUTATORS[position..=position], ..Options::default() }
+    let position = MUTATORS
+        .iter()
+        .position(|row| row.name == name)
+        .expect("the mutator exists");
+    Options {
+        mutators: &MUTATORS[position..=position],
+        ..Options::default()
+    }
 }
 
 #[test]
@@ -17,9 +23,13 @@ fn every_mutator_applies_and_seldom_breaks_a_rule() {
     for row in MUTATORS {
         let (mut applied, mut dropped) = (0, Vec::new());
         for (parent, number) in parents.iter().zip(0..) {
-            let Some(mutant) = mutate::seeded(parent, &only(row.name), 1, number) else { continue };
+            let Some(mutant) = mutate::seeded(parent, &only(row.name), 1, number) else {
+                continue;
+            };
             assert_ne!(mutant.module, *parent);
-            assert_well_formed(&mutant.module.functions[0], || format!("{parent}\nafter {}:", row.name));
+            assert_well_formed(&mutant.module.functions[0], || {
+                format!("{parent}\nafter {}:", row.name)
+            });
             applied += mutant.applied.len();
             dropped.extend(mutant.dropped);
         }
@@ -31,11 +41,24 @@ fn every_mutator_applies_and_seldom_breaks_a_rule() {
 #[test]
 fn copies_and_true_flags_keep_the_meaning() {
     for (parent, number) in functions(4).zip(0..) {
-        for name in ["through-copy", "through-tuple", "split-copy", "set-kills", "clear-kills", "bundle"] {
-            let Some(mutant) = mutate::seeded(&parent.clone().into(), &only(name), 1, number) else { continue };
+        for name in [
+            "through-copy",
+            "through-tuple",
+            "split-copy",
+            "set-kills",
+            "clear-kills",
+            "bundle",
+        ] {
+            let Some(mutant) = mutate::seeded(&parent.clone().into(), &only(name), 1, number)
+            else {
+                continue;
+            };
             let child = &mutant.module.functions[0];
             let verdict = meaning::compare(&parent, child, &meaning::Options::default());
-            assert!(!matches!(verdict, meaning::Verdict::Differs(_)), "{parent}\nafter {name}:\n{child}");
+            assert!(
+                !matches!(verdict, meaning::Verdict::Differs(_)),
+                "{parent}\nafter {name}:\n{child}"
+            );
         }
     }
 }
@@ -43,7 +66,12 @@ fn copies_and_true_flags_keep_the_meaning() {
 #[test]
 fn a_mutant_depends_on_seed_and_number_alone() {
     let parent = Module::from(functions(1).next().unwrap());
-    let text = |seed, number| mutate::seeded(&parent, &Options::default(), seed, number).unwrap().module.to_string();
+    let text = |seed, number| {
+        mutate::seeded(&parent, &Options::default(), seed, number)
+            .unwrap()
+            .module
+            .to_string()
+    };
     assert_eq!(text(1, 2), text(1, 2));
     assert_ne!(text(1, 2), text(1, 3));
     assert_ne!(text(1, 2), text(2, 2));
@@ -54,7 +82,10 @@ fn splicing_adds_instructions_of_the_donor() {
     let parents: Vec<Module> = functions(4).map(Module::from).collect();
     let mut spliced = 0;
     for (pair, number) in parents.chunks_exact(2).zip(0..) {
-        let Some(mutant) = mutate::splice(&pair[0], &pair[1], &Options::default(), 1, number) else { continue };
+        let Some(mutant) = mutate::splice(&pair[0], &pair[1], &Options::default(), 1, number)
+        else {
+            continue;
+        };
         let child = &mutant.module.functions[0];
         assert_well_formed(child, || format!("{}\nand\n{}\ngave", pair[0], pair[1]));
         assert!(child.inst_count() > pair[0].functions[0].inst_count());

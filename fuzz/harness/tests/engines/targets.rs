@@ -34,7 +34,8 @@ fn every_target_is_clean_without_a_fault() {
 #[test]
 fn a_crash_shows_mir_pass_and_rule_and_its_case_replays() {
     let subject = Subject::with_faults(["fold-keeps-kill"]).unwrap();
-    let found = inputs(5000).find_map(|bytes| Some((PIPELINE.check(&bytes, &subject).err()?, bytes)));
+    let found =
+        inputs(5000).find_map(|bytes| Some((PIPELINE.check(&bytes, &subject).err()?, bytes)));
     let (crash, bytes) = found.expect("the fault is found");
     let report = crash.to_string();
     for wanted in ["# RUN: llc", "body:", "si-fold-operands", "read-after-kill"] {
@@ -43,8 +44,17 @@ fn a_crash_shows_mir_pass_and_rule_and_its_case_replays() {
 
     let text = PIPELINE.case(&bytes, &subject).unwrap().to_string();
     let setup = Setup::of_file(&text, &Choice::default()).unwrap().remove(0);
-    let verdicts = judge(&setup, &[mirfuzz_ir::parse(&text, setup.machine.target()).unwrap()]).unwrap();
-    assert_eq!(verdicts[0].failure().map(|failure| failure.signature.to_string()), Some(crash.title));
+    let verdicts = judge(
+        &setup,
+        &[mirfuzz_ir::parse(&text, setup.machine.target()).unwrap()],
+    )
+    .unwrap();
+    assert_eq!(
+        verdicts[0]
+            .failure()
+            .map(|failure| failure.signature.to_string()),
+        Some(crash.title)
+    );
     assert_clean(&PIPELINE, &bytes);
 }
 
@@ -67,14 +77,21 @@ fn the_custom_mutators_write_cases_that_fit() {
         }
         earlier = before;
     }
-    assert!(changes > 90 && crossings > 30, "{changes} changes, {crossings} crossings");
+    assert!(
+        changes > 90 && crossings > 30,
+        "{changes} changes, {crossings} crossings"
+    );
 }
 
 #[test]
 fn damaged_text_is_no_crash() {
     let mut random = ChaCha8Rng::seed_from_u64(4);
     for bytes in inputs(200) {
-        let mut text = PIPELINE.case(&bytes, &Subject::BUILT_IN).unwrap().to_string().into_bytes();
+        let mut text = PIPELINE
+            .case(&bytes, &Subject::BUILT_IN)
+            .unwrap()
+            .to_string()
+            .into_bytes();
         let [from, to] = [(); 2].map(|()| random.next_u32() as usize % text.len());
         text[to] = text[from];
         assert_clean(&PARSE, &text);
@@ -86,8 +103,15 @@ fn damaged_text_is_no_crash() {
 fn ill_formed_text_is_no_case_for_the_passes() {
     let text = "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=register-coalescer %s\n---\nname: f\n\
                 tracksRegLiveness: true\nbody: |\n  bb.0:\n    S_ENDPGM 0, implicit %0:vgpr_32\n...\n";
-    assert!(!MUTATE_MIR.check(text.as_bytes(), &Subject::BUILT_IN).unwrap());
-    assert_clean(&MUTATE_MIR, text.replace("implicit", "implicit undef").as_bytes());
+    assert!(
+        !MUTATE_MIR
+            .check(text.as_bytes(), &Subject::BUILT_IN)
+            .unwrap()
+    );
+    assert_clean(
+        &MUTATE_MIR,
+        text.replace("implicit", "implicit undef").as_bytes(),
+    );
 }
 
 #[test]
@@ -95,15 +119,24 @@ fn an_input_is_shown_as_mir() {
     let mut bytes = arbitrary::Unstructured::new(b"any bytes at all");
     let input: Input<{ FuzzTarget::position("regalloc") }> = bytes.arbitrary().unwrap();
     let shown = format!("{input:?}");
-    assert!(shown.starts_with("# RUN: llc") && shown.contains("virtregrewriter -"), "{shown}");
+    assert!(
+        shown.starts_with("# RUN: llc") && shown.contains("virtregrewriter -"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn both_engines_have_every_target() {
     let fuzz = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     for target in TARGETS {
-        assert!(std::ptr::eq(FuzzTarget::named(&format!("afl-{}", target.name)).unwrap(), target));
-        for file in [format!("fuzz_targets/{}.rs", target.name), format!("afl/src/bin/afl-{}.rs", target.name)] {
+        assert!(std::ptr::eq(
+            FuzzTarget::named(&format!("afl-{}", target.name)).unwrap(),
+            target
+        ));
+        for file in [
+            format!("fuzz_targets/{}.rs", target.name),
+            format!("afl/src/bin/afl-{}.rs", target.name),
+        ] {
             let source = std::fs::read_to_string(fuzz.join(&file)).unwrap();
             assert!(source.contains(&format!("\"{}\"", target.name)), "{file}");
         }
