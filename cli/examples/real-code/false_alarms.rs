@@ -60,11 +60,7 @@ fn judge(
     rules_only: bool,
 ) -> Vec<(&'static str, Option<String>)> {
     let mut columns = vec![("functions", None)];
-    let (old, new) = (
-        before.insts().map(|inst| before.show(inst).to_string()),
-        after.insts(),
-    );
-    if !old.eq(new.map(|inst| after.show(inst).to_string())) {
+    if before.to_string() != after.to_string() {
         columns.push(("changed", None));
     }
     let violation =

@@ -2,9 +2,12 @@
 //!
 //! Passes go by LLVM's current names. The promises hold for LLVM's passes and the built-in ones alike.
 
+use std::cmp::Reverse;
+
+use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
-use mirfuzz_ir::{Function, Inst, InstRef, Label, Reg, VReg, op};
-use rustc_hash::FxHashMap;
+use mirfuzz_ir::{Function, Inst, InstRef, Opcode, Reg, VReg, op};
+use rustc_hash::FxHashSet;
 
 use crate::verify::{Place, is_headerless_copies};
 
@@ -86,7 +89,7 @@ impl Promise {
                 .find_map(|(at, inst)| Some((at, test(inst)?)))
         };
         let (at, reg) = match self {
-            Self::KeepsSsa => first_excess_def(function, |_| 1, false),
+            Self::KeepsSsa => first_def_outside_ssa(function),
             Self::NoPhis => find(&|inst| inst.is_phi().then_some(None)),
             Self::TwoAddressForm => find(&|inst| needs_lowering(function, inst).then_some(None)),
             Self::NoVirtualRegisters => find(&|inst| {
@@ -147,7 +150,7 @@ impl Breach {
 
 /// The first breach of each promise that `pass` makes. It may be a list such as `greedy,virtregrewriter`.
 ///
-/// No pass brings back PHIs once SSA form has ended; every other promise belongs to named passes.
+/// A pass that only keeps a form is not blamed if its input lacked it. Unknown passes promise nothing.
 pub fn check(pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
     let runs = |names: &[&str]| pass.split(',').any(|name| names.contains(&name));
     let only = |names: &[&str]| pass.split(',').all(|name| names.contains(&name));
@@ -213,38 +216,52 @@ fn needs_lowering(function: &Function, inst: &Inst) -> bool {
         || (0..inst.operands.len()).any(|index| differs(index) == Some(true))
 }
 
-/// The first def of a register beyond those `allowed`.
-fn first_excess_def(
-    function: &Function,
-    allowed: impl Fn(VReg) -> usize,
-    may_be_partial: bool,
-) -> Option<(InstRef, Option<VReg>)> {
-    let mut counts: IndexVec<VReg, usize> = index_vec![0; function.vregs.len()];
+fn first_def_outside_ssa(function: &Function) -> Option<(InstRef, Option<VReg>)> {
+    let mut defined = FixedBitSet::with_capacity(function.vregs.len());
     function.located_insts().find_map(|(at, inst)| {
         inst.defs().find_map(|def| {
             let vreg = def.reg.virt()?;
-            counts[vreg] += 1;
-            let excess = counts[vreg] > allowed(vreg) || (def.sub.is_some() && !may_be_partial);
-            excess.then_some((at, Some(vreg)))
+            (defined.put(vreg.index()) || def.sub.is_some()).then_some((at, Some(vreg)))
         })
     })
 }
 
-/// Registers are matched by their spelling, since the output may have been read from text.
-fn check_unique_defs(before: &Function, after: &Function) -> Option<Breach> {
-    let mut counts = FxHashMap::<&Label, usize>::default();
-    for vreg in before
-        .insts()
-        .flat_map(Inst::defs)
-        .filter_map(|def| def.reg.virt())
-    {
-        *counts.entry(&before.vregs[vreg].label).or_default() += 1;
+/// The registers that have several defs, with those defs; the most first.
+fn redefined(function: &Function) -> Vec<(VReg, Vec<InstRef>)> {
+    let mut defs: IndexVec<VReg, Vec<InstRef>> = index_vec![Vec::new(); function.vregs.len()];
+    for (at, inst) in function.located_insts() {
+        inst.defs()
+            .filter_map(|def| def.reg.virt())
+            .for_each(|vreg| defs[vreg].push(at));
     }
-    let allowed = |vreg: VReg| counts.get(&after.vregs[vreg].label).copied().unwrap_or(1);
-    let (at, reg) = first_excess_def(after, allowed, true)?;
+    let mut several: Vec<_> = defs
+        .into_iter_enumerated()
+        .filter(|(_, defs)| defs.len() > 1)
+        .collect();
+    several.sort_by_key(|(_, defs)| Reverse(defs.len()));
+    several
+}
+
+/// llc renumbers registers as it reads them, so they are matched by their number of defs.
+fn check_unique_defs(before: &Function, after: &Function) -> Option<Breach> {
+    let (old, new) = (redefined(before), redefined(after));
+    let outranks = |rank: &usize| {
+        old.get(*rank)
+            .is_none_or(|(_, defs)| defs.len() < new[*rank].1.len())
+    };
+    let rank = (0..new.len()).find(outranks)?;
+    // The likely culprit is a register whose defs have other opcodes than any had before.
+    let opcodes = |function: &Function, defs: &[InstRef]| -> Vec<Opcode> {
+        defs.iter().map(|&at| function[at].opcode).collect()
+    };
+    let known: FxHashSet<_> = old.iter().map(|(_, defs)| opcodes(before, defs)).collect();
+    let unknown = new
+        .iter()
+        .find(|(_, defs)| !known.contains(&opcodes(after, defs)));
+    let (vreg, defs) = unknown.unwrap_or(&new[rank]);
     Some(Breach {
         promise: Promise::UniqueDefs,
-        at,
-        reg,
+        at: defs[1],
+        reg: Some(*vreg),
     })
 }

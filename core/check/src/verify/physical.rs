@@ -332,11 +332,23 @@ fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units) {
             let culprit = Culprit::RegFrom(reg.into(), id);
             if target.unit_lanes(reg).len() == 1 && !is_allocatable(target, reg) && aliases() == 1 {
                 verifier.fail(successor, Rule::FlagsNotLiveOut, culprit);
-            } else if !blocks[successor].has_attribute("landing-pad") {
+            } else if !needs_no_def(target, &blocks[successor], reg) {
                 verifier.fail(successor, Rule::LiveInNotLiveOut, culprit);
             }
         }
     }
+}
+
+/// The unwinder defines a landing pad's live-ins. And LLVM lists callee-saved registers as live
+/// into a returning block even where it restores them, as ARM's `$lr` is popped into `$pc`.
+fn needs_no_def(target: &Target, block: &Block, reg: PhysReg) -> bool {
+    let is_read = || {
+        let mut operands = block.insts.iter().flat_map(physical);
+        operands.any(|(_, other, operand)| operand.reads() && target.overlap(reg, other))
+    };
+    let callee_saved = target.reg(reg).is_some_and(|info| info.callee_saved);
+    block.has_attribute("landing-pad")
+        || (callee_saved && block.successors.is_empty() && !is_read())
 }
 
 /// Without a table any register may overlap another or be reserved, so reads go unchecked. What

@@ -176,15 +176,7 @@ fn bits(verifier: &Verifier, operand: &RegOperand) -> Option<u32> {
     match (operand.sub, operand.reg) {
         (Some(index), _) => target.sub_reg(index)?.bits,
         (None, Reg::Virt(vreg)) => Some(verifier.function.class_info(vreg)?.bits),
-        (None, Reg::Phys(reg)) => {
-            // A class of mixed widths, such as ARM's `fpwithvpr`, understates its wider members.
-            let info = target.reg(reg)?;
-            let parts = info.sub_regs.iter().take(2).filter_map(|&(index, _)| {
-                let part = target.sub_reg(index)?;
-                Some(part.offset? + part.bits?)
-            });
-            (info.bits > 0).then(|| parts.fold(info.bits, u32::max))
-        }
+        (None, Reg::Phys(reg)) => Some(target.reg(reg)?.bits).filter(|&bits| bits > 0),
         (None, Reg::None) => None,
     }
 }

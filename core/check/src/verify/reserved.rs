@@ -53,15 +53,19 @@ pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
         return true;
     };
     let other_processor = verifier.options.other_processor;
-    let for_frame = target.reg(reg).is_some_and(|info| info.frame_reserved)
-        && (other_processor || has_frame(function));
+    // AMDGPU's upper registers depend on the size of the work group, not on the frame.
+    let is_amdgpu = target.arch() == Some(Arch::Amdgpu);
+    let at_times = target.reg(reg).is_some_and(|info| info.frame_reserved)
+        && (other_processor
+            || (is_amdgpu && depends_on_processor(verifier, reg))
+            || has_frame(function));
     let was_allocated = || {
         let mut operands = function.insts().flat_map(physical);
         operands.any(|(_, other, operand)| {
             operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other)
         })
     };
-    (for_frame || (other_processor && depends_on_processor(verifier, reg))) && !was_allocated()
+    (at_times || (other_processor && depends_on_processor(verifier, reg))) && !was_allocated()
 }
 
 /// MIR does not say whether there is a frame pointer, but a function without a frame has none.
