@@ -2,7 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 
-use crate::{Arch, Function, PhysReg, Target, Unit, Yaml};
+use crate::{Function, PhysReg, Target, Unit, Yaml};
 
 /// Keys of `machineFunctionInfo` that name reserved registers.
 const RESERVING_KEYS: [&str; 7] = [
@@ -14,9 +14,6 @@ const RESERVING_KEYS: [&str; 7] = [
     "longBranchReservedReg",
     "vgprForAGPRCopy",
 ];
-
-/// What those keys mean on AMDGPU when a function has no `machineFunctionInfo` at all.
-const AMDGPU_DEFAULTS: [&str; 3] = ["$sgpr0_sgpr1_sgpr2_sgpr3", "$sgpr32", "$sgpr33"];
 
 /// Reserved and constant registers: they ignore flags and live-in lists, and are never allocated.
 ///
@@ -47,13 +44,7 @@ impl Reserved {
             );
         };
         let info = function.properties.get("machineFunctionInfo");
-        if info.is_none() && target.arch() == Some(Arch::Amdgpu) {
-            AMDGPU_DEFAULTS.into_iter().for_each(&mut reserve);
-        }
-        for (key, value) in info.and_then(Yaml::as_map)
-            .iter()
-            .flat_map(|map| &map.0)
-        {
+        for (key, value) in info.and_then(Yaml::as_map).iter().flat_map(|map| &map.0) {
             if RESERVING_KEYS.contains(&key.as_str()) || key == "wwmReservedRegs" {
                 value.for_each_text(&mut reserve);
             }

@@ -39,7 +39,10 @@ struct Shape {
 }
 
 fn register_lists(table: &mut Table) -> impl Iterator<Item = &mut Vec<PhysReg>> {
-    let classes = table.classes.iter_mut().flat_map(|class| [&mut class.regs, &mut class.allocation_order]);
+    let classes = table
+        .classes
+        .iter_mut()
+        .flat_map(|class| [&mut class.regs, &mut class.allocation_order]);
     classes.chain(table.masks.iter_mut().map(|mask| &mut mask.preserved))
 }
 
@@ -51,8 +54,16 @@ impl Stored {
             let first = info.units.first().map_or(0, |(unit, _)| unit.raw());
             let distance = |part: PhysReg| part.raw().wrapping_sub(reg.raw()) as i32;
             let shape = Shape {
-                units: info.units.drain(..).map(|(unit, lanes)| (unit.raw() - first, lanes)).collect(),
-                parts: info.sub_regs.drain(..).map(|(index, part)| (index, distance(part))).collect(),
+                units: info
+                    .units
+                    .drain(..)
+                    .map(|(unit, lanes)| (unit.raw() - first, lanes))
+                    .collect(),
+                parts: info
+                    .sub_regs
+                    .drain(..)
+                    .map(|(index, part)| (index, distance(part)))
+                    .collect(),
             };
             let position = *positions.entry(shape).or_insert_with_key(|shape| {
                 shapes.push(shape.clone());
@@ -63,19 +74,36 @@ impl Stored {
         for list in register_lists(&mut table) {
             let mut previous = 0;
             for reg in list {
-                *reg = PhysReg::from_raw(reg.raw().wrapping_sub(std::mem::replace(&mut previous, reg.raw())));
+                *reg = PhysReg::from_raw(
+                    reg.raw()
+                        .wrapping_sub(std::mem::replace(&mut previous, reg.raw())),
+                );
             }
         }
-        Self { table, shapes, placements }
+        Self {
+            table,
+            shapes,
+            placements,
+        }
     }
 
     fn into_table(self) -> Option<Table> {
-        let Self { mut table, shapes, placements } = self;
+        let Self {
+            mut table,
+            shapes,
+            placements,
+        } = self;
         for ((reg, info), (position, first)) in table.regs.iter_mut_enumerated().zip(placements) {
             let Shape { units, parts } = shapes.get(position)?;
             let part = |distance| PhysReg::from_raw(reg.raw().wrapping_add_signed(distance));
-            info.units = units.iter().map(|&(unit, lanes)| (Unit::from_raw(first.wrapping_add(unit)), lanes)).collect();
-            info.sub_regs = parts.iter().map(|&(index, distance)| (index, part(distance))).collect();
+            info.units = units
+                .iter()
+                .map(|&(unit, lanes)| (Unit::from_raw(first.wrapping_add(unit)), lanes))
+                .collect();
+            info.sub_regs = parts
+                .iter()
+                .map(|&(index, distance)| (index, part(distance)))
+                .collect();
         }
         for list in register_lists(&mut table) {
             let mut sum = 0u32;
@@ -90,8 +118,14 @@ impl Stored {
 
 impl Table {
     pub fn into_bytes(self) -> Vec<u8> {
-        let plain = postcard::to_stdvec(&Stored::new(self)).expect("rows hold only numbers, text and lists");
-        [MAGIC, &[VERSION], &miniz_oxide::deflate::compress_to_vec_zlib(&plain, 9)].concat()
+        let plain = postcard::to_stdvec(&Stored::new(self))
+            .expect("rows hold only numbers, text and lists");
+        [
+            MAGIC,
+            &[VERSION],
+            &miniz_oxide::deflate::compress_to_vec_zlib(&plain, 9),
+        ]
+        .concat()
     }
 }
 
@@ -99,14 +133,21 @@ impl Target {
     /// zlib's checksum is what detects a damaged file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, TableError> {
         let damaged = |error: &dyn ToString| TableError::Damaged(error.to_string());
-        let (&version, packed) =
-            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first).ok_or(TableError::NotATable)?;
+        let (&version, packed) = bytes
+            .strip_prefix(MAGIC)
+            .and_then(<[u8]>::split_first)
+            .ok_or(TableError::NotATable)?;
         if version != VERSION {
             return Err(TableError::Version(version));
         }
-        let plain = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_UNPACKED_BYTES)
-            .map_err(|error| damaged(&error))?;
+        let plain =
+            miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_UNPACKED_BYTES)
+                .map_err(|error| damaged(&error))?;
         let stored: Stored = postcard::from_bytes(&plain).map_err(|error| damaged(&error))?;
-        Ok(Self::new(stored.into_table().ok_or_else(|| damaged(&"a register has no shape"))?))
+        Ok(Self::new(
+            stored
+                .into_table()
+                .ok_or_else(|| damaged(&"a register has no shape"))?,
+        ))
     }
 }

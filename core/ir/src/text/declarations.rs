@@ -44,10 +44,7 @@ pub fn read(
         entries.extend(read_yaml::entries(piece)?);
     }
     let mut seen = FxHashSet::default();
-    if let Some(again) = entries
-        .iter()
-        .find(|entry| !seen.insert(&entry.key))
-    {
+    if let Some(again) = entries.iter().find(|entry| !seen.insert(&entry.key)) {
         let message = format!(
             "the key `{}` appears twice; is a `---` missing between functions?",
             again.key

@@ -183,11 +183,17 @@ impl<'a> Documents<'a> {
                 return Err(ParseError::at_line(line, "expected `body: |`"));
             }
             // Up to release 14 a later `body:` replaces an earlier one; an empty one loses nothing.
-            if document.body.replace(body).is_some_and(|old| !old.text.lines().all(is_blank_or_comment)) {
+            if document
+                .body
+                .replace(body)
+                .is_some_and(|old| !old.text.lines().all(is_blank_or_comment))
+            {
                 let message = "the key `body` appears twice; is a `---` missing between functions?";
                 return Err(ParseError::at_line(line, message));
             }
-            document.keys.push(self.take_while(comments, |line| !is_body(line)));
+            document
+                .keys
+                .push(self.take_while(comments, |line| !is_body(line)));
         }
         document.keys.retain(|piece| !piece.text.is_empty());
         self.end_document();
@@ -195,7 +201,10 @@ impl<'a> Documents<'a> {
     }
 
     fn end_document(&mut self) {
-        if self.peek().is_some_and(|(line, _)| after_marker(line, "...").is_some()) {
+        if self
+            .peek()
+            .is_some_and(|(line, _)| after_marker(line, "...").is_some())
+        {
             self.take_line();
         }
     }

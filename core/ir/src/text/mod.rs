@@ -118,7 +118,12 @@ fn read(
     };
     read_all().map_err(|error| lookalike(text).unwrap_or(error))?;
     // A dump of functions without blocks is all comment lines.
-    if let Some(error) = module.functions.is_empty().then(|| lookalike(text)).flatten() {
+    if let Some(error) = module
+        .functions
+        .is_empty()
+        .then(|| lookalike(text))
+        .flatten()
+    {
         return Err(error);
     }
     Ok(module)

@@ -33,23 +33,44 @@ struct Scanner<'a> {
 }
 
 pub fn entries(piece: Piece<'_>) -> Result<Vec<Entry>, ParseError> {
-    let at = Place { offset: 0, line: piece.line, line_start: 0 };
-    let mut scanner = Scanner { text: piece.text, at, depth: 0, item_lines: Vec::new() };
+    let at = Place {
+        offset: 0,
+        line: piece.line,
+        line_start: 0,
+    };
+    let mut scanner = Scanner {
+        text: piece.text,
+        at,
+        depth: 0,
+        item_lines: Vec::new(),
+    };
     let mut entries = Vec::new();
     scanner.skip_space();
     let column = scanner.column();
     while scanner.peek().is_some() {
         let line = scanner.at.line;
         let (key, value) = scanner.block_entry(column)?;
-        entries.push(Entry { key, line, value, item_lines: std::mem::take(&mut scanner.item_lines) });
+        entries.push(Entry {
+            key,
+            line,
+            value,
+            item_lines: std::mem::take(&mut scanner.item_lines),
+        });
     }
     Ok(entries)
 }
 
 impl<'a> Scanner<'a> {
     fn error(&self, message: &str) -> ParseError {
-        let column = self.text[self.at.line_start..self.at.offset].chars().count() + 1;
-        ParseError { line: self.at.line, column, message: message.to_owned() }
+        let column = self.text[self.at.line_start..self.at.offset]
+            .chars()
+            .count()
+            + 1;
+        ParseError {
+            line: self.at.line,
+            column,
+            message: message.to_owned(),
+        }
     }
 
     fn rest(&self) -> &'a str {
@@ -99,10 +120,16 @@ impl<'a> Scanner<'a> {
     }
 
     fn at_dash(&self) -> bool {
-        matches!(self.rest().as_bytes(), [b'-'] | [b'-', b' ' | b'\t' | b'\r' | b'\n', ..])
+        matches!(
+            self.rest().as_bytes(),
+            [b'-'] | [b'-', b' ' | b'\t' | b'\r' | b'\n', ..]
+        )
     }
 
-    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, ParseError>) -> Result<T, ParseError> {
+    fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, ParseError>,
+    ) -> Result<T, ParseError> {
         if self.depth == MAX_NESTING {
             return Err(self.error("YAML is nested deeper than the limit of 64 levels"));
         }
@@ -159,7 +186,10 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn dashed_list(&mut self, item: fn(&mut Self) -> Result<Yaml, ParseError>) -> Result<Yaml, ParseError> {
+    fn dashed_list(
+        &mut self,
+        item: fn(&mut Self) -> Result<Yaml, ParseError>,
+    ) -> Result<Yaml, ParseError> {
         let column = self.column();
         self.nested(|scanner| {
             let mut items = Vec::new();
@@ -175,7 +205,11 @@ impl<'a> Scanner<'a> {
     fn block_scalar(&mut self, column: usize) -> Yaml {
         self.skip_line();
         let start = self.at.offset;
-        let is_inside = |line: &str| line.bytes().take(column + 1).all(|byte| byte.is_ascii_whitespace());
+        let is_inside = |line: &str| {
+            line.bytes()
+                .take(column + 1)
+                .all(|byte| byte.is_ascii_whitespace())
+        };
         while self.rest().lines().next().is_some_and(is_inside) {
             self.skip_line();
         }
@@ -196,17 +230,27 @@ impl<'a> Scanner<'a> {
             Some(b'{') => {
                 let fields = self.bracketed(b'}', |scanner| {
                     let key = scanner.scalar(true)?.0;
-                    let value = if scanner.eat(b':') { scanner.inline_value(true)? } else { Yaml::plain("") };
+                    let value = if scanner.eat(b':') {
+                        scanner.inline_value(true)?
+                    } else {
+                        Yaml::plain("")
+                    };
                     Ok((key, value))
                 });
                 fields.map(|fields| Yaml::Map(Mapping(fields)))
             }
             Some(b'-') if self.at_dash() => self.dashed_list(|scanner| scanner.inline_value(true)),
-            _ => self.scalar(in_brackets).map(|(text, quoted)| Yaml::Scalar { text, quoted }),
+            _ => self
+                .scalar(in_brackets)
+                .map(|(text, quoted)| Yaml::Scalar { text, quoted }),
         }
     }
 
-    fn bracketed<T>(&mut self, close: u8, item: fn(&mut Self) -> Result<T, ParseError>) -> Result<Vec<T>, ParseError> {
+    fn bracketed<T>(
+        &mut self,
+        close: u8,
+        item: fn(&mut Self) -> Result<T, ParseError>,
+    ) -> Result<Vec<T>, ParseError> {
         self.next_char();
         self.skip_space();
         self.nested(|scanner| {
@@ -251,12 +295,18 @@ impl<'a> Scanner<'a> {
         self.next_char();
         while let Some(letter) = self.next_char() {
             match letter {
-                '\'' if quote == '\'' && self.peek() == Some(b'\'') => text.extend(self.next_char()),
+                '\'' if quote == '\'' && self.peek() == Some(b'\'') => {
+                    text.extend(self.next_char())
+                }
                 '\\' if quote == '"' => text.push(self.escape()?),
                 '\n' => {
                     text.truncate(text.trim_ascii_end().len());
                     text.push(' ');
-                    self.at.offset += self.rest().bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+                    self.at.offset += self
+                        .rest()
+                        .bytes()
+                        .take_while(|byte| matches!(byte, b' ' | b'\t'))
+                        .count();
                 }
                 _ if letter == quote => return Ok(text),
                 _ => text.push(letter),
@@ -278,8 +328,13 @@ impl<'a> Scanner<'a> {
             Some(letter @ ('"' | '\\' | '/' | ' ')) => return Ok(letter),
             _ => return Err(self.error("unknown escape")),
         };
-        let code = self.rest().get(..digits).and_then(|hex| u32::from_str_radix(hex, 16).ok());
-        let letter = code.and_then(char::from_u32).ok_or_else(|| self.error("expected a character code"))?;
+        let code = self
+            .rest()
+            .get(..digits)
+            .and_then(|hex| u32::from_str_radix(hex, 16).ok());
+        let letter = code
+            .and_then(char::from_u32)
+            .ok_or_else(|| self.error("expected a character code"))?;
         self.at.offset += digits;
         Ok(letter)
     }
