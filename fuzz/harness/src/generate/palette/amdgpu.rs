@@ -17,7 +17,8 @@ pub fn sketch(release: u32, form: Form) -> Sketch {
     let mut sketch = Sketch {
         banks: vec![
             (Bank::of(96, 32), scalars),
-            (Bank { per_thread: true, ..Bank::of(256, 32) }, vectors),
+            // A function without attributes gets a quarter of the vector registers.
+            (Bank { per_thread: true, ..Bank::of(64, 32) }, vectors),
         ],
         avoided: "sgpr30 sgpr31 vcc m0",
         inputs: &[
