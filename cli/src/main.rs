@@ -2,9 +2,11 @@
 
 mod commands;
 mod input;
+mod summary;
 mod terminal;
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -22,17 +24,21 @@ struct Cli {
 const EXIT_STATUS: &str = "Exit status: 0 nothing wrong, 1 something found, 2 bad usage or input, 3 inconclusive.\n\
                            `mirfuzz COMMAND --help` shows an example.";
 
-/// How a command ends when its usage and input were fine.
+/// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Clean = 0,
     Found = 1,
+    BadInput = 2,
     Inconclusive = 3,
     /// What `git bisect run` takes for "cannot be tested".
     Skip = 125,
 }
 
-const BAD_USAGE: u8 = 2;
+/// `-j`, or one for each core.
+fn jobs(asked: Option<NonZeroUsize>) -> usize {
+    asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+}
 
 fn main() -> ExitCode {
     let cli = Cli::parse_from(with_two_dashes(std::env::args_os().collect()));
@@ -41,7 +47,7 @@ fn main() -> ExitCode {
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(&error);
-            ExitCode::from(BAD_USAGE)
+            ExitCode::from(Status::BadInput as u8)
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// Writes results to standard output. Unlike `print!`, it returns an error on a closed pipe.
 pub fn print(text: impl Display) -> io::Result<()> {
@@ -37,6 +40,44 @@ pub fn is_interactive() -> bool {
 
 pub fn has_colour() -> bool {
     is_interactive() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Progress: one line that changes in place on a terminal, and a line now and then elsewhere.
+pub struct StatusLine {
+    line: Option<ProgressBar>,
+    shown: Instant,
+}
+
+impl StatusLine {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{wide_msg}").ok().filter(|_| is_interactive());
+        Self { line: style.map(|style| ProgressBar::no_length().with_style(style)), shown: Instant::now() }
+    }
+
+    pub fn set(&mut self, text: impl FnOnce() -> String) {
+        let interval = Duration::from_millis(if self.line.is_some() { 100 } else { 10_000 });
+        if self.shown.elapsed() >= interval {
+            self.shown = Instant::now();
+            match &self.line {
+                Some(line) => line.set_message(text()),
+                None => message(text()),
+            }
+        }
+    }
+
+    /// A line that stays.
+    pub fn above(&self, text: impl Display) {
+        match &self.line {
+            Some(line) => line.suspend(|| message(text)),
+            None => message(text),
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        self.line.as_ref().inspect(|line| line.finish_and_clear());
+    }
 }
 
 /// Makes Ctrl-C and SIGTERM ask the harness to stop. The second one ends the program at once.

@@ -4,9 +4,13 @@ mod check;
 mod completions;
 mod export;
 mod fmt;
+mod fuzz;
 mod generate;
+mod merge;
 mod reduce;
+mod replay;
 mod run;
+mod seed;
 mod target;
 mod verify;
 
@@ -14,12 +18,16 @@ use crate::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Fuzz(Box<fuzz::Args>),
     Reduce(reduce::Args),
+    Replay(replay::Args),
     Check(check::Args),
     Verify(verify::Args),
     Run(run::Args),
     Gen(generate::Args),
     Fmt(fmt::Args),
+    Merge(merge::Args),
+    Seed(seed::Args),
     Export(export::Args),
     Target(target::Args),
     Completions(completions::Args),
@@ -29,6 +37,10 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         match self {
             Self::Reduce(args) => reduce::run(args),
+            Self::Fuzz(args) => fuzz::run(*args),
+            Self::Replay(args) => replay::run(args),
+            Self::Merge(args) => merge::run(args),
+            Self::Seed(args) => seed::run(args),
             Self::Check(args) => check::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Run(args) => run::run(args),
