@@ -1,6 +1,6 @@
 //! What a pass is given besides the function.
 
-use mirfuzz_ir::{Reserved, Target};
+use mirfuzz_ir::{PhysReg, Reserved, Target};
 
 use crate::intervals::Kept;
 use crate::{Counter, Counters, Error, Fault, Faults};
@@ -23,7 +23,14 @@ impl Context {
 
     #[inline]
     pub fn count(&mut self, counter: Counter) {
-        self.counters.record(counter, 1);
+        self.counters.fire(counter);
+    }
+
+    /// MIR does not say whether a function has a frame pointer, so the registers that one would
+    /// reserve may be live without any flag or list saying so.
+    #[inline]
+    pub fn may_be_reserved(&self, reg: PhysReg) -> bool {
+        self.reserved.contains(reg) || self.target.reg(reg).is_none_or(|info| info.frame_reserved)
     }
 
     /// Every loop that is not plainly bounded by the size of the function burns fuel.

@@ -118,7 +118,7 @@ impl Propagation<'_> {
             operand
                 .reg
                 .phys()
-                .filter(|&reg| !self.cx.reserved.contains(reg))
+                .filter(|&reg| !self.cx.may_be_reserved(reg))
         };
         free(destination).zip(free(source))
     }

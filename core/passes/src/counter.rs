@@ -123,10 +123,13 @@ impl Counters {
     }
 
     /// For the counters of a single case, which counts once however often a pass runs on it.
-    pub(crate) fn record(&mut self, counter: Counter, times: u64) {
+    pub(crate) fn apply(&mut self, counter: Counter) {
+        self.0[counter as usize].cases = 1;
+    }
+
+    pub(crate) fn fire(&mut self, counter: Counter) {
         let tally = &mut self.0[counter as usize];
-        tally.times += times;
-        tally.cases = 1;
-        tally.fired = u64::from(tally.times > 0);
+        tally.times += tally.cases;
+        tally.fired = tally.cases;
     }
 }

@@ -96,7 +96,7 @@ fn is_dead(function: &Function, cx: &Context, readers: &Readers, inst: &Inst) ->
     let has_result = || inst.defs().any(|def| !def.is_implicit());
     let is_unread = |def: &RegOperand| match (def.reg.virt(), def.reg.phys()) {
         (Some(vreg), _) => readers.counts[vreg] == 0,
-        (_, Some(reg)) if cx.reserved.contains(reg) => false,
+        (_, Some(reg)) if cx.may_be_reserved(reg) => false,
         _ if def.is_implicit() && cx.has(Fault::ImplicitDefsIgnored) && has_result() => true,
         (_, reg) => reg.is_none_or(|reg| !readers.live.has_any(reg)),
     };

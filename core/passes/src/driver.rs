@@ -53,7 +53,7 @@ impl Driver {
             if counter.pass() == pass.name
                 && counter.only_on().is_none_or(|only| arch == Some(only))
             {
-                context.counters.record(counter, 0);
+                context.counters.apply(counter);
             }
         }
         context.fuel = BASE_FUEL + FUEL_PER_INSTRUCTION * function.inst_count() as u64;

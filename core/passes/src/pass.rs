@@ -21,10 +21,6 @@ pub struct Pass {
     pub(crate) run: Run,
 }
 
-fn pending(_: &mut Function, _: &mut Context) -> Result<(), Error> {
-    Err(Error::unsupported("this pass is not written yet"))
-}
-
 pub static PASSES: &[Pass] = &[
     Pass::new("peephole-opt", Stage::Ssa, crate::peephole::run),
     Pass::new("si-load-store-opt", Stage::Ssa, crate::load_store::run).only_on(Arch::Amdgpu),

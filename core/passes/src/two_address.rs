@@ -57,11 +57,12 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
     Ok(())
 }
 
+fn has_indexes(inst: &Inst) -> bool {
+    matches!(inst.opcode, op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
+}
+
 fn needs_lowering(function: &Function, inst: &Inst) -> bool {
-    matches!(
-        inst.opcode,
-        op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG
-    ) || open_tie(function, inst).is_some()
+    has_indexes(inst) || open_tie(function, inst).is_some()
 }
 
 /// The positions of a def and of a use that is tied to it but names another register.
@@ -81,6 +82,9 @@ type Piece = (RegOperand, Option<SubRegIdx>);
 
 impl Lowering<'_> {
     fn lower(&mut self, inst: Inst) -> Result<(), Error> {
+        if has_indexes(&inst) && inst.operands.iter().any(|operand| operand.as_imm().is_some()) {
+            return Err(Error::unsupported("a sub-register index is a number, whose meaning depends on the release"));
+        }
         let lowered = match inst.opcode {
             op::REG_SEQUENCE | op::INSERT_SUBREG => self.lower_sequence(&inst),
             op::EXTRACT_SUBREG => self.lower_extract(&inst),

@@ -192,7 +192,7 @@ impl Expansion<'_> {
                 reg: step.from.into(),
                 ..source
             };
-            if !self.is_defined(step.from) {
+            if is_tuple && !self.is_defined(step.from) {
                 mark_undef(&mut part);
             }
             let mut result = RegOperand {

@@ -60,7 +60,7 @@ fn flag_last_reads(
         };
         let had_flag = operand.is_killed();
         let is_last = operand.reads() && !live.has_any(reg);
-        let is_tracked = !cx.reserved.contains(reg);
+        let is_tracked = !cx.may_be_reserved(reg);
         operand
             .flags
             .set(RegFlags::KILLED, is_last && (is_tracked || had_flag));

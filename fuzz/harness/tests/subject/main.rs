@@ -3,4 +3,5 @@
 mod built_in;
 mod fake_llc;
 mod files;
+mod pipeline;
 mod processes;
