@@ -4,5 +4,6 @@
 mod support;
 
 mod generate;
+mod campaign;
 mod input;
 mod verify;

@@ -6,6 +6,7 @@
 mod support;
 
 mod generate;
+mod campaign;
 mod seeds;
 mod verify;
 
@@ -25,6 +26,7 @@ fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send +
 fn main() {
     let mut trials = Vec::new();
     trials.extend(generate::trials());
+    trials.extend(campaign::trials());
     trials.extend(seeds::trials());
     trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
