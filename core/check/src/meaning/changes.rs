@@ -20,7 +20,11 @@ pub struct Changes {
 }
 
 fn is_changed(operation: &Operation, [before, after]: [u32; 2]) -> bool {
-    if operation.traits.repeatable { before == 0 || after == 0 } else { before != after }
+    if operation.traits.repeatable {
+        before == 0 || after == 0
+    } else {
+        before != after
+    }
 }
 
 impl Changes {
@@ -39,7 +43,8 @@ impl Changes {
             let operations = programs.into_iter().flat_map(Program::operations);
             operations.map(|operation| (operation, counts[&operation.signature]))
         };
-        let gained = all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
+        let gained =
+            all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
         let effects_replaced = all().any(|(operation, [before, after])| match operation.kind {
             Kind::Effect(effect) => {
                 before == 0 || after < before && (gained || effect == Effect::Other)
@@ -61,25 +66,30 @@ impl Changes {
         before > 0 && (after > 0 || !self.gained)
     }
 
+    /// Whether it has an unknown meaning, and the other program has no match for it.
+    pub fn is_rewritten(&self, operation: &Operation) -> bool {
+        matches!(operation.kind, Kind::Opaque | Kind::OpaqueLoad)
+            && is_changed(operation, self.counts[&operation.signature])
+    }
+
     /// Whether the interpreter may give it a result that the other program cannot match, though
     /// both are right.
     pub fn is_doubtful(&self, operation: &Operation) -> bool {
-        match operation.kind {
-            kind if kind.is_interpreted() => false,
-            Kind::Effect(_) => false,
-            Kind::OpaqueLoad if self.memory_reordered => true,
-            _ if operation.traits.commutes == Commutes::Somehow => true,
-            _ => is_changed(operation, self.counts[&operation.signature]),
-        }
+        self.is_rewritten(operation)
+            || operation.kind == Kind::OpaqueLoad && self.memory_reordered
+            || operation.traits.commutes == Commutes::Somehow
     }
 }
 
 /// Whether operands correspond by position. The rewriter appends implicit super-registers, and
 /// then drops the killed operands that they cover.
 pub fn ports_align(before: &[Port], after: &[Port]) -> bool {
-    before.iter().enumerate().all(|(index, port)| match (port.role, after.get(index)) {
-        (Role::Fixed(_), Some(other)) => matches!(other.role, Role::Fixed(_)),
-        (_, Some(other)) => other.cells.len() == port.cells.len(),
-        (role, None) => role == Role::Covering,
-    })
+    before
+        .iter()
+        .enumerate()
+        .all(|(index, port)| match (port.role, after.get(index)) {
+            (Role::Fixed(_), Some(other)) => matches!(other.role, Role::Fixed(_)),
+            (_, Some(other)) => other.cells.len() == port.cells.len(),
+            (role, None) => role == Role::Covering,
+        })
 }

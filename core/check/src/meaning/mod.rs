@@ -51,7 +51,11 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { judges: Judges::Both, runs: 6, seed: 0 }
+        Self {
+            judges: Judges::Both,
+            runs: 6,
+            seed: 0,
+        }
     }
 }
 
@@ -77,18 +81,31 @@ struct Lowered {
 
 impl Lowered {
     fn new(function: &Function, layouts: &Layouts) -> Result<Self, Reason> {
-        Ok(Self { program: lower(function, layouts)?, traces: Traces::default() })
+        Ok(Self {
+            program: lower(function, layouts)?,
+            traces: Traces::default(),
+        })
     }
 }
 
 impl Baseline {
     pub fn new(before: &Function, options: &Options) -> Self {
         let layouts = before.target().map(Layouts::of);
-        Self { options: *options, function: before.clone(), layouts, lowered: None, observes: false }
+        Self {
+            options: *options,
+            function: before.clone(),
+            layouts,
+            lowered: None,
+            observes: false,
+        }
     }
 
     pub fn compare(&mut self, after: &Function) -> Verdict {
-        if self.is_unchanged(after) { self.unchanged() } else { self.judge(after).0 }
+        if self.is_unchanged(after) {
+            self.unchanged()
+        } else {
+            self.judge(after).0
+        }
     }
 
     /// Compares, then makes `after` the baseline: one call for each pass of a pipeline.
@@ -122,7 +139,10 @@ impl Baseline {
         if !self.observes
             && let Some(layouts) = &self.layouts
         {
-            self.lowered = self.lowered.take().or_else(|| Lowered::new(&self.function, layouts).ok());
+            self.lowered = self
+                .lowered
+                .take()
+                .or_else(|| Lowered::new(&self.function, layouts).ok());
             if let Some(Lowered { program, .. }) = &self.lowered
                 && let Finding::Unknown(reason @ Reason::NothingObserved) =
                     validate(&Pair::new([&self.function; 2], [program; 2], layouts))
@@ -142,14 +162,21 @@ impl Baseline {
     }
 
     fn try_to_judge(&mut self, after: &Function) -> Result<(Verdict, Lowered), Reason> {
-        let layouts = self.layouts.as_deref().filter(|own| Some(own.target) == after.target());
+        let layouts = self
+            .layouts
+            .as_deref()
+            .filter(|own| Some(own.target) == after.target());
         let layouts = layouts.ok_or(Reason::NoTable)?;
         let old = match &mut self.lowered {
             Some(old) => old,
             empty => empty.insert(Lowered::new(&self.function, layouts)?),
         };
         let mut new = Lowered::new(after, layouts)?;
-        let pair = Pair::new([&self.function, after], [&old.program, &new.program], layouts);
+        let pair = Pair::new(
+            [&self.function, after],
+            [&old.program, &new.program],
+            layouts,
+        );
         let verdict = pair.judge(&self.options, [&mut old.traces, &mut new.traces]);
         // The runs were made for the first program's wave.
         if old.program.narrow_wave != new.program.narrow_wave {
@@ -170,32 +197,55 @@ struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     fn new(functions: [&'a Function; 2], programs: [&'a Program; 2], layouts: &'a Layouts) -> Self {
-        Self { functions, programs, layouts, shape: OnceCell::new(), changes: OnceCell::new() }
+        Self {
+            functions,
+            programs,
+            layouts,
+            shape: OnceCell::new(),
+            changes: OnceCell::new(),
+        }
     }
 
     fn shape(&self) -> Option<&Shape> {
-        self.shape.get_or_init(|| shape::pair(self.programs)).as_ref()
+        self.shape
+            .get_or_init(|| shape::pair(self.programs))
+            .as_ref()
     }
 
     fn changes(&self) -> &Changes {
         self.changes.get_or_init(|| Changes::new(self.programs))
     }
 
-    /// Whether the interpreter computes every value, so that a mismatch which no input shows may
-    /// well be harmless.
+    /// Whether the interpreter knows what decides the path and what is loaded, so that a mismatch
+    /// which no input shows is likely to be harmless.
     fn is_interpreted(&self) -> bool {
-        self.programs[0].operations().all(|operation| {
-            operation.kind.is_interpreted()
-                || matches!(operation.kind, Kind::Effect(Effect::Observer | Effect::Call))
-        })
+        let knows_branches = self.programs[0].cell_bits == 32;
+        self.programs[0]
+            .operations()
+            .all(|operation| match operation.kind {
+                Kind::OpaqueLoad | Kind::Effect(Effect::Store) => false,
+                Kind::Opaque => knows_branches,
+                _ => true,
+            })
     }
 
     fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
+        match self.ask_judges(options, traces) {
+            Verdict::Differs(_) if self.programs[0].relations != self.programs[1].relations => {
+                Verdict::Inconclusive(Reason::ChangedInstructions)
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
         let diverges = self.programs.iter().any(|program| program.diverges);
         let finding = (options.judges != Judges::Interpreter).then(|| validate(self));
+        let rewritten = matches!(finding, Some(Finding::Rewritten));
         let (mismatch, reason) = match finding {
             Some(Finding::Proof) if !diverges => return Verdict::Proved,
             Some(Finding::Mismatch(mismatch)) => (Some(mismatch), Reason::Unconfirmed),
+            Some(Finding::Rewritten) => (None, Reason::ChangedInstructions),
             Some(Finding::Unknown(reason)) => (None, reason),
             Some(Finding::Proof) | None => (None, Reason::DivergentThreads),
         };
@@ -210,11 +260,17 @@ impl<'a> Pair<'a> {
             return on_paper();
         }
         let narrow_wave = self.programs[0].narrow_wave;
-        let interpreter = Interpreter { pair: self, seed: options.seed, narrow_wave };
+        let interpreter = Interpreter {
+            pair: self,
+            seed: options.seed,
+            narrow_wave,
+        };
         match interpreter.judge(0..options.runs, traces) {
             differs @ Verdict::Differs(_) => differs,
+            _ if rewritten => Verdict::Inconclusive(reason),
             _ if mismatch.is_some() => {
-                let more = (SEARCH_EFFORT / self.programs[0].steps.len().max(1)).min(MAX_SEARCH_RUNS);
+                let more =
+                    (SEARCH_EFFORT / self.programs[0].steps.len().max(1)).min(MAX_SEARCH_RUNS);
                 let runs = options.runs..options.runs.saturating_add(more as u32);
                 interpreter.search(runs).unwrap_or_else(on_paper)
             }

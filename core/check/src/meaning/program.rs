@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
-use mirfuzz_ir::{BlockId, InstRef, PhysReg, StackId, VReg};
+use mirfuzz_ir::{BlockId, InstRef, Opcode, PhysReg, StackId, VReg};
 use smallvec::SmallVec;
 
 define_index_type! { pub struct Cell = u32; }
@@ -33,6 +33,10 @@ pub struct Program {
     pub exec: Option<[Cell; 2]>,
     /// Whether it writes `$exec`.
     pub diverges: bool,
+    /// Whether some step [`Step::only_waives`].
+    pub waives: bool,
+    /// The opcodes of branches on `<` and `>=`. LLVM turns one into the other to reuse a constant.
+    pub relations: Vec<Opcode>,
     /// Whether its thread masks have 32 bits.
     pub narrow_wave: bool,
 }
@@ -69,7 +73,10 @@ pub struct Span {
 impl Span {
     #[inline]
     pub fn new(range: Range<usize>) -> Self {
-        Self { start: range.start as u32, end: range.end as u32 }
+        Self {
+            start: range.start as u32,
+            end: range.end as u32,
+        }
     }
 
     #[inline]
@@ -124,6 +131,9 @@ pub enum Cause {
     EarlyClobber,
     Mask,
     NotLiveIn,
+    /// LLVM's liveness ends the value here, though the register keeps it. So it is no longer
+    /// demanded of a second program, in which this step does nothing.
+    Superseded,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,10 +151,21 @@ pub struct Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Alu(Alu),
+    /// x86's address arithmetic on whole operands of bytes: the first, plus any second times
+    /// `scale`, plus `offset`. A single operand is the one that is scaled.
+    Sum {
+        scale: u8,
+        offset: i32,
+    },
     /// One word. The inputs are the halves of the address.
-    Load { offset: i32, invariant: bool },
+    Load {
+        offset: i32,
+        invariant: bool,
+    },
     /// One word. The inputs are the halves of the address, the value, and whether to store.
-    Store { offset: i32 },
+    Store {
+        offset: i32,
+    },
     /// An uninterpreted function of its inputs.
     Opaque,
     /// Likewise, and of memory.
@@ -264,17 +285,32 @@ impl Kind {
 
     #[inline]
     pub fn reads_memory(self) -> bool {
-        matches!(self, Self::Load { invariant: false, .. } | Self::OpaqueLoad)
+        matches!(
+            self,
+            Self::Load {
+                invariant: false,
+                ..
+            } | Self::OpaqueLoad
+        )
     }
 
     /// Whether its results are computed, not made up.
     #[inline]
     pub fn is_interpreted(self) -> bool {
-        matches!(self, Self::Alu(_) | Self::Load { .. } | Self::Store { .. })
+        matches!(
+            self,
+            Self::Alu(_) | Self::Sum { .. } | Self::Load { .. } | Self::Store { .. }
+        )
     }
 }
 
 impl Step {
+    /// Whether it does nothing in the second program of a comparison.
+    #[inline]
+    pub fn only_waives(&self) -> bool {
+        matches!(self.action, Action::Clear(Cause::Superseded))
+    }
+
     #[inline]
     pub fn operation(&self) -> Option<&Operation> {
         match &self.action {
@@ -304,9 +340,11 @@ impl Program {
     pub fn output_key(&self, operation: &Operation, position: usize) -> u32 {
         let mut ports = self.ports(operation.writes).iter();
         match ports.find(|port| port.cells.range().contains(&position)) {
-            Some(&Port { cells, role: Role::Fixed(number), .. }) => {
-                u32::from(number) << 16 | (position as u32 - cells.start)
-            }
+            Some(&Port {
+                cells,
+                role: Role::Fixed(number),
+                ..
+            }) => u32::from(number) << 16 | (position as u32 - cells.start),
             _ => position as u32,
         }
     }
@@ -318,7 +356,9 @@ pub fn mix(state: u64, value: u64) -> u64 {
     let left = state.rotate_left(23) ^ value ^ 0x9e37_79b9_7f4a_7c15;
     let product = u128::from(left) * 0xd1b5_4a32_d192_ed03;
     let folded = (product >> 64) as u64 ^ product as u64;
-    (folded ^ folded >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(31)
+    (folded ^ folded >> 29)
+        .wrapping_mul(0xbf58_476d_1ce4_e5b9)
+        .rotate_left(31)
 }
 
 pub fn fingerprint(value: impl std::hash::Hash) -> u64 {

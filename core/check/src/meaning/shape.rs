@@ -74,7 +74,13 @@ pub fn pair(programs: [&Program; 2]) -> Option<Shape> {
     let mut id = FIRST;
     while let Some(&(start, at_join)) = starts.get(id) {
         let ends = [0, 1].map(|side| {
-            follow(programs[side], &degrees[side], start[side], at_join, &mut shape[id].nodes[side])
+            follow(
+                programs[side],
+                &degrees[side],
+                start[side],
+                at_join,
+                &mut shape[id].nodes[side],
+            )
         });
         match ends {
             [End::Stop, End::Stop] => {}
@@ -86,11 +92,17 @@ pub fn pair(programs: [&Program; 2]) -> Option<Shape> {
                 (partner == after).then(|| shape[next].preds.push(id))?;
             }
             [End::Fork(before), End::Fork(after)] => {
-                let targets = [&programs[0].nodes[before].targets, &programs[1].nodes[after].targets];
+                let targets = [
+                    &programs[0].nodes[before].targets,
+                    &programs[1].nodes[after].targets,
+                ];
                 (targets[0].len() == targets[1].len()).then(|| shape[id].forks = true)?;
                 for (&before, &after) in targets[0].iter().zip(targets[1]) {
                     starts.push(([before, after], false));
-                    shape.push(Segment { preds: SmallVec::from_elem(id, 1), ..Segment::default() });
+                    shape.push(Segment {
+                        preds: SmallVec::from_elem(id, 1),
+                        ..Segment::default()
+                    });
                 }
             }
             _ => return None,

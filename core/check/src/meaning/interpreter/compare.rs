@@ -24,8 +24,15 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(program: &'a Program, trace: &'a Trace, same_shape: bool) -> Self {
-        let guess = trace.decisions.iter().find(|decision| decision.guessed && !same_shape);
-        Self { program, trace, horizon: guess.map_or(Time::MAX, |decision| decision.time) }
+        let guess = trace
+            .decisions
+            .iter()
+            .find(|decision| decision.guessed && !same_shape);
+        Self {
+            program,
+            trace,
+            horizon: guess.map_or(Time::MAX, |decision| decision.time),
+        }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -33,17 +40,30 @@ impl<'a> Run<'a> {
     }
 
     fn events(&self) -> impl Iterator<Item = &'a Event> {
-        self.trace.events.iter().take_while(|event| event.time < self.horizon)
+        self.trace
+            .events
+            .iter()
+            .take_while(|event| event.time < self.horizon)
     }
 
     fn operation(&self, step: StepId) -> &'a Operation {
-        self.program.steps[step].operation().expect("events come from operations")
+        self.program.steps[step]
+            .operation()
+            .expect("events come from operations")
     }
 
     fn sighting(&self, step: StepId, time: Time, inputs: Range<usize>) -> Sighting {
         let step = &self.program.steps[step];
-        let cells = self.program.list(step.inputs).get(inputs).unwrap_or_default();
-        Sighting { at: step.at, time, cells: cells.into() }
+        let cells = self
+            .program
+            .list(step.inputs)
+            .get(inputs)
+            .unwrap_or_default();
+        Sighting {
+            at: step.at,
+            time,
+            cells: cells.into(),
+        }
     }
 
     fn at_event(&self, event: &Event, inputs: Range<usize>) -> Option<Sighting> {
@@ -57,27 +77,50 @@ impl<'a> Run<'a> {
     fn at_decision(&self, ordinal: usize) -> Option<Sighting> {
         let decision = self.trace.decisions[ordinal];
         let (cell, at) = self.program.nodes[decision.node].condition?;
-        Some(Sighting { at, time: decision.time, cells: smallvec![cell] })
+        Some(Sighting {
+            at,
+            time: decision.time,
+            cells: smallvec![cell],
+        })
     }
 
     /// The threads for which an input of an event counts.
     fn observers(&self, event: &Event, position: usize) -> u8 {
         let cell = self.program.list(self.program.steps[event.step].inputs)[position];
-        if self.program.cells[cell].vector { event.active } else { 1 }
+        if self.program.cells[cell].vector {
+            event.active
+        } else {
+            1
+        }
     }
 
     /// Whether the run observes any defined lane. That `$exec` is defined does not count.
     pub fn observes_something(&self) -> bool {
         let in_event = |event: &Event| {
             let cells = self.program.list(self.program.steps[event.step].inputs);
-            self.trace.words[event.words.range()].iter().enumerate().any(|(position, word)| {
-                !self.program.exec.is_some_and(|exec| exec.contains(&cells[position]))
-                    && threads(self.observers(event, position)).any(|t| word.undefined[t] != u32::MAX)
-            })
+            self.trace.words[event.words.range()]
+                .iter()
+                .enumerate()
+                .any(|(position, word)| {
+                    !self
+                        .program
+                        .exec
+                        .is_some_and(|exec| exec.contains(&cells[position]))
+                        && threads(self.observers(event, position))
+                            .any(|t| word.undefined[t] != u32::MAX)
+                })
         };
         self.events().any(in_event)
-            || self.trace.stores.iter().any(|store| store.time < self.horizon)
-            || self.trace.decisions.iter().any(|choice| !choice.guessed && choice.time < self.horizon)
+            || self
+                .trace
+                .stores
+                .iter()
+                .any(|store| store.time < self.horizon)
+            || self
+                .trace
+                .decisions
+                .iter()
+                .any(|choice| !choice.guessed && choice.time < self.horizon)
     }
 }
 
@@ -93,15 +136,31 @@ fn kind_of(expected: Share, actual: Share) -> Difference {
 }
 
 fn wrong_effect(sightings: [Option<Sighting>; 2], thread: usize) -> Clash {
-    Clash { kind: Difference::WrongEffect, sightings, position: 0, thread }
+    Clash {
+        kind: Difference::WrongEffect,
+        sightings,
+        position: 0,
+        thread,
+    }
 }
 
 /// `decisions` says whether the branches correspond one to one, and `conditions` whether their
 /// conditions do too.
 pub fn first_clash(runs: [Run; 2], decisions: bool, conditions: bool) -> Option<Clash> {
-    let branches = if decisions { in_decisions(runs, conditions) } else { None };
-    let time = |clash: &Clash| clash.sightings[0].as_ref().map_or(Time::MAX, |seen| seen.time);
-    [branches, in_events(runs), in_end(runs), in_stores(runs)].into_iter().flatten().min_by_key(time)
+    let branches = if decisions {
+        in_decisions(runs, conditions)
+    } else {
+        None
+    };
+    let time = |clash: &Clash| {
+        clash.sightings[0]
+            .as_ref()
+            .map_or(Time::MAX, |seen| seen.time)
+    };
+    [branches, in_events(runs), in_end(runs), in_stores(runs)]
+        .into_iter()
+        .flatten()
+        .min_by_key(time)
 }
 
 fn in_decisions([before, after]: [Run; 2], conditions: bool) -> Option<Clash> {
@@ -109,7 +168,11 @@ fn in_decisions([before, after]: [Run; 2], conditions: bool) -> Option<Clash> {
     let ordinal = pairs.position(|(b, a)| !b.guessed && (a.guessed || a.choice != b.choice))?;
     let lost = after.trace.decisions[ordinal].guessed;
     (lost || conditions).then(|| Clash {
-        kind: if lost { Difference::LostValue } else { Difference::WrongValue },
+        kind: if lost {
+            Difference::LostValue
+        } else {
+            Difference::WrongValue
+        },
         sightings: [before.at_decision(ordinal), after.at_decision(ordinal)],
         position: 0,
         thread: 0,
@@ -118,16 +181,38 @@ fn in_decisions([before, after]: [Run; 2], conditions: bool) -> Option<Clash> {
 
 /// The second run cannot go on where the first had no trouble.
 fn in_end([before, after]: [Run; 2]) -> Option<Clash> {
-    let guess = after.trace.decisions.iter().position(|d| d.guessed && d.time == after.horizon);
+    let guess = after
+        .trace
+        .decisions
+        .iter()
+        .position(|d| d.guessed && d.time == after.horizon);
     let (sighting, thread) = match (guess, after.trace.end) {
         (Some(ordinal), _) => (after.at_decision(ordinal)?, 0),
-        (None, End::Stuck { step, time, cell, thread }) => {
-            (Sighting { at: after.program.steps[step].at, time, cells: smallvec![cell] }, thread)
-        }
+        (
+            None,
+            End::Stuck {
+                step,
+                time,
+                cell,
+                thread,
+            },
+        ) => (
+            Sighting {
+                at: after.program.steps[step].at,
+                time,
+                cells: smallvec![cell],
+            },
+            thread,
+        ),
         _ => return None,
     };
     let sightings = [None, Some(sighting)];
-    before.is_complete().then_some(Clash { kind: Difference::LostValue, sightings, position: 0, thread })
+    before.is_complete().then_some(Clash {
+        kind: Difference::LostValue,
+        sightings,
+        position: 0,
+        thread,
+    })
 }
 
 fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
@@ -144,7 +229,10 @@ fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
             _ => return None,
         };
         if before.operation(b.step).signature != after.operation(a.step).signature {
-            return Some(wrong_effect([before.at_event(b, 0..0), after.at_event(a, 0..0)], 0));
+            return Some(wrong_effect(
+                [before.at_event(b, 0..0), after.at_event(a, 0..0)],
+                0,
+            ));
         }
         if let clash @ Some(_) = in_operands(runs, b, a) {
             return clash;
@@ -153,16 +241,25 @@ fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
 }
 
 fn in_operands([before, after]: [Run; 2], b: &Event, a: &Event) -> Option<Clash> {
-    let ports = [(before, b), (after, a)].map(|(run, event)| run.program.ports(run.operation(event.step).reads));
-    let (expected, actual) = (&before.trace.words[b.words.range()], &after.trace.words[a.words.range()]);
+    let ports = [(before, b), (after, a)]
+        .map(|(run, event)| run.program.ports(run.operation(event.step).reads));
+    let (expected, actual) = (
+        &before.trace.words[b.words.range()],
+        &after.trace.words[a.words.range()],
+    );
     let compare = |port: &Port, window: Range<usize>| {
         port.cells.range().enumerate().find_map(|(position, at)| {
-            let found = actual[window.clone()].get(position).unwrap_or(&Word::UNDEFINED);
+            let found = actual[window.clone()]
+                .get(position)
+                .unwrap_or(&Word::UNDEFINED);
             let differs = |&t: &usize| !expected[at].share(t).allows(found.share(t));
             let thread = threads(before.observers(b, at)).find(differs)?;
             Some(Clash {
                 kind: kind_of(expected[at].share(thread), found.share(thread)),
-                sightings: [before.at_event(b, port.cells.range()), after.at_event(a, window.clone())],
+                sightings: [
+                    before.at_event(b, port.cells.range()),
+                    after.at_event(a, window.clone()),
+                ],
                 position,
                 thread,
             })
@@ -184,10 +281,22 @@ fn in_operands([before, after]: [Run; 2], b: &Event, a: &Event) -> Option<Clash>
 }
 
 fn in_stores([before, after]: [Run; 2]) -> Option<Clash> {
-    let mut expected = before.trace.stores.iter().filter(|s| s.time < before.horizon).peekable();
-    let mut actual = after.trace.stores.iter().filter(|s| s.time < after.horizon).peekable();
-    let (mut wrong, mut missing, mut extra) = (None::<(&Stored, &Stored)>, None::<&Stored>, None::<&Stored>);
-    let earlier = |known: Option<&Stored>, new: &Stored| known.is_none_or(|known| new.time < known.time);
+    let mut expected = before
+        .trace
+        .stores
+        .iter()
+        .filter(|s| s.time < before.horizon)
+        .peekable();
+    let mut actual = after
+        .trace
+        .stores
+        .iter()
+        .filter(|s| s.time < after.horizon)
+        .peekable();
+    let (mut wrong, mut missing, mut extra) =
+        (None::<(&Stored, &Stored)>, None::<&Stored>, None::<&Stored>);
+    let earlier =
+        |known: Option<&Stored>, new: &Stored| known.is_none_or(|known| new.time < known.time);
     loop {
         match (expected.peek().copied(), actual.peek().copied()) {
             (None, None) => break,
@@ -199,7 +308,11 @@ fn in_stores([before, after]: [Run; 2]) -> Option<Clash> {
                 actual.next();
             }
             (Some(b), a) if a.is_none_or(|a| b.place < a.place) => {
-                missing = if earlier(missing, b) { Some(b) } else { missing };
+                missing = if earlier(missing, b) {
+                    Some(b)
+                } else {
+                    missing
+                };
                 expected.next();
             }
             (_, a) => {
@@ -208,14 +321,25 @@ fn in_stores([before, after]: [Run; 2]) -> Option<Clash> {
             }
         }
     }
-    let (missing, extra) = (missing.filter(|_| after.is_complete()), extra.filter(|_| before.is_complete()));
+    let (missing, extra) = (
+        missing.filter(|_| after.is_complete()),
+        extra.filter(|_| before.is_complete()),
+    );
     if let Some((b, a)) = wrong.filter(|&(b, _)| earlier(missing, b)) {
         let sightings = [before.at_store(b, 2..3), after.at_store(a, 2..3)];
         let thread = b.place.thread.into();
-        return Some(Clash { kind: kind_of(b.value, a.value), sightings, position: 0, thread });
+        return Some(Clash {
+            kind: kind_of(b.value, a.value),
+            sightings,
+            position: 0,
+            thread,
+        });
     }
     let thread = missing.or(extra)?.place.thread.into();
     // One store in the place of another has the wrong address, which its low half mostly shows.
-    let sightings = [missing.and_then(|b| before.at_store(b, 0..2)), extra.and_then(|a| after.at_store(a, 0..2))];
+    let sightings = [
+        missing.and_then(|b| before.at_store(b, 0..2)),
+        extra.and_then(|a| after.at_store(a, 0..2)),
+    ];
     Some(wrong_effect(sightings, thread))
 }

@@ -8,7 +8,12 @@ use crate::meaning::witness::{Log, Sighting};
 
 /// Whether a doubtful operation has a part in what was seen, or in the way there. Without a
 /// sighting, that is the whole run.
-pub fn is_tainted(program: &Program, log: &Log, seen: Option<&Sighting>, changes: &Changes) -> bool {
+pub fn is_tainted(
+    program: &Program,
+    log: &Log,
+    seen: Option<&Sighting>,
+    changes: &Changes,
+) -> bool {
     let mut tainted: IndexVec<Cell, bool> = index_vec![false; program.cells.len()];
     tainted[ASSERTED_ZERO] = true;
     let mut memory = false;
@@ -22,12 +27,14 @@ pub fn is_tainted(program: &Program, log: &Log, seen: Option<&Sighting>, changes
                 let unordered = step.operation().is_some_and(|operation| {
                     operation.kind == Kind::Effect(Effect::Store) && changes.memory_reordered
                 });
-                return unordered || seen.is_some_and(|seen| seen.cells.iter().any(|&c| tainted[c]));
+                return unordered
+                    || seen.is_some_and(|seen| seen.cells.iter().any(|&c| tainted[c]));
             }
             steps_left -= 1;
             scratch.clear();
             match &step.action {
                 Action::Move => scratch.extend(inputs.iter().map(|&cell| tainted[cell])),
+                Action::Clear(_) if step.only_waives() => {}
                 Action::Clear(_) => scratch.resize(outputs.len(), false),
                 Action::Apply(operation) => {
                     let from_inputs = inputs.iter().any(|&cell| tainted[cell]);
@@ -39,9 +46,13 @@ pub fn is_tainted(program: &Program, log: &Log, seen: Option<&Sighting>, changes
                 }
             }
             for (&cell, &taint) in outputs.iter().zip(&scratch) {
-                tainted[cell] = taint || tainted[cell] && program.diverges && program.cells[cell].vector;
+                tainted[cell] =
+                    taint || tainted[cell] && program.diverges && program.cells[cell].vector;
             }
-            if program.exec.is_some_and(|exec| exec.iter().any(|&cell| tainted[cell])) {
+            if program
+                .exec
+                .is_some_and(|exec| exec.iter().any(|&cell| tainted[cell]))
+            {
                 return true;
             }
         }

@@ -15,7 +15,12 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn new(seed: u64, run: u32, narrow_wave: bool, dictionary: &'a [u32]) -> Self {
-        Self { seed: mix(mix(0, seed), run.into()), run, narrow_wave, dictionary }
+        Self {
+            seed: mix(mix(0, seed), run.into()),
+            run,
+            narrow_wave,
+            dictionary,
+        }
     }
 
     #[inline]
@@ -43,7 +48,11 @@ impl<'a> Inputs<'a> {
     pub fn register(&self, bits: Bits, vector: bool, cell_mask: u32) -> Word {
         let key = (bits.owner.index() as u64) << 32 | u64::from(bits.index) << 8;
         let share = |thread| Share::defined(self.value(key | thread as u64) & cell_mask);
-        if vector { Word::from_fn(share) } else { Word::uniform(share(0)) }
+        if vector {
+            Word::from_fn(share)
+        } else {
+            Word::uniform(share(0))
+        }
     }
 
     /// The threads that enter, one bit each.

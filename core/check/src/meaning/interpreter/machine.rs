@@ -64,7 +64,12 @@ pub enum End {
     Finished,
     OutOfFuel,
     /// This step stores to an undefined address, or makes `$exec` undefined, because of `cell`.
-    Stuck { step: StepId, time: Time, cell: Cell, thread: usize },
+    Stuck {
+        step: StepId,
+        time: Time,
+        cell: Cell,
+        thread: usize,
+    },
     /// An instruction whose meaning is not known writes `$exec`.
     UnknownThreads,
 }
@@ -81,6 +86,8 @@ impl Watcher for () {}
 
 pub struct Machine<'a> {
     program: &'a Program,
+    /// Whether it is the second program of the comparison.
+    second: bool,
     inputs: Inputs<'a>,
     pub cells: IndexVec<Cell, Word>,
     /// One bit for each thread. A target without waves has one.
@@ -96,10 +103,14 @@ pub struct Machine<'a> {
     trace: Trace,
 }
 
-const ZERO: Word = Word { bits: [0; THREADS], undefined: [0; THREADS] };
+const ZERO: Word = Word {
+    bits: [0; THREADS],
+    undefined: [0; THREADS],
+};
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, inputs: Inputs<'a>) -> Self {
+    pub fn new(programs: [&'a Program; 2], side: usize, inputs: Inputs<'a>) -> Self {
+        let program = programs[side];
         let cell_mask = u32::MAX >> (32 - program.cell_bits);
         let initial = program.cells.iter().map(|info| match info.home {
             Home::Constant(value) => Word::uniform(Share::defined(value)),
@@ -113,6 +124,7 @@ impl<'a> Machine<'a> {
         }
         Self {
             program,
+            second: side == 1,
             inputs,
             cells,
             active,
@@ -130,16 +142,28 @@ impl<'a> Machine<'a> {
     /// Where `model` had to guess a decision, this run takes the same. Steps and nodes burn fuel.
     pub fn run(mut self, fuel: u32, model: &[Decision], watcher: &mut impl Watcher) -> Trace {
         watcher.started(&self);
-        self.trace.end = self.run_nodes(fuel, model, watcher).err().unwrap_or_default();
-        self.trace.stores.sort_unstable_by_key(|store| (store.place, store.time));
+        self.trace.end = self
+            .run_nodes(fuel, model, watcher)
+            .err()
+            .unwrap_or_default();
+        self.trace
+            .stores
+            .sort_unstable_by_key(|store| (store.place, store.time));
         self.trace
     }
 
-    fn run_nodes(&mut self, mut fuel: u32, model: &[Decision], watcher: &mut impl Watcher) -> Result<(), End> {
+    fn run_nodes(
+        &mut self,
+        mut fuel: u32,
+        model: &[Decision],
+        watcher: &mut impl Watcher,
+    ) -> Result<(), End> {
         let mut id = ENTRY;
         loop {
             let node = &self.program.nodes[id];
-            fuel = fuel.checked_sub(node.steps.len() as u32 + 1).ok_or(End::OutOfFuel)?;
+            fuel = fuel
+                .checked_sub(node.steps.len() as u32 + 1)
+                .ok_or(End::OutOfFuel)?;
             watcher.entered(id);
             for step in node.step_ids() {
                 let writers = self.active;
@@ -162,8 +186,17 @@ impl<'a> Machine<'a> {
         let value = self.cells[condition].share(0);
         let guessed = value.undefined & if count == 2 { 1 } else { u32::MAX } != 0;
         let arbitrary = guessed || model.get(ordinal).is_some_and(|decision| decision.guessed);
-        let choice = if arbitrary { self.inputs.noise(!ordinal as u64 - 1) as u32 } else { value.bits } % count;
-        self.trace.decisions.push(Decision { node, time: self.time, choice, guessed });
+        let choice = if arbitrary {
+            self.inputs.noise(!ordinal as u64 - 1) as u32
+        } else {
+            value.bits
+        } % count;
+        self.trace.decisions.push(Decision {
+            node,
+            time: self.time,
+            choice,
+            guessed,
+        });
         choice as usize
     }
 
@@ -173,7 +206,8 @@ impl<'a> Machine<'a> {
             self.cells[cell] = word;
         } else {
             let old = self.cells[cell];
-            self.cells[cell] = Word::from_fn(|t| if self.is_active(t) { word } else { old }.share(t));
+            self.cells[cell] =
+                Word::from_fn(|t| if self.is_active(t) { word } else { old }.share(t));
         }
     }
 
@@ -192,13 +226,17 @@ impl<'a> Machine<'a> {
                     self.write(*to, self.cells[*from]);
                 } else {
                     self.scratch.clear();
-                    self.scratch.extend(inputs.iter().map(|&cell| self.cells[cell]));
+                    self.scratch
+                        .extend(inputs.iter().map(|&cell| self.cells[cell]));
                     for (position, &cell) in outputs.iter().enumerate() {
                         self.write(cell, self.scratch[position]);
                     }
                 }
             }
-            Action::Clear(_) => outputs.iter().for_each(|&cell| self.write(cell, Word::UNDEFINED)),
+            Action::Clear(_) if self.second && step.only_waives() => {}
+            Action::Clear(_) => outputs
+                .iter()
+                .for_each(|&cell| self.write(cell, Word::UNDEFINED)),
             Action::Apply(operation) => self.apply(id, step, operation)?,
         }
         match program.exec {
@@ -217,8 +255,15 @@ impl<'a> Machine<'a> {
         let [low, high] = exec.map(|cell| self.cells[cell].share(0));
         if low.undefined | high.undefined != 0 {
             let mut sources = self.program.list(step.inputs).iter().copied();
-            let cell = sources.find(|&cell| self.cells[cell].undefined[0] != 0).unwrap_or(exec[0]);
-            return Err(End::Stuck { step: id, time: self.time, cell, thread: 0 });
+            let cell = sources
+                .find(|&cell| self.cells[cell].undefined[0] != 0)
+                .unwrap_or(exec[0]);
+            return Err(End::Stuck {
+                step: id,
+                time: self.time,
+                cell,
+                thread: 0,
+            });
         }
         self.active = (low.bits & 3 | (high.bits & 3) << 2) as u8;
         Ok(())
@@ -229,20 +274,34 @@ impl<'a> Machine<'a> {
             Share { bits, undefined: 0 } => Ok(u64::from(bits)),
             _ => Err(cell),
         };
-        let address = (half(halves[0])? | half(halves[1])? << 32).wrapping_add_signed(offset.into());
-        Ok(if self.threads == 1 { address & 0xffff_ffff } else { address })
+        let address =
+            (half(halves[0])? | half(halves[1])? << 32).wrapping_add_signed(offset.into());
+        Ok(if self.threads == 1 {
+            address & 0xffff_ffff
+        } else {
+            address
+        })
     }
 
     fn apply(&mut self, id: StepId, step: &Step, operation: &Operation) -> Result<(), End> {
-        let (inputs, outputs) = (self.program.list(step.inputs), self.program.list(step.outputs));
+        let (inputs, outputs) = (
+            self.program.list(step.inputs),
+            self.program.list(step.outputs),
+        );
         match operation.kind {
             Kind::Alu(alu) => {
-                let words = [0, 1, 2].map(|at| inputs.get(at).map_or(&ZERO, |&cell| &self.cells[cell]));
+                let words =
+                    [0, 1, 2].map(|at| inputs.get(at).map_or(&ZERO, |&cell| &self.cells[cell]));
                 self.write(outputs[0], evaluate(alu, words, self.active));
             }
+            Kind::Sum { scale, offset } => self.sum(step, operation, scale, offset),
             Kind::Load { offset, invariant } => {
                 let load = |thread: usize| self.load(inputs, offset, invariant, thread);
-                let word = if self.threads == 1 { Word::uniform(load(0)) } else { Word::from_fn(load) };
+                let word = if self.threads == 1 {
+                    Word::uniform(load(0))
+                } else {
+                    Word::from_fn(load)
+                };
                 self.write(outputs[0], word);
             }
             Kind::Store { offset } => self.store(id, inputs, offset)?,
@@ -255,27 +314,79 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    /// A byte of the result is defined if those up to it are in each operand.
+    fn sum(&mut self, step: &Step, operation: &Operation, scale: u8, offset: i32) {
+        let (mut total, mut defined) = (i64::from(offset) as u64, usize::MAX);
+        let ports = self.program.ports(operation.reads).iter().rev();
+        for (port, factor) in ports.zip([u64::from(scale), 1]) {
+            let bytes = self.program.list(step.inputs)[port.cells.range()].iter();
+            let bytes = bytes.map(|&cell| self.cells[cell].share(0));
+            defined = defined.min(bytes.clone().take_while(|byte| byte.undefined == 0).count());
+            let value = bytes
+                .rev()
+                .fold(0, |high, byte| high << 8 | u64::from(byte.bits));
+            total = total.wrapping_add(value.wrapping_mul(factor));
+        }
+        let outputs = self
+            .program
+            .list(step.outputs)
+            .iter()
+            .zip(total.to_le_bytes());
+        for (position, (&cell, byte)) in outputs.enumerate() {
+            let share = if position < defined {
+                Share::defined(byte.into())
+            } else {
+                Share::UNDEFINED
+            };
+            self.write(cell, Word::uniform(share));
+        }
+    }
+
     fn load(&self, address: &[Cell], offset: i32, invariant: bool, thread: usize) -> Share {
-        let Ok(address) = self.address(address, offset, thread) else { return Share::UNDEFINED };
-        let place = Place { epoch: self.epoch, thread: thread as u8, address };
+        let Ok(address) = self.address(address, offset, thread) else {
+            return Share::UNDEFINED;
+        };
+        let place = Place {
+            epoch: self.epoch,
+            thread: thread as u8,
+            address,
+        };
         let stored = self.memory.get(&place).filter(|_| !invariant);
         let epoch = if invariant { 0 } else { self.epoch };
-        stored.copied().unwrap_or_else(|| Share::defined(self.inputs.value(mix(epoch.into(), address))))
+        stored
+            .copied()
+            .unwrap_or_else(|| Share::defined(self.inputs.value(mix(epoch.into(), address))))
     }
 
     fn store(&mut self, step: StepId, inputs: &[Cell], offset: i32) -> Result<(), End> {
         let (time, runs) = (self.time, self.cells[inputs[3]].share(0));
-        let stuck = |cell, thread| End::Stuck { step, time, cell, thread };
+        let stuck = |cell, thread| End::Stuck {
+            step,
+            time,
+            cell,
+            thread,
+        };
         if runs.undefined & 1 == 1 {
             return Err(stuck(inputs[3], 0));
         }
         for thread in 0..self.threads {
             if runs.bits & 1 == 1 && self.is_active(thread) {
-                let address = self.address(inputs, offset, thread).map_err(|cell| stuck(cell, thread))?;
-                let place = Place { epoch: self.epoch, thread: thread as u8, address };
+                let address = self
+                    .address(inputs, offset, thread)
+                    .map_err(|cell| stuck(cell, thread))?;
+                let place = Place {
+                    epoch: self.epoch,
+                    thread: thread as u8,
+                    address,
+                };
                 let value = self.cells[inputs[2]].share(thread);
                 self.memory.insert(place, value);
-                self.trace.stores.push(Stored { place, step, time, value });
+                self.trace.stores.push(Stored {
+                    place,
+                    step,
+                    time,
+                    value,
+                });
             }
         }
         Ok(())
@@ -313,7 +424,11 @@ impl<'a> Machine<'a> {
     fn make_up(&mut self, operation: &Operation, outputs: &[Cell], seeds: [Option<u64>; THREADS]) {
         let uniform = seeds.iter().all(|&seed| seed == seeds[0]);
         let mut active = (0..THREADS).filter(|&thread| self.is_active(thread));
-        let common = if uniform { seeds[0] } else { active.try_fold(0, |all, t| Some(mix(all, seeds[t]?))) };
+        let common = if uniform {
+            seeds[0]
+        } else {
+            active.try_fold(0, |all, t| Some(mix(all, seeds[t]?)))
+        };
         for (position, &cell) in outputs.iter().enumerate() {
             let key = self.program.output_key(operation, position);
             let share = |seed: Option<u64>| match seed {
@@ -335,20 +450,33 @@ impl<'a> Machine<'a> {
         }
         let step = &self.program.steps[id];
         let start = self.trace.words.len();
-        self.trace.words.extend(self.program.list(step.inputs).iter().map(|&cell| self.cells[cell]));
+        self.trace.words.extend(
+            self.program
+                .list(step.inputs)
+                .iter()
+                .map(|&cell| self.cells[cell]),
+        );
         let words = Span::new(start..self.trace.words.len());
-        self.trace.events.push(Event { step: id, time: self.time, active: self.active, words });
+        self.trace.events.push(Event {
+            step: id,
+            time: self.time,
+            active: self.active,
+            words,
+        });
         self.unknown_writes += 1;
         if effect == Effect::Call {
             self.epoch += 1;
             self.memory.clear();
         }
         // The inputs are compared where they are observed, so the results need not depend on them.
-        let seed = self.inputs.noise(mix(operation.signature, self.unknown_writes));
+        let seed = self
+            .inputs
+            .noise(mix(operation.signature, self.unknown_writes));
         for (position, &cell) in self.program.list(step.outputs).iter().enumerate() {
             let key = mix(seed, self.program.output_key(operation, position).into());
             let vector = self.program.cells[cell].vector;
-            let share = |t: usize| mix(key, if vector { t as u64 } else { 0 }) as u32 & self.cell_mask;
+            let share =
+                |t: usize| mix(key, if vector { t as u64 } else { 0 }) as u32 & self.cell_mask;
             self.write(cell, Word::from_fn(|thread| Share::defined(share(thread))));
         }
     }

@@ -70,13 +70,20 @@ fn value_of(share: Share) -> Value {
     match share.undefined {
         0 => Value::Number(share.bits),
         u32::MAX => Value::Undefined,
-        undefined => Value::Partly { bits: share.bits, undefined },
+        undefined => Value::Partly {
+            bits: share.bits,
+            undefined,
+        },
     }
 }
 
 impl Watcher for Logger<'_> {
     fn started(&mut self, machine: &Machine) {
-        self.log.initial = machine.cells.iter().map(|word| value_of(word.share(self.thread))).collect();
+        self.log.initial = machine
+            .cells
+            .iter()
+            .map(|word| value_of(word.share(self.thread)))
+            .collect();
     }
 
     fn entered(&mut self, node: NodeId) {
@@ -114,10 +121,13 @@ impl Interpreter<'_> {
 
     /// Looks for a difference with inputs near the first program's constants.
     pub fn search(&self, runs: Range<u32>) -> Option<Verdict> {
-        let constants = self.pair.programs[0].cells.iter().filter_map(|info| match info.home {
-            Home::Constant(value) => Some(value),
-            _ => None,
-        });
+        let constants = self.pair.programs[0]
+            .cells
+            .iter()
+            .filter_map(|info| match info.home {
+                Home::Constant(value) => Some(value),
+                _ => None,
+            });
         let dictionary: Vec<u32> = constants.collect();
         runs.into_iter().find_map(|run| {
             let words = if run % 8 < 4 { &dictionary[..] } else { &[] };
@@ -129,21 +139,28 @@ impl Interpreter<'_> {
         })
     }
 
-    fn try_inputs(&self, inputs: Inputs, [kept_before, kept_after]: [&mut Option<Trace>; 2]) -> Outcome {
-        let [before, after] = self.pair.programs;
+    fn try_inputs(
+        &self,
+        inputs: Inputs,
+        [kept_before, kept_after]: [&mut Option<Trace>; 2],
+    ) -> Outcome {
+        let programs @ [before, after] = self.pair.programs;
         let mut fuels = [fuel(before), fuel(after)];
-        let expected =
-            &*kept_before.get_or_insert_with(|| Machine::new(before, inputs).run(fuels[0], &[], &mut ()));
+        let expected = &*kept_before
+            .get_or_insert_with(|| Machine::new(programs, 0, inputs).run(fuels[0], &[], &mut ()));
         let same_shape = self.pair.shape().is_some();
         let guided = same_shape && expected.decisions.iter().any(|decision| decision.guessed);
         let model = if guided { &expected.decisions[..] } else { &[] };
-        let mut actual = Machine::new(after, inputs).run(fuels[1], model, &mut ());
+        let mut actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
         let retried = actual.end == End::OutOfFuel && expected.end != End::OutOfFuel;
         if retried {
             fuels[1] = fuels[0].max(fuels[1]).saturating_mul(PATIENCE);
-            actual = Machine::new(after, inputs).run(fuels[1], model, &mut ());
+            actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
         }
-        let runs = [Run::new(before, expected, same_shape), Run::new(after, &actual, same_shape)];
+        let runs = [
+            Run::new(before, expected, same_shape),
+            Run::new(after, &actual, same_shape),
+        ];
         // Counting operations is only worth it once a branch goes another way.
         let clash = first_clash(runs, same_shape, true).and_then(|clash| {
             let changes = self.pair.changes();
@@ -154,27 +171,42 @@ impl Interpreter<'_> {
         });
         let outcome = match (clash, expected.end, actual.end) {
             (Some(clash), ..) => self.explain(&clash, inputs, fuels, model),
-            (_, End::Finished, End::OutOfFuel) if runs[0].is_complete() => Outcome::Doubtful(Reason::OutOfFuel),
-            (_, End::Finished, End::UnknownThreads) => Outcome::Doubtful(Reason::ChangedInstructions),
+            (_, End::Finished, End::OutOfFuel) if runs[0].is_complete() => {
+                Outcome::Doubtful(Reason::OutOfFuel)
+            }
+            (_, End::Finished, End::UnknownThreads) => {
+                Outcome::Doubtful(Reason::ChangedInstructions)
+            }
             _ if runs.iter().all(Run::observes_something) => Outcome::Agrees,
             (_, End::OutOfFuel, _) => Outcome::Silent(Reason::OutOfFuel),
             _ if runs[0].is_complete() => Outcome::Silent(Reason::NothingObserved),
             _ => Outcome::Silent(Reason::UndefinedControl),
         };
-        *kept_after = (!guided && !retried).then_some(actual);
+        *kept_after = (!guided && !retried && !after.waives).then_some(actual);
         outcome
     }
 
-    fn explain(&self, clash: &Clash, inputs: Inputs, fuels: [u32; 2], model: &[Decision]) -> Outcome {
+    fn explain(
+        &self,
+        clash: &Clash,
+        inputs: Inputs,
+        fuels: [u32; 2],
+        model: &[Decision],
+    ) -> Outcome {
         let changes: &Changes = self.pair.changes();
-        if changes.effects_replaced {
+        // A guess is only the same on both sides if the branch is.
+        if changes.effects_replaced || !model.is_empty() && !changes.only_moves {
             return Outcome::Doubtful(Reason::ChangedInstructions);
         }
         let logs = [0, 1].map(|side| {
             let program = self.pair.programs[side];
-            let mut logger = Logger { program, thread: clash.thread, log: Log::default() };
+            let mut logger = Logger {
+                program,
+                thread: clash.thread,
+                log: Log::default(),
+            };
             let model = if side == 0 { &[] } else { model };
-            Machine::new(program, inputs).run(fuels[side], model, &mut logger);
+            Machine::new(self.pair.programs, side, inputs).run(fuels[side], model, &mut logger);
             logger.log
         });
         let tainted = |side: usize| {
@@ -183,11 +215,18 @@ impl Interpreter<'_> {
             if let (Some(sighting), 0, Difference::LostValue) = (&mut sighting, side, clash.kind) {
                 sighting.cells.clear();
             }
-            doubt::is_tainted(self.pair.programs[side], &logs[side], sighting.as_ref(), changes)
+            doubt::is_tainted(
+                self.pair.programs[side],
+                &logs[side],
+                sighting.as_ref(),
+                changes,
+            )
         };
         if tainted(0) || tainted(1) {
             return Outcome::Doubtful(Reason::ChangedInstructions);
         }
-        Outcome::Differs(Verdict::Differs(Box::new(self.pair.witness(clash, &logs, true))))
+        Outcome::Differs(Verdict::Differs(Box::new(
+            self.pair.witness(clash, &logs, true),
+        )))
     }
 }

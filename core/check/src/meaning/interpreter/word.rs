@@ -22,7 +22,10 @@ pub struct Share {
 }
 
 impl Share {
-    pub const UNDEFINED: Self = Self { bits: 0, undefined: u32::MAX };
+    pub const UNDEFINED: Self = Self {
+        bits: 0,
+        undefined: u32::MAX,
+    };
 
     #[inline]
     pub fn defined(bits: u32) -> Self {
@@ -37,11 +40,17 @@ impl Share {
 }
 
 impl Word {
-    pub const UNDEFINED: Self = Self { bits: [0; THREADS], undefined: [u32::MAX; THREADS] };
+    pub const UNDEFINED: Self = Self {
+        bits: [0; THREADS],
+        undefined: [u32::MAX; THREADS],
+    };
 
     #[inline]
     pub fn uniform(share: Share) -> Self {
-        Self { bits: [share.bits; THREADS], undefined: [share.undefined; THREADS] }
+        Self {
+            bits: [share.bits; THREADS],
+            undefined: [share.undefined; THREADS],
+        }
     }
 
     #[inline]
@@ -55,7 +64,10 @@ impl Word {
 
     #[inline]
     pub fn share(&self, thread: usize) -> Share {
-        Share { bits: self.bits[thread], undefined: self.undefined[thread] }
+        Share {
+            bits: self.bits[thread],
+            undefined: self.undefined[thread],
+        }
     }
 }
 
@@ -79,7 +91,10 @@ fn condition(code: u8, flags: Share) -> Share {
         10 => (N | V, n == v),
         _ => (N | V | Z, !z && n == v),
     };
-    Share { bits: holds.into(), undefined: u32::from(flags.undefined & needed != 0) }
+    Share {
+        bits: holds.into(),
+        undefined: u32::from(flags.undefined & needed != 0),
+    }
 }
 
 /// For operations of which one undefined input bit spoils the whole result.
@@ -96,12 +111,18 @@ fn strict([a, b, c]: [&Word; 3], result: impl Fn(u32, u32, u32) -> u32) -> Word 
 #[inline]
 fn and(a: Share, b: Share) -> Share {
     let maybe_set = (a.bits | a.undefined) & (b.bits | b.undefined);
-    Share { bits: a.bits & b.bits, undefined: (a.undefined | b.undefined) & maybe_set }
+    Share {
+        bits: a.bits & b.bits,
+        undefined: (a.undefined | b.undefined) & maybe_set,
+    }
 }
 
 #[inline]
 fn not(a: Share) -> Share {
-    Share { bits: !(a.bits | a.undefined), undefined: a.undefined }
+    Share {
+        bits: !(a.bits | a.undefined),
+        undefined: a.undefined,
+    }
 }
 
 /// Inputs that the operation lacks are defined zeros. `active` has a bit for each thread.
@@ -122,21 +143,32 @@ pub fn evaluate(alu: Alu, inputs: [&Word; 3], active: u8) -> Word {
         Alu::NotBelow => strict(inputs, |a, b, _| (a >= b).into()),
         Alu::Less => strict(inputs, |a, b, _| (signed(a) < signed(b)).into()),
         Alu::NotLess => strict(inputs, |a, b, _| (signed(a) >= signed(b)).into()),
-        Alu::Carry => {
-            strict(inputs, |a, b, c| ((u64::from(a) + u64::from(b) + u64::from(c)) >> 32) as u32)
-        }
-        Alu::AddOverflows => strict(inputs, |a, b, _| signed(a).overflowing_add(signed(b)).1.into()),
-        Alu::SubOverflows => strict(inputs, |a, b, _| signed(a).overflowing_sub(signed(b)).1.into()),
+        Alu::Carry => strict(inputs, |a, b, c| {
+            ((u64::from(a) + u64::from(b) + u64::from(c)) >> 32) as u32
+        }),
+        Alu::AddOverflows => strict(inputs, |a, b, _| {
+            signed(a).overflowing_add(signed(b)).1.into()
+        }),
+        Alu::SubOverflows => strict(inputs, |a, b, _| {
+            signed(a).overflowing_sub(signed(b)).1.into()
+        }),
         Alu::AddFlags => strict(inputs, |a, b, _| {
             let (sum, carry) = a.overflowing_add(b);
             flags(sum, carry, signed(a).overflowing_add(signed(b)).1)
         }),
         Alu::SubFlags => strict(inputs, |a, b, _| {
-            flags(a.wrapping_sub(b), a >= b, signed(a).overflowing_sub(signed(b)).1)
+            flags(
+                a.wrapping_sub(b),
+                a >= b,
+                signed(a).overflowing_sub(signed(b)).1,
+            )
         }),
         Alu::SignFlags => {
             let known = strict(inputs, |a, _, _| flags(a, false, false));
-            Word { undefined: known.undefined.map(|bits| bits | C | V), ..known }
+            Word {
+                undefined: known.undefined.map(|bits| bits | C | V),
+                ..known
+            }
         }
         Alu::Condition(code) => Word::from_fn(|t| condition(code, a.share(t))),
         Alu::And => Word::from_fn(|t| and(a.share(t), b.share(t))),
@@ -148,7 +180,10 @@ pub fn evaluate(alu: Alu, inputs: [&Word; 3], active: u8) -> Word {
         }),
         Alu::Nonzero => Word::from_fn(|t| {
             let set = a.bits[t] | b.bits[t] != 0;
-            Share { bits: set.into(), undefined: u32::from(!set && a.undefined[t] | b.undefined[t] != 0) }
+            Share {
+                bits: set.into(),
+                undefined: u32::from(!set && a.undefined[t] | b.undefined[t] != 0),
+            }
         }),
         Alu::Select => Word::from_fn(|t| match (c.undefined[t] & 1, c.bits[t] & 1) {
             (0, 1) => a.share(t),
@@ -158,12 +193,18 @@ pub fn evaluate(alu: Alu, inputs: [&Word; 3], active: u8) -> Word {
         Alu::Ballot(half) => {
             let first = 2 * usize::from(half);
             let gather = |of: [u32; THREADS]| of[first] & 1 | (of[first + 1] & 1) << 1;
-            let votes = Share { bits: gather(a.bits), undefined: gather(a.undefined) };
+            let votes = Share {
+                bits: gather(a.bits),
+                undefined: gather(a.undefined),
+            };
             Word::uniform(and(votes, b.share(0)))
         }
         Alu::ThreadBit => Word::from_fn(|t| {
             let half = inputs[t / 2].share(0);
-            Share { bits: half.bits >> (t % 2) & 1, undefined: half.undefined >> (t % 2) & 1 }
+            Share {
+                bits: half.bits >> (t % 2) & 1,
+                undefined: half.undefined >> (t % 2) & 1,
+            }
         }),
         Alu::FirstActive => match active {
             0 => Word::UNDEFINED,

@@ -1,6 +1,6 @@
 //! AMDGPU arithmetic, memory and spills: the palette, and the forms that llc folds it into.
 
-use mirfuzz_ir::{Inst, Operand};
+use mirfuzz_ir::{Inst, Operand, op};
 
 use super::Lowerer;
 use super::cells::Cells;
@@ -13,7 +13,11 @@ fn comparison(name: &str) -> Option<(Alu, bool)> {
         (relation, "I32") => (relation, true),
         _ => return None,
     };
-    let (less, not_less) = if signed { (Alu::Less, Alu::NotLess) } else { (Alu::Below, Alu::NotBelow) };
+    let (less, not_less) = if signed {
+        (Alu::Less, Alu::NotLess)
+    } else {
+        (Alu::Below, Alu::NotBelow)
+    };
     Some(match relation {
         "EQ" => (Alu::Equal, false),
         "NE" | "LG" => (Alu::NotEqual, false),
@@ -26,7 +30,10 @@ fn comparison(name: &str) -> Option<(Alu, bool)> {
 }
 
 fn all_zero(inst: &Inst, indexes: impl IntoIterator<Item = usize>) -> Option<()> {
-    indexes.into_iter().all(|index| inst.imm(index) == Some(0)).then_some(())
+    indexes
+        .into_iter()
+        .all(|index| inst.imm(index) == Some(0))
+        .then_some(())
 }
 
 /// Whether the modifiers from `first` on change nothing.
@@ -36,7 +43,11 @@ fn unmodified(inst: &Inst, first: usize) -> Option<()> {
 
 impl Lowerer<'_> {
     pub(super) fn amdgpu(&mut self, inst: &Inst, name: &str) -> Option<()> {
-        if let Some(name) = name.strip_prefix("S_") {
+        if name == "S_SETPC_B64_return" {
+            // What `SI_RETURN` expands to.
+            self.opaque(&Inst::new(op::SI_RETURN, inst.operands.get(1..)?.to_vec()));
+            Some(())
+        } else if let Some(name) = name.strip_prefix("S_") {
             self.scalar(inst, name.strip_suffix("_term").unwrap_or(name))
         } else if let Some(name) = name.strip_prefix("V_") {
             self.vector(inst, name)
@@ -73,7 +84,14 @@ impl Lowerer<'_> {
 
     fn compare(&mut self, name: &str, left: Cell, right: Cell) -> Option<Cell> {
         let (alu, reversed) = comparison(name)?;
-        Some(self.alu(alu, &if reversed { [right, left] } else { [left, right] }))
+        Some(self.alu(
+            alu,
+            &if reversed {
+                [right, left]
+            } else {
+                [left, right]
+            },
+        ))
     }
 
     fn scalar(&mut self, inst: &Inst, name: &str) -> Option<()> {
@@ -82,10 +100,23 @@ impl Lowerer<'_> {
             if name.starts_with("CMPK_") {
                 let imm = inst.imm(1)?;
                 let signed = name.ends_with("I32");
-                right = self.constant(if signed { imm as i16 as u32 } else { u32::from(imm as u16) });
+                right = self.constant(if signed {
+                    imm as i16 as u32
+                } else {
+                    u32::from(imm as u16)
+                });
             }
             let truth = self.compare(relation, left, right)?;
             self.set_scc(inst, |_| Some(truth));
+            return Some(());
+        }
+        if let "BITCMP0_B32" | "BITCMP1_B32" = name {
+            let inputs = [self.word(inst, 0)?, self.word(inst, 1)?];
+            let shifted = self.alu(Alu::ShiftRight, &inputs);
+            let bit = self.alu_with(Alu::And, shifted, 1);
+            self.set_scc(inst, |this| {
+                Some(this.alu_with(Alu::Equal, bit, (name == "BITCMP1_B32").into()))
+            });
             return Some(());
         }
         if name.starts_with("LOAD_DWORD") && name.trim_end_matches("_ec").ends_with("_IMM") {
@@ -105,7 +136,10 @@ impl Lowerer<'_> {
             "CSELECT_B32" | "CSELECT_B64" => {
                 let (yes, no) = (self.source(inst, 1, count)?, self.source(inst, 2, count)?);
                 let scc = self.implicit_use(inst, "scc")?[0];
-                yes.iter().zip(no).map(|(&yes, no)| self.alu(Alu::Select, &[yes, no, scc])).collect()
+                yes.iter()
+                    .zip(no)
+                    .map(|(&yes, no)| self.alu(Alu::Select, &[yes, no, scc]))
+                    .collect()
             }
             _ => match name.strip_suffix("_B32").or(name.strip_suffix("_B64")) {
                 Some(name) => self.scalar_logic(inst, name, count)?,
@@ -135,7 +169,11 @@ impl Lowerer<'_> {
             _ => return None,
         };
         let result = self.alu_each(alu, left, right);
-        let ones = if inverted { ones(self) } else { return Some(result) };
+        let ones = if inverted {
+            ones(self)
+        } else {
+            return Some(result);
+        };
         Some(self.alu_each(Alu::Xor, &result, &ones))
     }
 
@@ -143,7 +181,10 @@ impl Lowerer<'_> {
         let left = self.source(inst, 1, count)?;
         if let Some(name) = name.strip_suffix("_SAVEEXEC") {
             let exec = self.exec(count);
-            let (new, old) = (self.logic(name, &left, &exec)?, self.temporaries(exec.len()));
+            let (new, old) = (
+                self.logic(name, &left, &exec)?,
+                self.temporaries(exec.len()),
+            );
             self.copy(&old, &exec);
             self.copy(&exec, &new);
             self.set_scc(inst, |this| this.nonzero(&new));
@@ -229,7 +270,10 @@ impl Lowerer<'_> {
             _ => return None,
         };
         unmodified(inst, sources.iter().max()? + 1)?;
-        let inputs: Option<Cells> = sources.iter().map(|&index| self.word(inst, index)).collect();
+        let inputs: Option<Cells> = sources
+            .iter()
+            .map(|&index| self.word(inst, index))
+            .collect();
         let result = self.alu(alu, &inputs?);
         self.define_at(inst, 0, &[result])
     }
@@ -240,7 +284,11 @@ impl Lowerer<'_> {
             let mask = self.mask(inst, 5).or_else(|| self.source(inst, 5, 2))?;
             (self.word(inst, 2)?, self.word(inst, 4)?, mask)
         } else {
-            (self.word(inst, 1)?, self.word(inst, 2)?, self.implicit_use(inst, "vcc")?)
+            (
+                self.word(inst, 1)?,
+                self.word(inst, 2)?,
+                self.implicit_use(inst, "vcc")?,
+            )
         };
         let bit = self.alu(Alu::ThreadBit, &[mask[0], mask[mask.len() - 1]]);
         let result = self.alu(Alu::Select, &[yes, no, bit]);
@@ -269,7 +317,9 @@ impl Lowerer<'_> {
 
     fn amdgpu_spill(&mut self, inst: &Inst, name: &str) -> Option<()> {
         let (file, direction) = name.split_once('_')?;
-        let (reg, Operand::Stack(slot)) = (inst.reg(0)?, inst.operands.get(1)?) else { return None };
+        let (reg, Operand::Stack(slot)) = (inst.reg(0)?, inst.operands.get(1)?) else {
+            return None;
+        };
         self.function.stack.get(*slot)?;
         let cells = self.read(reg);
         let offset = inst.imm(3).unwrap_or(0);

@@ -18,9 +18,16 @@ const MAX_BYTES: u64 = 1024;
 fn generic_bits(ty: &str) -> Option<u32> {
     if let Some(vector) = ty.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) {
         let (count, element) = vector.trim_start_matches("vscale x ").split_once(" x ")?;
-        return count.parse::<u32>().ok()?.checked_mul(generic_bits(element)?);
+        return count
+            .parse::<u32>()
+            .ok()?
+            .checked_mul(generic_bits(element)?);
     }
-    if ty.starts_with('p') { Some(64) } else { ty.strip_prefix('s')?.parse().ok() }
+    if ty.starts_with('p') {
+        Some(64)
+    } else {
+        ty.strip_prefix('s')?.parse().ok()
+    }
 }
 
 impl Lowerer<'_> {
@@ -44,20 +51,33 @@ impl Lowerer<'_> {
 
     pub(super) fn constant(&mut self, value: u32) -> Cell {
         let cells = &mut self.program.cells;
-        let new = || cells.push(CellInfo { home: Home::Constant(value), vector: false });
+        let new = || {
+            cells.push(CellInfo {
+                home: Home::Constant(value),
+                vector: false,
+            })
+        };
         *self.constants.entry(value).or_insert_with(new)
     }
 
     /// `value`, sign-extended or cut to `count` cells.
     pub(super) fn constants(&mut self, value: i64, count: usize) -> Cells {
         let bits = self.layouts.cell_bits;
-        let share = |index: u32| (value >> (index * bits).min(63)) as u32 & (u32::MAX >> (32 - bits));
-        (0..count as u32).map(|index| self.constant(share(index))).collect()
+        let share =
+            |index: u32| (value >> (index * bits).min(63)) as u32 & (u32::MAX >> (32 - bits));
+        (0..count as u32)
+            .map(|index| self.constant(share(index)))
+            .collect()
     }
 
     fn physical_cell(&mut self, bits: Bits, vector: bool) -> Cell {
         let cells = &mut self.program.cells;
-        let new = || cells.push(CellInfo { home: Home::Physical(bits), vector });
+        let new = || {
+            cells.push(CellInfo {
+                home: Home::Physical(bits),
+                vector,
+            })
+        };
         *self.physical.entry(bits).or_insert_with(new)
     }
 
@@ -69,9 +89,11 @@ impl Lowerer<'_> {
     pub(super) fn physical_cells(&mut self, reg: PhysReg) -> Cells {
         match self.layouts.reg(reg).filter(|layout| !layout.too_small) {
             Some(layout) if layout.zero => self.constants(0, layout.cells.len()),
-            Some(layout) => {
-                layout.cells.iter().map(|&bits| self.physical_cell(bits, layout.vector)).collect()
-            }
+            Some(layout) => layout
+                .cells
+                .iter()
+                .map(|&bits| self.physical_cell(bits, layout.vector))
+                .collect(),
             None => self.unknown_register(),
         }
     }
@@ -91,15 +113,23 @@ impl Lowerer<'_> {
             },
         };
         let first = self.first_cells[vreg].unwrap_or_else(|| {
-            let (first, vector) = (self.program.cells.next_idx(), layout.is_some_and(|l| l.vector));
+            let (first, vector) = (
+                self.program.cells.next_idx(),
+                layout.is_some_and(|l| l.vector),
+            );
             for position in 0..count as u16 {
                 self.new_cell(Home::Virtual(vreg, position), vector);
             }
             *self.first_cells[vreg].insert(first)
         });
-        let Some(sub) = sub else { return (0..count).map(|position| first + position).collect() };
+        let Some(sub) = sub else {
+            return (0..count).map(|position| first + position).collect();
+        };
         match layout.and_then(|layout| layout.positions(sub)) {
-            Some(positions) => positions.iter().map(|&at| first + usize::from(at)).collect(),
+            Some(positions) => positions
+                .iter()
+                .map(|&at| first + usize::from(at))
+                .collect(),
             None => self.unknown_register(),
         }
     }
@@ -123,17 +153,27 @@ impl Lowerer<'_> {
 
     /// The top half of the 64-bit register whose low half the operand names, if writes reach it.
     pub(super) fn top_half(&mut self, operand: &RegOperand) -> Cells {
-        let Some(low_half) = self.layouts.low_half else { return Cells::new() };
+        let Some(low_half) = self.layouts.low_half else {
+            return Cells::new();
+        };
         match operand.reg {
             Reg::Virt(vreg) if operand.sub == Some(low_half) => {
                 let count = self.layouts.cells_in(32);
-                self.virtual_cells(vreg, None).into_iter().skip(count).take(count).collect()
+                self.virtual_cells(vreg, None)
+                    .into_iter()
+                    .skip(count)
+                    .take(count)
+                    .collect()
             }
             Reg::Phys(reg) => {
                 let part = self.target.part(reg, operand.sub);
-                let layout = part.and_then(|part| self.layouts.reg(part)).filter(|l| !l.zero);
+                let layout = part
+                    .and_then(|part| self.layouts.reg(part))
+                    .filter(|l| !l.zero);
                 let top = layout.map_or(&[][..], |layout| &layout.top_half);
-                top.iter().map(|&bits| self.physical_cell(bits, false)).collect()
+                top.iter()
+                    .map(|&bits| self.physical_cell(bits, false))
+                    .collect()
             }
             _ => Cells::new(),
         }
@@ -143,7 +183,26 @@ impl Lowerer<'_> {
     pub(super) fn read(&mut self, operand: &RegOperand) -> Cells {
         let mut cells = self.cells(operand);
         if operand.is_undef() {
-            cells.fill(UNDEFINED);
+            // A widened move reads `undef $d3, implicit $s6`: the part is real.
+            let inst = self.function.blocks[self.at.block].insts.get(self.at.index);
+            let parts = inst.filter(|_| operand.reg.phys().is_some() && !operand.is_implicit());
+            let parts = parts.into_iter().flat_map(Inst::uses).filter(|part| {
+                let regs = operand.reg.phys().zip(part.reg.phys());
+                part.is_implicit()
+                    && !part.is_undef()
+                    && regs.is_some_and(|(whole, part)| {
+                        whole != part && self.target.covers(whole, part)
+                    })
+            });
+            let parts: SmallVec<[_; 2]> = parts.collect();
+            let real: Cells = parts
+                .into_iter()
+                .flat_map(|part| self.cells(part))
+                .collect();
+            cells
+                .iter_mut()
+                .filter(|cell| !real.contains(cell))
+                .for_each(|cell| *cell = UNDEFINED);
         }
         cells
     }
@@ -183,7 +242,9 @@ impl Lowerer<'_> {
         vector: bool,
     ) -> Option<Cells> {
         let cell_bytes = self.layouts.cell_bits as usize / 8;
-        let offset = usize::try_from(offset).ok().filter(|offset| offset % cell_bytes == 0)?;
+        let offset = usize::try_from(offset)
+            .ok()
+            .filter(|offset| offset % cell_bytes == 0)?;
         let (first, size) = match self.slots.get(&(slot, vector)) {
             Some(&known) => known,
             None => {
@@ -196,7 +257,13 @@ impl Lowerer<'_> {
                 made
             }
         };
-        let cell = |position| if position < size { first + position } else { UNDEFINED };
+        let cell = |position| {
+            if position < size {
+                first + position
+            } else {
+                UNDEFINED
+            }
+        };
         Some((offset / cell_bytes..).take(count).map(cell).collect())
     }
 

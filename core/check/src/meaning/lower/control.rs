@@ -53,17 +53,30 @@ impl Lowerer<'_> {
     pub(super) fn collect_phis(&mut self) {
         let function = self.function;
         for (block, contents) in function.blocks.iter_enumerated() {
-            let phis = contents.insts.iter().enumerate().filter(|(_, inst)| inst.is_phi());
+            let phis = contents
+                .insts
+                .iter()
+                .enumerate()
+                .filter(|(_, inst)| inst.is_phi());
             for (index, inst) in phis {
                 let Some(def) = inst.reg(0) else { continue };
                 let (phi, result) = (InstRef { block, index }, self.cells(def));
                 let vector = self.is_vector(&result);
-                let cells = result.iter().map(|_| self.new_cell(Home::Temporary, vector)).collect();
+                let cells = result
+                    .iter()
+                    .map(|_| self.new_cell(Home::Temporary, vector))
+                    .collect();
                 self.phi_cells.insert(phi, cells);
                 for (&source, from) in inst.phi_inputs() {
                     let insts = &function.blocks[from].insts[function.first_terminator(from)..];
-                    let late = insts.iter().flat_map(Inst::defs).any(|def| def.reg == source.reg);
-                    self.phi_inputs.entry(from).or_default().push(PhiInput { phi, source, late });
+                    let late = insts
+                        .iter()
+                        .flat_map(Inst::defs)
+                        .any(|def| def.reg == source.reg);
+                    self.phi_inputs
+                        .entry(from)
+                        .or_default()
+                        .push(PhiInput { phi, source, late });
                 }
             }
         }
@@ -72,7 +85,9 @@ impl Lowerer<'_> {
     /// Hands over the inputs that `terminator` defines, or for `None` those that none defines.
     pub(super) fn give_phi_inputs(&mut self, terminator: Option<&Inst>) {
         let at = self.at;
-        let Some(inputs) = self.phi_inputs.remove(&at.block) else { return };
+        let Some(inputs) = self.phi_inputs.remove(&at.block) else {
+            return;
+        };
         let is_due = |input: &&PhiInput| match terminator {
             Some(inst) => inst.defs().any(|def| def.reg == input.source.reg),
             None => !input.late,
@@ -90,7 +105,12 @@ impl Lowerer<'_> {
         if self.phi_cells.is_empty() {
             return;
         }
-        for (index, inst) in block.insts.iter().enumerate().filter(|(_, inst)| inst.is_phi()) {
+        for (index, inst) in block
+            .insts
+            .iter()
+            .enumerate()
+            .filter(|(_, inst)| inst.is_phi())
+        {
             let Some(def) = inst.reg(0) else { continue };
             self.begin(index);
             let (to, from): (Cells, _) = (self.cells(def), self.phi_cells[&self.at].clone());
@@ -105,7 +125,9 @@ impl Lowerer<'_> {
 
     /// The edges of exceptions and of `asm goto`, which no terminator names.
     pub(super) fn leave_for_pads(&mut self, block: &Block) {
-        let pads = block.succs().filter(|&successor| is_pad(&self.function.blocks[successor]));
+        let pads = block
+            .succs()
+            .filter(|&successor| is_pad(&self.function.blocks[successor]));
         let mut targets: SmallVec<[NodeId; 2]> = pads.map(node_of).collect();
         if !targets.is_empty() {
             let (choice, next) = (self.chance("unwind"), self.new_node());
@@ -124,14 +146,20 @@ impl Lowerer<'_> {
     }
 
     fn fork(&mut self, guard: Guard, taken: NodeId, not_taken: NodeId, next: NodeId) {
-        let targets = if guard.runs_on { [not_taken, taken] } else { [taken, not_taken] };
+        let targets = if guard.runs_on {
+            [not_taken, taken]
+        } else {
+            [taken, not_taken]
+        };
         self.leave(Some(guard.condition), &targets, next);
     }
 
     /// A predicated call, return or other effect runs in a node of its own. Gives the node after.
     pub(super) fn branch_around(&mut self, inst: &Inst) -> Option<NodeId> {
         let guard = self.guard?;
-        if self.effect_of(inst).is_none() || named_block(inst).is_some() || self.is_plain_store(inst)
+        if self.effect_of(inst).is_none()
+            || named_block(inst).is_some()
+            || self.is_plain_store(inst)
         {
             return None;
         }
@@ -161,7 +189,9 @@ impl Lowerer<'_> {
                 return None;
             }
             let successors = function.blocks[self.at.block].succs();
-            let targets = successors.filter(|&next| !is_pad(&function.blocks[next])).map(node_of);
+            let targets = successors
+                .filter(|&next| !is_pad(&function.blocks[next]))
+                .map(node_of);
             let choice = self.opaque_condition(inst);
             self.exit = Some(Exit::Choice(Some(choice), targets.collect()));
             return Some(());
@@ -181,6 +211,9 @@ impl Lowerer<'_> {
 
     fn unknown_branch(&mut self, inst: &Inst, name: &str) -> Guard {
         let (mut plain, mut runs_on) = (inst.clone(), true);
+        if self.target.arch() == Some(Arch::Riscv64) && !matches!(name, "BEQ" | "BNE") {
+            self.program.relations.push(inst.opcode);
+        }
         let inverse = self.target.arch().and_then(|arch| inverse_of(arch, name));
         if let Some(opcode) = inverse.and_then(|name| self.target.opcode_named(name)) {
             (plain.opcode, runs_on) = (opcode, false);
@@ -191,6 +224,9 @@ impl Lowerer<'_> {
                 }
             }
         }
-        Guard { condition: self.opaque_condition(&plain), runs_on }
+        Guard {
+            condition: self.opaque_condition(&plain),
+            runs_on,
+        }
     }
 }

@@ -19,7 +19,13 @@ pub struct Guard {
 
 impl Operation {
     pub(super) fn plain(kind: Kind, signature: u64, traits: Traits) -> Self {
-        Self { kind, signature, traits, reads: Span::default(), writes: Span::default() }
+        Self {
+            kind,
+            signature,
+            traits,
+            reads: Span::default(),
+            writes: Span::default(),
+        }
     }
 }
 
@@ -44,7 +50,12 @@ impl Lowerer<'_> {
             }
             self.program.diverges |= self.program.exec.is_some_and(|exec| exec.contains(&cell));
         }
-        self.program.steps.push(Step { at: self.at, inputs, outputs, action });
+        self.program.steps.push(Step {
+            at: self.at,
+            inputs,
+            outputs,
+            action,
+        });
     }
 
     /// Cells of `to` for which `from` is too short become undefined.
@@ -71,12 +82,26 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn alu(&mut self, alu: Alu, inputs: &[Cell]) -> Cell {
-        let commutes = if alu.commutes() { Commutes::FirstTwo } else { Commutes::No };
-        self.compute(Kind::Alu(alu), Traits { commutes, ..Traits::default() }, inputs)
+        let commutes = if alu.commutes() {
+            Commutes::FirstTwo
+        } else {
+            Commutes::No
+        };
+        self.compute(
+            Kind::Alu(alu),
+            Traits {
+                commutes,
+                ..Traits::default()
+            },
+            inputs,
+        )
     }
 
     pub(super) fn alu_each(&mut self, alu: Alu, left: &[Cell], right: &[Cell]) -> Cells {
-        left.iter().zip(right).map(|(&left, &right)| self.alu(alu, &[left, right])).collect()
+        left.iter()
+            .zip(right)
+            .map(|(&left, &right)| self.alu(alu, &[left, right]))
+            .collect()
     }
 
     pub(super) fn alu_with(&mut self, alu: Alu, left: Cell, right: u32) -> Cell {
@@ -87,25 +112,54 @@ impl Lowerer<'_> {
     /// The value of a symbol: unknown, but the same each time.
     pub(super) fn made_up(&mut self, signature: u64, count: usize) -> Cells {
         let cells = self.temporaries(count);
-        let traits = Traits { repeatable: true, ..Traits::default() };
-        self.step(Action::Apply(Operation::plain(Kind::Opaque, signature, traits)), &cells, &[]);
+        let traits = Traits {
+            repeatable: true,
+            ..Traits::default()
+        };
+        self.step(
+            Action::Apply(Operation::plain(Kind::Opaque, signature, traits)),
+            &cells,
+            &[],
+        );
         cells
     }
 
-    pub(super) fn load(&mut self, from: [Cell; 2], at: i32, count: usize, invariant: bool) -> Cells {
-        let kind = |word: i32| Kind::Load { offset: at.wrapping_add(4 * word), invariant };
-        let traits = Traits { repeatable: invariant, ..Traits::default() };
-        (0..count as i32).map(|word| self.compute(kind(word), traits, &from)).collect()
+    pub(super) fn load(
+        &mut self,
+        from: [Cell; 2],
+        at: i32,
+        count: usize,
+        invariant: bool,
+    ) -> Cells {
+        let kind = |word: i32| Kind::Load {
+            offset: at.wrapping_add(4 * word),
+            invariant,
+        };
+        let traits = Traits {
+            repeatable: invariant,
+            ..Traits::default()
+        };
+        (0..count as i32)
+            .map(|word| self.compute(kind(word), traits, &from))
+            .collect()
     }
 
     pub(super) fn store(&mut self, to: [Cell; 2], at: i32, words: &[Cell]) {
         let runs = match self.guard {
-            Some(Guard { condition, runs_on: true }) => condition,
-            Some(Guard { condition, runs_on: false }) => self.alu_with(Alu::Xor, condition, 1),
+            Some(Guard {
+                condition,
+                runs_on: true,
+            }) => condition,
+            Some(Guard {
+                condition,
+                runs_on: false,
+            }) => self.alu_with(Alu::Xor, condition, 1),
             None => self.constant(1),
         };
         for (word, &value) in (0..).zip(words) {
-            let kind = Kind::Store { offset: at.wrapping_add(4 * word) };
+            let kind = Kind::Store {
+                offset: at.wrapping_add(4 * word),
+            };
             let operation = Operation::plain(kind, fingerprint(kind), Traits::default());
             self.step(Action::Apply(operation), &[], &[to[0], to[1], value, runs]);
         }
@@ -128,7 +182,10 @@ impl Lowerer<'_> {
             (&[cell], Some(last))
                 if self.program.list(last.outputs) == &values[..]
                     && self.temporaries[..self.temporaries_used].contains(&values[0])
-                    && matches!(self.program.cells[cell].home, Home::Virtual(..) | Home::Physical(_))
+                    && matches!(
+                        self.program.cells[cell].home,
+                        Home::Virtual(..) | Home::Physical(_)
+                    )
                     && self.program.exec.is_none_or(|exec| !exec.contains(&cell)) =>
             {
                 self.program.lists[last.outputs.start as usize] = cell;
@@ -138,7 +195,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn define_at(&mut self, inst: &Inst, index: usize, values: &[Cell]) -> Option<()> {
-        let def = inst.reg(index).filter(|def| def.is_def() && !def.is_implicit())?;
+        let def = inst
+            .reg(index)
+            .filter(|def| def.is_def() && !def.is_implicit())?;
         self.define(inst, def, values);
         Some(())
     }
@@ -155,8 +214,15 @@ impl Lowerer<'_> {
         old.resize(new.len(), UNDEFINED);
         let announced: Cells = inst.uses().flat_map(|reg| self.read(reg)).collect();
         let select = |(&new, old)| {
-            let traits = Traits { keeps_unannounced: !announced.contains(&old), ..<_>::default() };
-            let (yes, no) = if guard.runs_on { (new, old) } else { (old, new) };
+            let traits = Traits {
+                keeps_unannounced: !announced.contains(&old),
+                ..<_>::default()
+            };
+            let (yes, no) = if guard.runs_on {
+                (new, old)
+            } else {
+                (old, new)
+            };
             self.compute(Kind::Alu(Alu::Select), traits, &[yes, no, guard.condition])
         };
         new.iter().zip(old).map(select).collect()
@@ -171,7 +237,9 @@ impl Lowerer<'_> {
         let end = self.program.steps.len() as u32;
         let node = &mut self.program.nodes[self.node];
         node.steps.end = end;
-        node.condition = condition.filter(|_| targets.len() > 1).map(|cell| (cell, self.at));
+        node.condition = condition
+            .filter(|_| targets.len() > 1)
+            .map(|cell| (cell, self.at));
         node.targets = targets.into();
         self.node = next;
         self.program.nodes[next].steps = Span { start: end, end };

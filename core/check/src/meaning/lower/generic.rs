@@ -18,7 +18,8 @@ struct Moves {
 impl Moves {
     fn add(&mut self, to: &[Cell], from: &[Cell]) {
         self.to.extend_from_slice(to);
-        self.from.extend_from_slice(&from[..from.len().min(to.len())]);
+        self.from
+            .extend_from_slice(&from[..from.len().min(to.len())]);
         self.from.resize(self.to.len(), UNDEFINED);
     }
 }
@@ -27,8 +28,14 @@ impl Moves {
 fn is_real(inst: &Inst) -> bool {
     use op::*;
     !inst.is_phi()
-        && !matches!(inst.opcode, COPY | IMPLICIT_DEF | KILL | EXTRACT_SUBREG | INSERT_SUBREG)
-        && !matches!(inst.opcode, COPY_TO_REGCLASS | INLINEASM | INLINEASM_BR | BUNDLE)
+        && !matches!(
+            inst.opcode,
+            COPY | IMPLICIT_DEF | KILL | EXTRACT_SUBREG | INSERT_SUBREG
+        )
+        && !matches!(
+            inst.opcode,
+            COPY_TO_REGCLASS | INLINEASM | INLINEASM_BR | BUNDLE
+        )
 }
 
 impl Lowerer<'_> {
@@ -41,7 +48,9 @@ impl Lowerer<'_> {
                 inst.reg(0).map(|def| self.add_copy(&mut moves, def, &[]))
             }
             op::EXTRACT_SUBREG => self.extract(inst, &mut moves),
-            op::REG_SEQUENCE | op::INSERT_SUBREG | op::SUBREG_TO_REG => self.build(inst, &mut moves),
+            op::REG_SEQUENCE | op::INSERT_SUBREG | op::SUBREG_TO_REG => {
+                self.build(inst, &mut moves)
+            }
             op::CFI_INSTRUCTION | op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL => Some(()),
             op::LIFETIME_START | op::LIFETIME_END | op::PSEUDO_PROBE => Some(()),
             _ => return None,
@@ -81,7 +90,10 @@ impl Lowerer<'_> {
     fn copy_like(&mut self, inst: &Inst, moves: &mut Moves) -> Option<()> {
         if inst.opcode == op::KILL {
             // It moves nothing, so a virtual result is good only if it is also the source.
-            for def in inst.defs().filter(|def| def.reg.virt().is_some() && !def.is_implicit()) {
+            for def in inst
+                .defs()
+                .filter(|def| def.reg.virt().is_some() && !def.is_implicit())
+            {
                 if !inst.uses().any(|source| source.reg == def.reg) {
                     self.add_copy(moves, def, &[]);
                 }
@@ -111,7 +123,11 @@ impl Lowerer<'_> {
                 let index = parts[1].as_sub_reg_idx()?;
                 let zeroed = Some(index) == self.layouts.low_half
                     && self.is_really_written(parts[0].as_reg()?);
-                let rest = if zeroed { self.constant(0) } else { ASSERTED_ZERO };
+                let rest = if zeroed {
+                    self.constant(0)
+                } else {
+                    ASSERTED_ZERO
+                };
                 (whole.iter().map(|_| rest).collect(), parts)
             }
             _ => (Cells::new(), operands.get(1..)?),
@@ -148,14 +164,19 @@ impl Lowerer<'_> {
             let mut really = index_vec![true; function.vregs.len()];
             for inst in function.insts() {
                 for def in inst.defs().filter(|def| !writes_whole(inst, def)) {
-                    def.reg.virt().into_iter().for_each(|vreg| really[vreg] = false);
+                    def.reg
+                        .virt()
+                        .into_iter()
+                        .for_each(|vreg| really[vreg] = false);
                 }
             }
             really
         });
         let earlier = &function.blocks[self.at.block].insts[..self.at.index];
         let last_def = |inst: &Inst| {
-            inst.defs().find(|def| def.reg == source.reg).map(|def| writes_whole(inst, def))
+            inst.defs()
+                .find(|def| def.reg == source.reg)
+                .map(|def| writes_whole(inst, def))
         };
         really[vreg] || earlier.iter().rev().find_map(last_def) == Some(true)
     }

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
+use mirfuzz_ir::target::RegInfo;
 use mirfuzz_ir::{Arch, ClassId, PhysReg, SubRegIdx, Target, Unit};
 use smallvec::SmallVec;
 
@@ -48,7 +49,10 @@ pub struct ClassLayout {
 impl ClassLayout {
     #[inline]
     pub fn positions(&self, index: SubRegIdx) -> Option<&[u16]> {
-        let found = self.parts.binary_search_by_key(&index, |part| part.0).ok()?;
+        let found = self
+            .parts
+            .binary_search_by_key(&index, |part| part.0)
+            .ok()?;
         Some(&self.parts[found].1)
     }
 }
@@ -76,7 +80,9 @@ impl Layouts {
             target,
             cell_bits,
             low_half,
-            exec: target.reg_named("exec").filter(|_| target.arch() == Some(Arch::Amdgpu)),
+            exec: target
+                .reg_named("exec")
+                .filter(|_| target.arch() == Some(Arch::Amdgpu)),
             regs: target.regs().iter().map(|_| OnceLock::new()).collect(),
             classes: target.classes().iter().map(|_| OnceLock::new()).collect(),
         }
@@ -89,12 +95,20 @@ impl Layouts {
 
     #[inline]
     pub fn reg(&self, reg: PhysReg) -> Option<&RegLayout> {
-        Some(self.regs.get(reg.index())?.get_or_init(|| Box::new(self.lay_out_reg(reg))))
+        Some(
+            self.regs
+                .get(reg.index())?
+                .get_or_init(|| Box::new(self.lay_out_reg(reg))),
+        )
     }
 
     #[inline]
     pub fn class(&self, class: ClassId) -> Option<&ClassLayout> {
-        Some(self.classes.get(class.index())?.get_or_init(|| self.lay_out_class(class)))
+        Some(
+            self.classes
+                .get(class.index())?
+                .get_or_init(|| self.lay_out_class(class)),
+        )
     }
 
     /// The largest disjoint sub-registers of at least a cell, lowest first.
@@ -103,9 +117,15 @@ impl Layouts {
         let bits = |index: SubRegIdx| target.sub_regs()[index].bits;
         let mut parts = target.regs()[reg].sub_regs.clone();
         parts.retain(|&(index, part)| {
-            !target.regs()[part].artificial && bits(index).is_none_or(|n| n >= self.cell_bits)
+            // The offsets of indexes that TableGen joins from several are not to be trusted.
+            let simple = target.sub_regs()[index].name.matches("sub").count() <= 1;
+            simple
+                && !target.regs()[part].artificial
+                && bits(index).is_none_or(|n| n >= self.cell_bits)
         });
-        parts.sort_by_key(|&(_, part)| Reverse(target.regs()[part].sub_regs.len()));
+        // Of `$q0` and `$d0_d1`, only the first leaves no gap in `$q0_q1`.
+        let rank = |info: &RegInfo| (Reverse(info.bits), info.sub_regs.len());
+        parts.sort_by_key(|&(_, part)| rank(&target.regs()[part]));
         let mut chosen: Vec<(SubRegIdx, PhysReg)> = Vec::new();
         for (index, part) in parts {
             if !chosen.iter().any(|&(_, other)| target.overlap(part, other)) {
@@ -115,29 +135,38 @@ impl Layouts {
         chosen.sort_by_key(|&(index, _)| {
             let info = &target.sub_regs()[index];
             let lowest_lane = info.lanes.0.trailing_zeros();
-            (info.offset.filter(|_| target.arch() != Some(Arch::Aarch64)), lowest_lane)
+            (
+                info.offset.filter(|_| target.arch() != Some(Arch::Aarch64)),
+                lowest_lane,
+            )
         });
         chosen.into_iter().map(|(_, part)| part).collect()
     }
 
     fn lay_out_reg(&self, reg: PhysReg) -> RegLayout {
         let (target, info) = (self.target, &self.target.regs()[reg]);
-        let mut layout = RegLayout { own_units: target.units(reg).collect(), ..<_>::default() };
+        let mut layout = RegLayout {
+            own_units: target.units(reg).collect(),
+            ..<_>::default()
+        };
         let pieces = self.pieces(reg);
         for &piece in &pieces {
-            layout.cells.extend(self.reg(piece).iter().flat_map(|piece| &piece.cells));
-            layout.own_units.retain(|&unit| target.units(piece).all(|other| other != unit));
+            layout
+                .cells
+                .extend(self.reg(piece).iter().flat_map(|piece| &piece.cells));
+            layout
+                .own_units
+                .retain(|&unit| target.units(piece).all(|other| other != unit));
         }
         if layout.own_units.is_empty() {
             layout.own_units.extend(target.units(reg));
         }
-        // `$xmm0` is in classes of 16 to 128 bits.
-        let sizes = target.classes().iter().filter(|class| class.contains(reg));
-        let bits = sizes.map(|class| class.bits).max().unwrap_or(info.bits);
-        let own = self.cells_in(bits).saturating_sub(layout.cells.len()) as u32;
+        let own = self.cells_in(info.bits).saturating_sub(layout.cells.len()) as u32;
         if pieces.len() < 2 {
             let indexes = 0..own.min(MAX_OWN_CELLS) as u16;
-            layout.cells.extend(indexes.map(|index| Bits { owner: reg, index }));
+            layout
+                .cells
+                .extend(indexes.map(|index| Bits { owner: reg, index }));
         }
         let name = info.name.as_str();
         match target.arch() {
@@ -155,7 +184,9 @@ impl Layouts {
             };
             if let Some(owner) = target.regs().indices().find(is_whole) {
                 let indexes = 0..self.cells_in(32) as u16;
-                layout.top_half.extend(indexes.map(|index| Bits { owner, index }));
+                layout
+                    .top_half
+                    .extend(indexes.map(|index| Bits { owner, index }));
             }
         }
         layout
@@ -163,12 +194,17 @@ impl Layouts {
 
     fn lay_out_class(&self, class: ClassId) -> ClassLayout {
         let info = &self.target.classes()[class];
-        let mut layout =
-            ClassLayout { cell_count: self.cells_in(info.bits), vector: false, parts: Vec::new() };
+        let mut layout = ClassLayout {
+            cell_count: self.cells_in(info.bits),
+            vector: false,
+            parts: Vec::new(),
+        };
         let Some(&model) = info.allocation_order.first().or(info.regs.first()) else {
             return layout;
         };
-        let Some(whole) = self.reg(model) else { return layout };
+        let Some(whole) = self.reg(model) else {
+            return layout;
+        };
         layout.vector = whole.vector;
         layout.cell_count = match info.parts.is_empty() {
             true => layout.cell_count.min(whole.cells.len()),
@@ -179,8 +215,22 @@ impl Layouts {
                 let position = whole.cells.iter().position(|other| other == bits)?;
                 (position < layout.cell_count).then_some(position as u16)
             };
-            let positions = self.reg(part).and_then(|part| part.cells.iter().map(place).collect());
-            layout.parts.extend(positions.map(|positions| (index, positions)));
+            let positions = self
+                .reg(part)
+                .and_then(|part| part.cells.iter().map(place).collect());
+            // An artificial part, such as the top of `$eax`, has no cells of its own.
+            let by_offset = || {
+                let part = &self.target.sub_regs()[index];
+                let first = (part.offset? / self.cell_bits) as usize;
+                let cells = first..first + (part.bits? / self.cell_bits) as usize;
+                let fits = !cells.is_empty() && cells.end <= layout.cell_count;
+                fits.then(|| cells.map(|position| position as u16).collect())
+            };
+            let artificial = self.target.regs()[part].artificial;
+            let positions = if artificial { by_offset() } else { positions };
+            layout
+                .parts
+                .extend(positions.map(|positions| (index, positions)));
         }
         layout
     }

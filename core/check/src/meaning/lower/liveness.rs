@@ -1,12 +1,13 @@
 //! Liveness claims bind: where one says that a lane is not needed, the lane becomes undefined.
 
-use mirfuzz_ir::{Block, Inst, LaneMask, Reg, RegFlags, RegMask, RegOperand, op};
+use mirfuzz_ir::{Block, Inst, LaneMask, PhysReg, Reg, RegFlags, RegMask, RegOperand, Unit, op};
 use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
 use crate::meaning::program::{
-    Action, Bits, Cause, Cell, Effect, Home, Kind, Operation, Span, StepId, Traits, fingerprint,
+    Action, Bits, Cause, Cell, CellInfo, Effect, Home, Kind, Operation, Span, StepId, Traits,
+    fingerprint,
 };
 
 /// A clear of all physical cells but some. It waits until all the function's cells are known.
@@ -14,18 +15,25 @@ pub struct Sweep<'a> {
     step: StepId,
     keep: Cells,
     mask: Option<&'a RegMask>,
+    vectors_only: bool,
 }
 
 fn all_regs(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> {
-    insts.iter().filter(|inst| !inst.is_debug()).flat_map(Inst::regs)
+    insts
+        .iter()
+        .filter(|inst| !inst.is_debug())
+        .flat_map(Inst::regs)
 }
 
 impl<'a> Lowerer<'a> {
     fn ignores_flags(&self, operand: &RegOperand) -> bool {
-        operand.reg.phys().is_some_and(|reg| self.reserved.contains(reg))
+        operand
+            .reg
+            .phys()
+            .is_some_and(|reg| self.reserved.contains(reg))
     }
 
-    fn written_cells(&mut self, def: &RegOperand) -> Cells {
+    pub(super) fn written_cells(&mut self, def: &RegOperand) -> Cells {
         let mut cells = self.cells(def);
         cells.extend(self.top_half(def));
         cells
@@ -47,7 +55,10 @@ impl<'a> Lowerer<'a> {
             lost.extend(cells);
         };
         if operand.is_use() && operand.is_killed() {
-            let kept = defs().filter(related).flat_map(|def| self.whole_cells(def)).collect();
+            let kept = defs()
+                .filter(related)
+                .flat_map(|def| self.whole_cells(def))
+                .collect();
             give_up(self.whole_cells(operand), kept);
         }
         if operand.is_def() && operand.is_undef() && operand.sub.is_some() {
@@ -56,7 +67,10 @@ impl<'a> Lowerer<'a> {
             let kept = defs.flat_map(|def| self.written_cells(def)).collect();
             give_up(self.whole_cells(operand), kept);
         }
-        if operand.is_def() && operand.is_dead() {
+        if operand.is_def() && operand.is_dead() && self.is_early_part(operand) {
+            let cells = self.cells(operand);
+            self.waive(&cells);
+        } else if operand.is_def() && operand.is_dead() {
             let live = defs().filter(related).filter(|def| !def.is_dead());
             let kept = live.flat_map(|def| self.written_cells(def)).collect();
             give_up(self.cells(operand), kept);
@@ -78,9 +92,16 @@ impl<'a> Lowerer<'a> {
     /// A header speaks for the end of its bundle.
     pub(super) fn apply_header_flags(&mut self, bundle: &[Inst]) {
         let mut lost = Cells::new();
-        for operand in bundle[0].regs().map(|operand| operand.without(RegFlags::UNDEF)) {
+        for operand in bundle[0]
+            .regs()
+            .map(|operand| operand.without(RegFlags::UNDEF))
+        {
             if !self.ignores_flags(&operand) {
-                let scope = if operand.is_def() { &bundle[..1] } else { bundle };
+                let scope = if operand.is_def() {
+                    &bundle[..1]
+                } else {
+                    bundle
+                };
                 self.given_up(&operand, scope, &mut lost);
             }
         }
@@ -93,7 +114,9 @@ impl<'a> Lowerer<'a> {
             return;
         }
         for (index, operand) in inst.explicit_operands().iter().enumerate() {
-            let Some(def) = operand.as_reg().filter(|def| def.is_early_clobber()) else { continue };
+            let Some(def) = operand.as_reg().filter(|def| def.is_early_clobber()) else {
+                continue;
+            };
             let mut uses = 0..inst.operands.len();
             let tied = uses.any(|used| self.function.tied_def(inst, used) == Some(index));
             let kept = tied || self.ignores_flags(def) || self.predicate_code(inst).is_some();
@@ -107,14 +130,23 @@ impl<'a> Lowerer<'a> {
     /// An implicit def that an understood opcode does not have describes liveness, if it overlaps
     /// another operand. If not, nobody knows what it holds.
     pub(super) fn clobber_strays(&mut self, inst: &Inst) {
-        if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF) {
+        if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF) || self.effect_of(inst).is_some() {
             return;
         }
-        let own = self.function.opcode_info(inst).map_or(&[][..], |info| &info.implicit_defs);
-        for def in inst.defs().filter(|def| def.is_implicit() && !def.is_dead()) {
+        let own = self
+            .function
+            .opcode_info(inst)
+            .map_or(&[][..], |info| &info.implicit_defs);
+        for def in inst
+            .defs()
+            .filter(|def| def.is_implicit() && !def.is_dead())
+        {
             let is_own = |reg| own.iter().any(|&other| self.target.overlap(reg, other));
             let mut others = inst.regs().filter(|&other| !std::ptr::eq(other, def));
-            if def.reg.phys().is_some_and(|reg| is_own(reg) || self.reserved.contains(reg))
+            if def
+                .reg
+                .phys()
+                .is_some_and(|reg| is_own(reg) || self.reserved.contains(reg))
                 || others.any(|other| self.overlap(other, def))
             {
                 continue;
@@ -134,7 +166,12 @@ impl<'a> Lowerer<'a> {
     }
 
     fn sweep(&mut self, keep: Cells, mask: Option<&'a RegMask>, cause: Cause) {
-        self.sweeps.push(Sweep { step: self.program.steps.next_idx(), keep, mask });
+        self.sweeps.push(Sweep {
+            step: self.program.steps.next_idx(),
+            keep,
+            mask,
+            vectors_only: false,
+        });
         self.step(Action::Clear(cause), &[], &[]);
     }
 
@@ -142,14 +179,21 @@ impl<'a> Lowerer<'a> {
         for mask in inst.reg_masks() {
             let results = inst.defs().filter(|def| !self.covers_another(inst, def));
             let results: SmallVec<[_; 4]> = results.collect();
-            let keep = results.into_iter().flat_map(|def| self.written_cells(def)).collect();
+            let keep = results
+                .into_iter()
+                .flat_map(|def| self.written_cells(def))
+                .collect();
             self.sweep(keep, Some(mask), Cause::Mask);
         }
     }
 
-    fn holds_unit(&self, cell: Cell, test: impl FnMut(&mirfuzz_ir::Unit) -> bool) -> bool {
-        let Home::Physical(bits) = self.program.cells[cell].home else { return false };
-        self.layouts.reg(bits.owner).is_some_and(|owner| owner.own_units.iter().any(test))
+    fn holds_unit(&self, cell: Cell, test: impl FnMut(&Unit) -> bool) -> bool {
+        let Home::Physical(bits) = self.program.cells[cell].home else {
+            return false;
+        };
+        self.layouts
+            .reg(bits.owner)
+            .is_some_and(|owner| owner.own_units.iter().any(test))
     }
 
     pub(super) fn enter_block(&mut self, block: &Block) {
@@ -161,7 +205,10 @@ impl<'a> Lowerer<'a> {
                     self.target.units_in(live_in.reg, live_in.lanes).collect();
                 cells.retain(|cell| self.holds_unit(*cell, |unit| units.contains(unit)));
             }
-            let saved = self.target.reg(live_in.reg).is_some_and(|reg| reg.callee_saved);
+            let saved = self
+                .target
+                .reg(live_in.reg)
+                .is_some_and(|reg| reg.callee_saved);
             if block.has_attribute("landing-pad") && !saved {
                 let signature = fingerprint(("exception", live_in.reg));
                 let thrown = self.made_up(signature, cells.len());
@@ -169,9 +216,28 @@ impl<'a> Lowerer<'a> {
             }
             keep.extend(cells);
         }
+        self.block_sweep = self.function.tracks_liveness.then_some(self.sweeps.len());
         if self.function.tracks_liveness {
             self.sweep(keep, None, Cause::NotLiveIn);
         }
+    }
+
+    /// Threads that wake up in a block enter it there, so its live-in list binds them too.
+    pub(super) fn admit_threads(&mut self) {
+        let Some(first) = self.block_sweep.map(|index| &self.sweeps[index]) else {
+            return;
+        };
+        let since = self.program.steps[first.step..].iter();
+        let written = since.flat_map(|step| self.program.list(step.outputs));
+        let keep = first.keep.iter().chain(written).copied().collect();
+        let step = self.program.steps.next_idx();
+        self.sweeps.push(Sweep {
+            step,
+            keep,
+            mask: None,
+            vectors_only: true,
+        });
+        self.step(Action::Clear(Cause::NotLiveIn), &[], &[]);
     }
 
     /// An effect that only yields an unknown value, such as whether a call threw.
@@ -182,29 +248,56 @@ impl<'a> Lowerer<'a> {
         cell
     }
 
-    /// MIR does not say whether there is a frame pointer, but it is never `renamable`.
+    /// MIR does not say whether a frame pointer is reserved. It is not if the function treats it
+    /// like any other register.
+    fn is_allocated(&self, reg: PhysReg) -> bool {
+        let overlaps = |other| self.target.overlap(other, reg);
+        let allocates = |inst: &Inst| {
+            let in_frame_code = inst
+                .notes
+                .as_ref()
+                .is_some_and(|notes| notes.flags.contains("frame-"));
+            inst.regs().any(|operand| {
+                (operand.flags.contains(RegFlags::RENAMABLE) || operand.is_def() && !in_frame_code)
+                    && operand.reg.phys().is_some_and(overlaps)
+            })
+        };
+        let later_blocks = self.function.blocks.iter().skip(1);
+        later_blocks
+            .flat_map(|block| &block.live_ins)
+            .any(|live_in| overlaps(live_in.reg))
+            || self.function.insts().any(allocates)
+    }
+
     fn is_tracked(&self, cell: Cell, bits: Bits) -> bool {
         let owner = &self.target.regs()[bits.owner];
-        let allocated = || {
-            let renamable = |operand: &&RegOperand| operand.flags.contains(RegFlags::RENAMABLE);
-            let regs = self.function.insts().flat_map(Inst::regs).filter(renamable);
-            regs.filter_map(|operand| operand.reg.phys()).any(|r| self.target.overlap(r, bits.owner))
-        };
         !owner.reserved
             && !owner.constant
             && !self.holds_unit(cell, |&unit| self.reserved.contains_unit(unit))
-            && (!owner.frame_reserved || allocated())
+            && (!owner.frame_reserved || self.is_allocated(bits.owner))
     }
 
     pub(super) fn finish_sweeps(&mut self) {
-        let physical = |(cell, info): (Cell, &crate::meaning::program::CellInfo)| match info.home {
+        let physical = |(cell, info): (Cell, &CellInfo)| match info.home {
             Home::Physical(bits) if self.is_tracked(cell, bits) => Some((cell, bits.owner)),
             _ => None,
         };
-        let tracked: Vec<_> = self.program.cells.iter_enumerated().filter_map(physical).collect();
+        let tracked: Vec<_> = self
+            .program
+            .cells
+            .iter_enumerated()
+            .filter_map(physical)
+            .collect();
         let mut kept_by = vec![None; self.program.cells.len()];
-        for Sweep { step, keep, mask } in std::mem::take(&mut self.sweeps) {
-            keep.iter().for_each(|cell| kept_by[cell.index()] = Some(step));
+        for Sweep {
+            step,
+            keep,
+            mask,
+            vectors_only,
+        } in std::mem::take(&mut self.sweeps)
+        {
+            keep.iter()
+                .for_each(|cell| kept_by[cell.index()] = Some(step));
             // A mask that the table lacks is trusted to preserve everything.
             let preserves = |mask: &RegMask, reg| match (mask, self.target.preserved_regs(mask)) {
                 (RegMask::Named(_), Some(regs)) => regs.binary_search(&reg).is_ok(),
@@ -212,7 +305,9 @@ impl<'a> Lowerer<'a> {
                 (_, None) => true,
             };
             let lost = tracked.iter().filter(|&&(cell, owner)| {
-                kept_by[cell.index()] != Some(step) && !mask.is_some_and(|m| preserves(m, owner))
+                kept_by[cell.index()] != Some(step)
+                    && (!vectors_only || self.program.cells[cell].vector)
+                    && !mask.is_some_and(|m| preserves(m, owner))
             });
             let start = self.program.lists.len();
             self.program.lists.extend(lost.map(|&(cell, _)| cell));

@@ -9,6 +9,7 @@ mod layout;
 mod liveness;
 mod opaque;
 mod risc;
+mod supers;
 mod thumb2;
 mod wave;
 mod x86;
@@ -44,6 +45,8 @@ struct Lowerer<'a> {
     phi_inputs: FxHashMap<BlockId, Vec<PhiInput>>,
     phi_cells: FxHashMap<InstRef, Cells>,
     sweeps: Vec<Sweep<'a>>,
+    /// Which of them applies the current block's live-in list.
+    block_sweep: Option<usize>,
     /// Whether only real instructions write each virtual register; made on demand.
     really_written: Option<IndexVec<VReg, bool>>,
     /// Each stack object's place among those of its kind, which llc keeps though numbers change.
@@ -65,7 +68,11 @@ struct Lowerer<'a> {
 pub fn lower(function: &Function, layouts: &Layouts) -> Result<Program, Reason> {
     let mut lowerer = Lowerer::new(function, layouts);
     lowerer.collect_phis();
-    let first = function.blocks.indices().next().ok_or(Reason::NothingObserved)?;
+    let first = function
+        .blocks
+        .indices()
+        .next()
+        .ok_or(Reason::NothingObserved)?;
     lowerer.leave(None, &[node_of(first)], node_of(first));
     for block in function.blocks.indices() {
         lowerer.block(block);
@@ -78,7 +85,10 @@ impl<'a> Lowerer<'a> {
     fn new(function: &'a Function, layouts: &'a Layouts) -> Self {
         let size = function.inst_count();
         let blocks = function.blocks.indices().map(Some);
-        let nodes = [None].into_iter().chain(blocks).map(|block| Node { block, ..<_>::default() });
+        let nodes = [None].into_iter().chain(blocks).map(|block| Node {
+            block,
+            ..<_>::default()
+        });
         let program = Program {
             cells: IndexVec::with_capacity(4 * size + 16),
             steps: IndexVec::with_capacity(3 * size),
@@ -108,10 +118,14 @@ impl<'a> Lowerer<'a> {
             phi_inputs: FxHashMap::default(),
             phi_cells: FxHashMap::default(),
             sweeps: Vec::new(),
+            block_sweep: None,
             really_written: None,
             stack_ranks: stack_ranks.collect(),
             node: ENTRY,
-            at: InstRef { block: BlockId::new(0), index: 0 },
+            at: InstRef {
+                block: BlockId::new(0),
+                index: 0,
+            },
             guard: None,
             it_block: Vec::new(),
             exit: None,
@@ -128,7 +142,10 @@ impl<'a> Lowerer<'a> {
 
     fn block(&mut self, id: BlockId) {
         let block = &self.function.blocks[id];
-        self.at = InstRef { block: id, index: 0 };
+        self.at = InstRef {
+            block: id,
+            index: 0,
+        };
         self.enter_block(block);
         self.take_phis(block, false);
         let restores = self.hoisted_restores(block);
@@ -136,10 +153,13 @@ impl<'a> Lowerer<'a> {
         let first_terminator = self.function.first_terminator(id);
         let mut ranges = block.bundle_ranges();
         loop {
-            let range = ranges.next().unwrap_or(block.insts.len()..block.insts.len());
+            let range = ranges
+                .next()
+                .unwrap_or(block.insts.len()..block.insts.len());
             for &(_, index) in restores.iter().filter(|&&(place, _)| place == range.start) {
                 self.begin(index);
                 self.restore_exec(&block.insts[index]);
+                self.admit_threads();
             }
             if range.start == vector_phis_at {
                 self.take_phis(block, true);
@@ -176,10 +196,16 @@ impl<'a> Lowerer<'a> {
             self.begin(index);
             self.instruction(inst);
             self.apply_flags(std::slice::from_ref(inst));
+            if matches!(inst.opcode, op::S_OR_B64 | op::S_OR_SAVEEXEC_B64) && self.writes_exec(inst)
+            {
+                self.admit_threads();
+            }
             if self.function.has_flag(inst, OpcodeFlags::TERMINATOR) {
                 self.give_phi_inputs(Some(inst));
             }
-            self.take_exit();
+            if !self.exit_waits() {
+                self.take_exit();
+            }
         }
         self.it_block.clear();
         if insts[0].opcode == op::BUNDLE {
@@ -200,6 +226,7 @@ impl<'a> Lowerer<'a> {
         } else {
             self.opaque(inst);
         }
+        self.waive_leftovers(inst);
         self.apply_masks(inst);
         self.stop_after(inst);
         if let Some(rejoin) = rejoin {

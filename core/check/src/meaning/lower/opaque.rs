@@ -5,9 +5,10 @@ use mirfuzz_ir::{Arch, Inst, Operand, Reg, RegMask, RegOperand, op};
 use smallvec::SmallVec;
 
 use super::Lowerer;
-use super::cells::Cells;
+use super::cells::{Cells, FOLDED};
 use crate::meaning::program::{
-    Action, Cell, Commutes, Effect, Kind, Operation, Port, Role, Span, Traits, fingerprint, mix,
+    Action, Cell, Commutes, Effect, Kind, Operation, Port, Role, Span, Traits, UNDEFINED,
+    fingerprint, mix,
 };
 
 /// LLVM calls these commutable because it can make up for the exchange in the opcode or an immediate.
@@ -31,7 +32,11 @@ impl Side {
         let start = self.cells.len();
         self.cells.extend_from_slice(cells);
         let cells = Span::new(start..self.cells.len());
-        self.ports.push(Port { cells, operand: operand as u16, role });
+        self.ports.push(Port {
+            cells,
+            operand: operand as u16,
+            role,
+        });
     }
 }
 
@@ -55,11 +60,15 @@ impl Lowerer<'_> {
         if flags.contains(OpcodeFlags::CALL) || inst.reg_masks().next().is_some() {
             Some(Effect::Call)
         } else if flags.contains(OpcodeFlags::RETURN)
-            || matches!(inst.opcode, op::S_NOP | op::FAKE_USE | op::INLINEASM | op::INLINEASM_BR)
+            || matches!(
+                inst.opcode,
+                op::S_NOP | op::FAKE_USE | op::INLINEASM | op::INLINEASM_BR
+            )
             || matches!(name(), "t2HINT" | "tHINT" | "HINT" | "NOOP")
         {
             Some(Effect::Observer)
-        } else if flags.contains(OpcodeFlags::MAY_STORE) && !flags.contains(OpcodeFlags::SIDE_EFFECTS)
+        } else if flags.contains(OpcodeFlags::MAY_STORE)
+            && !flags.contains(OpcodeFlags::SIDE_EFFECTS)
         {
             Some(Effect::Store)
         } else if flags.contains(OpcodeFlags::SIDE_EFFECTS) || inst.memory().contains("volatile") {
@@ -81,7 +90,9 @@ impl Lowerer<'_> {
             _ => false,
         };
         !memory.is_empty()
-            && ["invariant", "constant-pool", "from got", "jump-table"].iter().any(|w| memory.contains(w))
+            && ["invariant", "constant-pool", "from got", "jump-table"]
+                .iter()
+                .any(|w| memory.contains(w))
             || inst.operands.iter().any(constant)
     }
 
@@ -98,7 +109,9 @@ impl Lowerer<'_> {
             Operand::Reg(reg) => fingerprint((reg.reg == Reg::None, reg.is_def())),
             Operand::Imm(value) => mix(1, *value as u64),
             Operand::Stack(id) => match self.function.stack.get(*id) {
-                Some(object) if object.fixed => fingerprint(object.fields.text("offset").unwrap_or("0")),
+                Some(object) if object.fixed => {
+                    fingerprint(object.fields.text("offset").unwrap_or("0"))
+                }
                 Some(object) if object.is_spill_slot() => mix(2, object.number.into()),
                 _ => mix(3, self.stack_ranks.get(*id).map_or(0, |&rank| rank.into())),
             },
@@ -112,10 +125,14 @@ impl Lowerer<'_> {
 
     /// Whether an implicit operand is a proper super-register of another use, or of another def.
     pub(super) fn covers_another(&self, inst: &Inst, operand: &RegOperand) -> bool {
-        let mut others = inst.regs().filter(|other| other.is_def() == operand.is_def());
+        let mut others = inst
+            .regs()
+            .filter(|other| other.is_def() == operand.is_def());
         operand.is_implicit()
             && others.any(|other| match (operand.reg, other.reg) {
-                (Reg::Phys(whole), Reg::Phys(part)) => whole != part && self.target.covers(whole, part),
+                (Reg::Phys(whole), Reg::Phys(part)) => {
+                    whole != part && self.target.covers(whole, part)
+                }
                 (whole, part) => whole == part && operand.sub.is_none() && other.sub.is_some(),
             })
     }
@@ -140,6 +157,17 @@ impl Lowerer<'_> {
             if reg.is_some_and(RegOperand::is_implicit) || predicate.contains(&index) {
                 continue;
             }
+            // RISC-V spells an undefined tied input `$noreg`.
+            if reg.is_some_and(|reg| reg.reg == Reg::None)
+                && self.function.tied_def(inst, index).is_some()
+            {
+                signature = mix(
+                    signature,
+                    self.operand_signature(&RegOperand::read(FOLDED).into()),
+                );
+                reads.add(index, Role::Fixed(0), &[UNDEFINED]);
+                continue;
+            }
             signature = mix(signature, self.operand_signature(operand));
             if let Some(reg) = reg.filter(|reg| reg.is_use() && reg.reg != Reg::None) {
                 let mut cells = self.read(reg);
@@ -147,10 +175,13 @@ impl Lowerer<'_> {
                 reads.add(index, Role::Fixed(0), &cells);
             }
         }
-        let mut implicit: SmallVec<[_; 8]> =
-            indexed_regs(inst).filter(|(_, reg)| reg.is_implicit() && reg.is_use()).collect();
+        let mut implicit: SmallVec<[_; 8]> = indexed_regs(inst)
+            .filter(|(_, reg)| reg.is_implicit() && reg.is_use())
+            .collect();
         for &listed in info.map_or(&[][..], |info| &info.implicit_uses) {
-            let found = implicit.iter().position(|(_, reg)| reg.reg == Reg::Phys(listed));
+            let found = implicit
+                .iter()
+                .position(|(_, reg)| reg.reg == Reg::Phys(listed));
             let Some((index, reg)) = found.map(|position| implicit.remove(position)) else {
                 continue;
             };
@@ -162,8 +193,16 @@ impl Lowerer<'_> {
         if effect.is_some_and(|effect| effect != Effect::Store) {
             for (index, reg) in implicit {
                 let covering = reg.reg.phys().is_some() && self.covers_another(inst, reg);
-                let role = if covering { Role::Covering } else { Role::Extra };
-                if reg.reg.phys().is_none_or(|reg| self.function.names.reg(reg) != "itstate") {
+                let role = if covering {
+                    Role::Covering
+                } else {
+                    Role::Extra
+                };
+                if reg
+                    .reg
+                    .phys()
+                    .is_none_or(|reg| self.function.names.reg(reg) != "itstate")
+                {
                     reads.add(index, role, &self.read(reg));
                 }
             }
@@ -180,7 +219,9 @@ impl Lowerer<'_> {
             let mut cells = self.cells(def);
             let describes_liveness = || match effect {
                 Some(_) => self.covers_another(inst, def),
-                None => indexed_regs(inst).any(|(at, other)| at != index && self.overlap(other, def)),
+                None => {
+                    indexed_regs(inst).any(|(at, other)| at != index && self.overlap(other, def))
+                }
             };
             let number = if !def.is_implicit() {
                 self.narrow(info, index, &mut cells);
@@ -206,17 +247,31 @@ impl Lowerer<'_> {
         if !self.function.has_flag(inst, OpcodeFlags::COMMUTABLE) {
             return Commutes::No;
         }
-        let (name, explicit) = (self.function.names.opcode(inst.opcode), inst.explicit_operands());
+        let (name, explicit) = (
+            self.function.names.opcode(inst.opcode),
+            inst.explicit_operands(),
+        );
         let regs = explicit.iter().filter_map(Operand::as_reg);
-        let sources = regs.filter(|reg| reg.is_use() && reg.reg != Reg::None).count();
+        let sources = regs
+            .filter(|reg| reg.is_use() && reg.reg != Reg::None)
+            .count();
         let plain = match self.target.arch() {
-            Some(Arch::Amdgpu) => explicit.iter().filter_map(Operand::as_imm).all(|imm| imm == 0),
-            Some(Arch::X86_64) => sources == 2 && !self.function.has_flag(inst, OpcodeFlags::MAY_LOAD),
+            Some(Arch::Amdgpu) => explicit
+                .iter()
+                .filter_map(Operand::as_imm)
+                .all(|imm| imm == 0),
+            Some(Arch::X86_64) => {
+                sources == 2 && !self.function.has_flag(inst, OpcodeFlags::MAY_LOAD)
+            }
             _ => true,
         };
         match sources {
             0 | 1 => Commutes::No,
-            _ if plain && !NOT_SYMMETRIC.iter().any(|word| name.contains(word)) => Commutes::FirstTwo,
+            // Their commuted forms are lowered alike.
+            _ if matches!(name, "CMOV16rr" | "CMOV32rr" | "CMOV64rr") => Commutes::No,
+            _ if plain && !NOT_SYMMETRIC.iter().any(|word| name.contains(word)) => {
+                Commutes::FirstTwo
+            }
             _ => Commutes::Somehow,
         }
     }
@@ -230,6 +285,42 @@ impl Lowerer<'_> {
     fn apply(&mut self, mut operation: Operation, reads: &Side, writes: &Side) {
         (operation.reads, operation.writes) = (self.ports(reads), self.ports(writes));
         self.step(Action::Apply(operation), &writes.cells, &reads.cells);
+    }
+
+    /// `count` bytes of a [`Kind::Sum`].
+    pub(super) fn sum(
+        &mut self,
+        terms: &[&RegOperand],
+        scale: u8,
+        offset: i32,
+        count: usize,
+    ) -> Cells {
+        let (mut reads, result) = (Side::default(), self.temporaries(count));
+        for term in terms {
+            let mut cells = self.read(term);
+            cells.truncate(count);
+            reads.add(0, Role::Fixed(0), &cells);
+        }
+        let (kind, symmetric) = (Kind::Sum { scale, offset }, terms.len() == 2 && scale == 1);
+        let commutes = if symmetric {
+            Commutes::FirstTwo
+        } else {
+            Commutes::No
+        };
+        let traits = Traits {
+            commutes,
+            ..Traits::default()
+        };
+        let writes = Side {
+            cells: result,
+            ..Side::default()
+        };
+        self.apply(
+            Operation::plain(kind, fingerprint((kind, terms.len())), traits),
+            &reads,
+            &writes,
+        );
+        writes.cells
     }
 
     pub(super) fn opaque(&mut self, inst: &Inst) {
@@ -258,7 +349,10 @@ impl Lowerer<'_> {
         if effect == Some(Effect::Store) {
             signature = mix(signature, fingerprint(ir_location(inst.memory())));
         }
-        let listed = self.function.opcode_info(inst).map_or(&[][..], |info| &info.implicit_uses);
+        let listed = self
+            .function
+            .opcode_info(inst)
+            .map_or(&[][..], |info| &info.implicit_uses);
         let per_thread = self.layouts.exec.is_some_and(|exec| listed.contains(&exec));
         let traits = Traits {
             commutes: self.commutes(inst),
@@ -274,7 +368,10 @@ impl Lowerer<'_> {
         let mut finish = SmallVec::<[_; 2]>::new();
         for port in &defs {
             let cells = &mut writes.cells[port.cells.range()];
-            let is_exec = self.program.exec.is_some_and(|exec| exec.contains(&cells[0]));
+            let is_exec = self
+                .program
+                .exec
+                .is_some_and(|exec| exec.contains(&cells[0]));
             let is_mask = makes_masks && !self.is_vector(cells) && !is_exec;
             if is_mask || self.guard.is_some() {
                 cells.fill_with(|| self.temporary());
@@ -285,7 +382,9 @@ impl Lowerer<'_> {
         writes.add(0, Role::Fixed(u16::MAX), &spare);
         self.apply(Operation::plain(kind, signature, traits), &reads, &writes);
         for (port, is_mask) in defs.iter().zip(finish) {
-            let Some(def) = inst.reg(port.operand.into()) else { continue };
+            let Some(def) = inst.reg(port.operand.into()) else {
+                continue;
+            };
             let cells = &writes.cells[port.cells.range()];
             if is_mask {
                 let mask = self.ballot(cells[0], cells.len());

@@ -19,11 +19,15 @@ impl Lowerer<'_> {
 
     fn is_zero_register(&self, inst: &Inst, index: usize) -> bool {
         let reg = inst.reg(index).and_then(|operand| operand.reg.phys());
-        reg.and_then(|reg| self.layouts.reg(reg)).is_some_and(|layout| layout.zero)
+        reg.and_then(|reg| self.layouts.reg(reg))
+            .is_some_and(|layout| layout.zero)
     }
 
     fn names_one_register(inst: &Inst, a: usize, b: usize) -> bool {
-        let name = |index| inst.reg(index).map(|operand| (operand.reg, operand.sub, operand.is_undef()));
+        let name = |index| {
+            inst.reg(index)
+                .map(|operand| (operand.reg, operand.sub, operand.is_undef()))
+        };
         name(a).is_some() && name(a) == name(b)
     }
 
@@ -43,7 +47,10 @@ impl Lowerer<'_> {
             let mut cells = self.read(reg?);
             cells.truncate(limit / cell_bytes);
             let bytes = (cells.len() * cell_bytes) as i64;
-            let start = inst.imm(index + 1).unwrap_or(0).checked_mul(unit.unwrap_or(bytes))?;
+            let start = inst
+                .imm(index + 1)
+                .unwrap_or(0)
+                .checked_mul(unit.unwrap_or(bytes))?;
             let at = offset.unwrap_or(start);
             let place = self.slot_cells(slot, at, cells.len(), false)?;
             match reg?.is_def() {
@@ -112,9 +119,13 @@ impl Lowerer<'_> {
             "LW" => self.riscv_folded_extension(inst, "ADDIW", 0),
             "LBU" => self.riscv_folded_extension(inst, "ANDI", 255),
             _ => {
-                let whole = ["VS1R_", "VS2R_", "VS4R_", "VS8R_", "VL1RE", "VL2RE", "VL4RE", "VL8RE"];
+                let whole = [
+                    "VS1R_", "VS2R_", "VS4R_", "VS8R_", "VL1RE", "VL2RE", "VL4RE", "VL8RE",
+                ];
                 let mut prefixes = whole.iter().chain(&["PseudoVSPILL", "PseudoVRELOAD"]);
-                prefixes.any(|prefix| name.starts_with(prefix)).then_some(())?;
+                prefixes
+                    .any(|prefix| name.starts_with(prefix))
+                    .then_some(())?;
                 self.spill(inst, Some(1), usize::MAX)
             }
         }
@@ -126,7 +137,12 @@ impl Lowerer<'_> {
         let (def, count) = (*inst.reg(0)?, self.def_width(inst)?);
         let cells: Cells = self.slot_cells(slot, inst.imm(2)?, count, false)?;
         self.folded = cells;
-        self.opaque(&inst!(self.target.opcode_named(extension)?, def, RegOperand::read(FOLDED), imm));
+        self.opaque(&inst!(
+            self.target.opcode_named(extension)?,
+            def,
+            RegOperand::read(FOLDED),
+            imm
+        ));
         Some(())
     }
 }

@@ -45,9 +45,13 @@ impl Lowerer<'_> {
     pub(super) fn predicate_operands(&self, inst: &Inst) -> Range<usize> {
         let info = self.function.opcode_info(inst);
         let info = info.filter(|_| self.target.arch() == Some(Arch::Thumb2));
-        let first = info.and_then(|info| info.operands.iter().position(|operand| operand.predicate));
+        let first =
+            info.and_then(|info| info.operands.iter().position(|operand| operand.predicate));
         match first {
-            Some(first) if !self.function.names.opcode(inst.opcode).contains("cc") || self.function.has_flag(inst, OpcodeFlags::BRANCH) => {
+            Some(first)
+                if !self.function.names.opcode(inst.opcode).contains("cc")
+                    || self.function.has_flag(inst, OpcodeFlags::BRANCH) =>
+            {
                 first..first + 2
             }
             _ => 0..0,
@@ -55,7 +59,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn predicate_code(&self, inst: &Inst) -> Option<i64> {
-        inst.imm(self.predicate_operands(inst).next()?).filter(|code| (0..ALWAYS).contains(code))
+        inst.imm(self.predicate_operands(inst).next()?)
+            .filter(|code| (0..ALWAYS).contains(code))
     }
 
     fn cpsr(&self) -> Option<RegOperand> {
@@ -63,16 +68,25 @@ impl Lowerer<'_> {
     }
 
     fn condition(&mut self, code: i64, flags: &RegOperand) -> Option<Guard> {
-        let flags = *self.read(flags).first().filter(|_| (0..ALWAYS).contains(&code))?;
+        let flags = *self
+            .read(flags)
+            .first()
+            .filter(|_| (0..ALWAYS).contains(&code))?;
         let condition = self.alu(Alu::Condition(code as u8 & !1), &[flags]);
-        Some(Guard { condition, runs_on: code & 1 == 0 })
+        Some(Guard {
+            condition,
+            runs_on: code & 1 == 0,
+        })
     }
 
     /// In an IT block the hardware takes the condition from the IT instruction.
     pub(super) fn predicate(&mut self, inst: &Inst) -> Option<Guard> {
         let operands = Some(self.predicate_operands(inst)).filter(|range| !range.is_empty())?;
         let code = self.it_block.pop().or_else(|| self.predicate_code(inst))?;
-        let flags = inst.reg(operands.start + 1).copied().filter(|flags| flags.reg != Reg::None);
+        let flags = inst
+            .reg(operands.start + 1)
+            .copied()
+            .filter(|flags| flags.reg != Reg::None);
         self.condition(code, &flags.or_else(|| self.cpsr())?)
     }
 
@@ -108,20 +122,41 @@ impl Lowerer<'_> {
 
     fn thumb2_integer(&mut self, inst: &Inst, name: &str) -> Option<()> {
         let sets_flags = inst.defs().find(|def| {
-            def.reg.phys().is_some_and(|reg| self.function.names.reg(reg) == "cpsr") && !def.is_dead()
+            def.reg
+                .phys()
+                .is_some_and(|reg| self.function.names.reg(reg) == "cpsr")
+                && !def.is_dead()
         });
         let (alu, left, right) = match name {
             "t2CMPri" | "t2CMPrr" | "tCMPi8" | "tCMPr" | "tCMPhir" | "t2CMNri" => {
                 let inputs = [self.word(inst, 0)?, self.word(inst, 1)?];
-                let flags = self.alu(if name == "t2CMNri" { Alu::AddFlags } else { Alu::SubFlags }, &inputs);
-                sets_flags.into_iter().for_each(|def| self.define(inst, def, &[flags]));
+                let flags = self.alu(
+                    if name == "t2CMNri" {
+                        Alu::AddFlags
+                    } else {
+                        Alu::SubFlags
+                    },
+                    &inputs,
+                );
+                sets_flags
+                    .into_iter()
+                    .for_each(|def| self.define(inst, def, &[flags]));
                 return Some(());
             }
             "t2TSTri" | "t2TSTrr" | "t2TEQri" | "t2TEQrr" => {
                 let inputs = [self.word(inst, 0)?, self.word(inst, 1)?];
-                let bits = self.alu(if name.contains("TST") { Alu::And } else { Alu::Xor }, &inputs);
+                let bits = self.alu(
+                    if name.contains("TST") {
+                        Alu::And
+                    } else {
+                        Alu::Xor
+                    },
+                    &inputs,
+                );
                 let flags = self.alu(Alu::SignFlags, &[bits]);
-                sets_flags.into_iter().for_each(|def| self.define(inst, def, &[flags]));
+                sets_flags
+                    .into_iter()
+                    .for_each(|def| self.define(inst, def, &[flags]));
                 return Some(());
             }
             "tMOVr" | "t2MOVr" | "t2MOVi" | "t2MOVi16" | "t2MOVi32imm" => {
@@ -130,7 +165,11 @@ impl Lowerer<'_> {
             }
             "t2MOVTi16" => {
                 let (old, top) = (self.word(inst, 1)?, inst.imm(2)? as u32);
-                (Alu::Or, self.alu_with(Alu::And, old, 0xffff), self.constant(top << 16))
+                (
+                    Alu::Or,
+                    self.alu_with(Alu::And, old, 0xffff),
+                    self.constant(top << 16),
+                )
             }
             "t2MVNi" | "t2MVNr" => (Alu::Xor, self.word(inst, 1)?, self.constant(u32::MAX)),
             "t2RSBri" => (Alu::Sub, self.word(inst, 2)?, self.word(inst, 1)?),
@@ -207,14 +246,19 @@ impl Lowerer<'_> {
         let (left, right) = (self.source(inst, 1, count)?, self.source(inst, 2, count)?);
         // This is how a vector register is copied.
         let is_copy = alu == Alu::Or && left == right;
-        let result = if is_copy { left } else { self.alu_each(alu, &left, &right) };
+        let result = if is_copy {
+            left
+        } else {
+            self.alu_each(alu, &left, &right)
+        };
         self.define_at(inst, 0, &result)
     }
 
     /// Every register but the base and the predicate's is data, in the order of memory.
     fn thumb2_memory(&mut self, inst: &Inst, base: usize, offset: i64) -> Option<()> {
         let predicate = self.predicate_operands(inst);
-        let is_data = |&(index, _): &(usize, &Operand)| index != base && !predicate.contains(&index);
+        let is_data =
+            |&(index, _): &(usize, &Operand)| index != base && !predicate.contains(&index);
         let data = inst.explicit_operands().iter().enumerate().filter(is_data);
         let data: Vec<&RegOperand> = data.filter_map(|(_, operand)| operand.as_reg()).collect();
         let loads = data.first()?.is_def();
@@ -250,7 +294,11 @@ impl Lowerer<'_> {
     }
 
     fn select_each(&mut self, guard: Guard, new: &[Cell], old: &[Cell]) -> Cells {
-        let (yes, no) = if guard.runs_on { (new, old) } else { (old, new) };
+        let (yes, no) = if guard.runs_on {
+            (new, old)
+        } else {
+            (old, new)
+        };
         let select = |(&yes, &no)| self.alu(Alu::Select, &[yes, no, guard.condition]);
         yes.iter().zip(no).map(select).collect()
     }

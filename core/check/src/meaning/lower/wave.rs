@@ -9,20 +9,28 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
+use super::control::{Exit, named_block};
 use super::emit::Guard;
 use crate::meaning::Reason;
-use crate::meaning::program::{Alu, Cell, Home};
+use crate::meaning::program::{Alu, Cell, Home, UNDEFINED};
 
 impl Lowerer<'_> {
     /// As many halves of `$exec` as a mask of `count` cells has.
     pub(super) fn exec(&mut self, count: usize) -> Cells {
         self.program.narrow_wave |= count == 1;
-        self.program.exec.into_iter().flatten().take(count).collect()
+        self.program
+            .exec
+            .into_iter()
+            .flatten()
+            .take(count)
+            .collect()
     }
 
     pub(super) fn ballot(&mut self, condition: Cell, count: usize) -> Cells {
         let halves = (0..).zip(self.exec(count));
-        halves.map(|(half, exec)| self.alu(Alu::Ballot(half), &[condition, exec])).collect()
+        halves
+            .map(|(half, exec)| self.alu(Alu::Ballot(half), &[condition, exec]))
+            .collect()
     }
 
     pub(super) fn nonzero(&mut self, cells: &[Cell]) -> Option<Cell> {
@@ -44,8 +52,12 @@ impl Lowerer<'_> {
         .filter(|_| self.target.arch() == Some(Arch::Amdgpu))
     }
 
-    fn writes_exec(&self, inst: &Inst) -> bool {
-        let is_exec = |reg| self.layouts.exec.is_some_and(|exec| self.target.overlap(reg, exec));
+    pub(super) fn writes_exec(&self, inst: &Inst) -> bool {
+        let is_exec = |reg| {
+            self.layouts
+                .exec
+                .is_some_and(|exec| self.target.overlap(reg, exec))
+        };
         inst.defs().any(|def| def.reg.phys().is_some_and(is_exec))
     }
 
@@ -53,7 +65,9 @@ impl Lowerer<'_> {
     pub(super) fn hoisted_restores(&self, block: &Block) -> SmallVec<[(usize, usize); 2]> {
         let mut restores = SmallVec::<[(usize, usize); 2]>::new();
         for (index, inst) in block.insts.iter().enumerate() {
-            let Some(mask) = self.waking_operand(inst).and_then(|at| inst.reg(at)) else { continue };
+            let Some(mask) = self.waking_operand(inst).and_then(|at| inst.reg(at)) else {
+                continue;
+            };
             let must_precede = |earlier: &Inst| {
                 earlier.is_phi()
                     || earlier.defs().any(|def| self.overlap(def, mask))
@@ -76,22 +90,56 @@ impl Lowerer<'_> {
                     && self.writes_exec(inst)
                     && !self.function.has_flag(inst, OpcodeFlags::TERMINATOR)
         };
-        block.bundles().take_while(|bundle| in_prologue(&bundle[0])).map(<[Inst]>::len).sum()
+        block
+            .bundles()
+            .take_while(|bundle| in_prologue(&bundle[0]))
+            .map(<[Inst]>::len)
+            .sum()
     }
 
     pub(super) fn restore_exec(&mut self, inst: &Inst) {
-        let Some(mask) = self.waking_operand(inst).and_then(|index| self.mask(inst, index)) else {
+        let Some(mask) = self
+            .waking_operand(inst)
+            .and_then(|index| self.mask(inst, index))
+        else {
             self.failure.get_or_insert(Reason::Malformed);
             return;
         };
         let exec = self.exec(mask.len());
         if inst.opcode == op::SI_ELSE {
-            let saved: Cells = exec.iter().map(|_| self.new_cell(Home::Temporary, false)).collect();
+            let saved: Cells = exec
+                .iter()
+                .map(|_| self.new_cell(Home::Temporary, false))
+                .collect();
             self.copy(&saved, &exec);
             self.saved_exec = saved;
         }
         let woken = self.alu_each(Alu::Or, &exec, &mask);
         self.copy(&exec, &woken);
+    }
+
+    /// A pseudo's branch comes after the moves that follow it as terminators.
+    pub(super) fn exit_waits(&mut self) -> bool {
+        let Some(Exit::Branch(guard, target)) =
+            self.exit.as_ref().filter(|_| self.program.exec.is_some())
+        else {
+            return false;
+        };
+        let (guard, target, function) = (*guard, *target, self.function);
+        let (earlier, later) = function.blocks[self.at.block]
+            .insts
+            .split_at(self.at.index + 1);
+        let branch = earlier.iter().rfind(|inst| named_block(inst).is_some());
+        let next = later.iter().find(|inst| !inst.is_debug());
+        let waits = branch
+            .is_some_and(|inst| matches!(inst.opcode, op::SI_IF | op::SI_ELSE | op::SI_LOOP))
+            && next.is_some_and(|inst| function.names.opcode(inst.opcode).ends_with("_term"));
+        if waits {
+            let condition = self.new_cell(Home::Temporary, false);
+            self.copy(&[condition], &[guard.condition]);
+            self.exit = Some(Exit::Branch(Guard { condition, ..guard }, target));
+        }
+        waits
     }
 
     /// The pseudos that change `$exec` and branch, and the conditional branches.
@@ -131,29 +179,50 @@ impl Lowerer<'_> {
                 if test.starts_with("SCC") {
                     let scc = self.implicit_use(inst, "scc")?[0];
                     let condition = self.alu_with(Alu::And, scc, 1);
-                    return Some(Guard { condition, runs_on: on_nonzero });
+                    return Some(Guard {
+                        condition,
+                        runs_on: on_nonzero,
+                    });
                 }
-                self.implicit_use(inst, if test.starts_with("VCC") { "vcc" } else { "exec" })?
+                self.implicit_use(
+                    inst,
+                    if test.starts_with("VCC") {
+                        "vcc"
+                    } else {
+                        "exec"
+                    },
+                )?
             }
         };
-        Some(Guard { condition: self.nonzero(&tested)?, runs_on: on_nonzero })
+        Some(Guard {
+            condition: self.nonzero(&tested)?,
+            runs_on: on_nonzero,
+        })
     }
 
     /// The first implicit read of the named register, or of its low half.
     pub(super) fn implicit_use(&mut self, inst: &Inst, name: &str) -> Option<Cells> {
         let is_named = |reg: Reg| {
-            reg.phys().is_some_and(|reg| self.function.names.reg(reg).trim_end_matches("_lo") == name)
+            reg.phys()
+                .is_some_and(|reg| self.function.names.reg(reg).trim_end_matches("_lo") == name)
         };
-        Some(self.read(inst.uses().find(|reg| reg.is_implicit() && is_named(reg.reg))?))
+        Some(
+            self.read(
+                inst.uses()
+                    .find(|reg| reg.is_implicit() && is_named(reg.reg))?,
+            ),
+        )
     }
 
     pub(super) fn spoil_scc(&mut self, inst: &Inst) {
-        self.set_scc(inst, |_| Some(crate::meaning::program::UNDEFINED));
+        self.set_scc(inst, |_| Some(UNDEFINED));
     }
 
     /// Computes `$scc`, unless it is dead or not written.
     pub(super) fn set_scc(&mut self, inst: &Inst, value: impl FnOnce(&mut Self) -> Option<Cell>) {
-        let def = inst.defs().find(|def| def.is_implicit() && self.is_scc(def.reg));
+        let def = inst
+            .defs()
+            .find(|def| def.is_implicit() && self.is_scc(def.reg));
         if let Some(def) = def.filter(|def| !def.is_dead())
             && let Some(value) = value(self)
         {
@@ -162,7 +231,8 @@ impl Lowerer<'_> {
     }
 
     fn is_scc(&self, reg: Reg) -> bool {
-        reg.phys().is_some_and(|reg| self.function.names.reg(reg) == "scc")
+        reg.phys()
+            .is_some_and(|reg| self.function.names.reg(reg) == "scc")
     }
 
     /// A copy between `$scc` and a wider register converts.

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::terms::{Term, Terms, UseId};
 use crate::meaning::Pair;
 use crate::meaning::changes::ports_align;
-use crate::meaning::program::{Commutes, Role};
+use crate::meaning::program::{Commutes, Port, Role};
 use crate::meaning::shape::{SegmentId, Shape};
 
 /// How deep, and how far, the search for the right order of two operands goes.
-const PROBE_DEPTH: u32 = 4;
+const PROBE_DEPTH: u32 = 6;
 const PROBE_BUDGET: u32 = 2000;
 
 /// That at the top of a segment, the second term is whatever the first one defines.
@@ -60,12 +60,21 @@ impl<'a> Matcher<'a> {
         let sides = [0, 1].map(|side| Terms::new(pair.programs[side], shape, side));
         let size = pair.programs[0].steps.len();
         let assumed = FxHashSet::with_capacity_and_hasher(2 * size, <_>::default());
-        Self { pair, shape, sides, assumed, surplus: None }
+        Self {
+            pair,
+            shape,
+            sides,
+            assumed,
+            surplus: None,
+        }
     }
 
     #[inline]
     pub fn lift(&mut self, claim: Claim, pred: SegmentId) -> Claim {
-        Claim { segment: pred, terms: [0, 1].map(|side| self.sides[side].lift(claim.terms[side], pred)) }
+        Claim {
+            segment: pred,
+            terms: [0, 1].map(|side| self.sides[side].lift(claim.terms[side], pred)),
+        }
     }
 
     #[inline]
@@ -92,23 +101,36 @@ impl<'a> Matcher<'a> {
             }
             _ => false,
         };
-        if equal { Progress::Equal } else { Progress::Unequal(self.failure(claim.terms)) }
+        if equal {
+            Progress::Equal
+        } else {
+            Progress::Unequal(self.failure(claim.terms))
+        }
     }
 
     fn same_moment(&self, segment: SegmentId, ids: [UseId; 2]) -> Progress {
         let kind = self.sides[0].operation(ids[0]).kind;
         let [b, a] = [0, 1].map(|side| self.sides[side].applications[ids[side]].effects_before);
         if b != a && (kind.is_observed() || kind.reads_memory()) {
-            let [b, a] = self.sides.each_ref().map(|side| side.summaries[segment].memory_order);
+            let [b, a] = self
+                .sides
+                .each_ref()
+                .map(|side| side.summaries[segment].memory_order);
             return Progress::Unequal(if b == a { Failure::Firm } else { Failure::Soft });
         }
         // The inputs of effects are compared anyway.
-        if kind.is_observed() { Progress::Equal } else { Progress::SameOperation(ids) }
+        if kind.is_observed() {
+            Progress::Equal
+        } else {
+            Progress::SameOperation(ids)
+        }
     }
 
     /// Whether the other program has the term's operation too, in the same place.
     fn is_settled(&mut self, side: usize, term: Term) -> bool {
-        let (Term::Result(id, _) | Term::Later(id)) = term else { return term != Term::AssertedZero };
+        let (Term::Result(id, _) | Term::Later(id)) = term else {
+            return term != Term::AssertedZero;
+        };
         let operation = self.sides[side].operation(id);
         if operation.traits.repeatable {
             return self.pair.changes().keeps_repeatable(operation);
@@ -118,7 +140,9 @@ impl<'a> Matcher<'a> {
             for (terms, sign) in self.sides.iter().zip([1, -1]) {
                 for segment in self.shape.indices() {
                     for id in terms.applications_in(segment) {
-                        *surplus.entry((segment, terms.operation(id).signature)).or_default() += sign;
+                        *surplus
+                            .entry((segment, terms.operation(id).signature))
+                            .or_default() += sign;
                     }
                 }
             }
@@ -127,10 +151,22 @@ impl<'a> Matcher<'a> {
         surplus[&(self.sides[side].applications[id].home, operation.signature)] == 0
     }
 
+    /// Whether either term is the result of an unknown opcode that the pass rewrote.
+    pub fn is_doubtful(&self, terms: [Term; 2]) -> bool {
+        self.sides.iter().zip(terms).any(|(side, term)| match term {
+            Term::Result(id, _) | Term::Later(id) => {
+                self.pair.changes().is_rewritten(side.operation(id))
+            }
+            _ => false,
+        })
+    }
+
     fn failure(&mut self, [expected, actual]: [Term; 2]) -> Failure {
         // No rewriting makes an unknown operation's result undefined, but `undef + 1` may be folded.
         let surely_defined = match expected {
-            Term::Result(id, _) | Term::Later(id) => !self.sides[0].operation(id).kind.is_interpreted(),
+            Term::Result(id, _) | Term::Later(id) => {
+                !self.sides[0].operation(id).kind.is_interpreted()
+            }
             _ => true,
         };
         let firm = actual == Term::Undefined && surely_defined
@@ -146,24 +182,41 @@ impl<'a> Matcher<'a> {
         pairing: &'s [[Range<usize>; 2]],
     ) -> impl Iterator<Item = (Claim, usize, usize)> + 's {
         let inputs = [0, 1].map(|side| self.sides[side].inputs(ids[side]));
-        pairing.iter().enumerate().flat_map(move |(operand, [expected, actual])| {
-            let actual = inputs[1].get(actual.clone()).unwrap_or_default();
-            inputs[0][expected.clone()].iter().enumerate().map(move |(position, &expected)| {
-                let actual = actual.get(position).copied().unwrap_or(Term::Undefined);
-                (Claim { segment, terms: [expected, actual] }, operand, position)
+        pairing
+            .iter()
+            .enumerate()
+            .flat_map(move |(operand, [expected, actual])| {
+                let actual = inputs[1].get(actual.clone()).unwrap_or_default();
+                inputs[0][expected.clone()]
+                    .iter()
+                    .enumerate()
+                    .map(move |(position, &expected)| {
+                        let actual = actual.get(position).copied().unwrap_or(Term::Undefined);
+                        (
+                            Claim {
+                                segment,
+                                terms: [expected, actual],
+                            },
+                            operand,
+                            position,
+                        )
+                    })
             })
-        })
     }
 
     /// Operand with operand, by position.
     fn straight(&self, ids: [UseId; 2]) -> Pairing {
         let [before, after] = [0, 1].map(|side| {
-            self.sides[side].program.ports(self.sides[side].operation(ids[side]).reads)
+            self.sides[side]
+                .program
+                .ports(self.sides[side].operation(ids[side]).reads)
         });
         if before.is_empty() {
-            return (0..self.sides[0].inputs(ids[0]).len()).map(|at| [at..at + 1, at..at + 1]).collect();
+            return (0..self.sides[0].inputs(ids[0]).len())
+                .map(|at| [at..at + 1, at..at + 1])
+                .collect();
         }
-        let pair = |(index, port): (usize, &crate::meaning::program::Port)| match after.get(index) {
+        let pair = |(index, port): (usize, &Port)| match after.get(index) {
             Some(other) => [port.cells.range(), other.cells.range()],
             None if port.role == Role::Covering => [0..0, 0..0],
             None => [port.cells.range(), 0..0],
@@ -207,7 +260,13 @@ impl<'a> Matcher<'a> {
         let (width, total) = (pair[0].len(), self.sides[1].inputs(ids[1]).len());
         let windows = (0..(total + 1).saturating_sub(width)).map(|start| start..start + width);
         let fits = |window: &Range<usize>| {
-            self.probe(segment, ids, &[[pair[0].clone(), window.clone()]], PROBE_DEPTH).is_ok()
+            self.probe(
+                segment,
+                ids,
+                &[[pair[0].clone(), window.clone()]],
+                PROBE_DEPTH,
+            )
+            .is_ok()
         };
         if let Some(window) = [pair[1].clone()].into_iter().chain(windows).find(fits) {
             pair[1] = window;
@@ -215,7 +274,12 @@ impl<'a> Matcher<'a> {
     }
 
     /// Rules one order out, looking only as deep as that takes.
-    fn order_operands(&mut self, segment: SegmentId, ids: [UseId; 2], straight: Pairing) -> (Pairing, bool) {
+    fn order_operands(
+        &mut self,
+        segment: SegmentId,
+        ids: [UseId; 2],
+        straight: Pairing,
+    ) -> (Pairing, bool) {
         let twins = |side: usize| {
             let inputs = self.sides[side].inputs(ids[side]);
             inputs.get(straight[0][side].clone()) == inputs.get(straight[1][side].clone())
@@ -236,7 +300,13 @@ impl<'a> Matcher<'a> {
     }
 
     /// Looks for a failure within `depth` operations. Finding none proves nothing.
-    fn probe(&mut self, segment: SegmentId, ids: [UseId; 2], pairing: &[[Range<usize>; 2]], depth: u32) -> Result<(), Failure> {
+    fn probe(
+        &mut self,
+        segment: SegmentId,
+        ids: [UseId; 2],
+        pairing: &[[Range<usize>; 2]],
+        depth: u32,
+    ) -> Result<(), Failure> {
         self.probe_within(segment, ids, pairing, depth, &mut { PROBE_BUDGET })
     }
 
@@ -249,7 +319,9 @@ impl<'a> Matcher<'a> {
         budget: &mut u32,
     ) -> Result<(), Failure> {
         // Cells travel together, so the first of each operand tells enough.
-        let firsts = self.claims(segment, ids, pairing).filter(|claim| claim.2 == 0 || pairing.len() == 1);
+        let firsts = self
+            .claims(segment, ids, pairing)
+            .filter(|claim| claim.2 == 0 || pairing.len() == 1);
         let mut pending: VecDeque<Claim> = firsts.map(|claim| claim.0).collect();
         let mut seen = FxHashSet::default();
         while let Some(claim) = pending.pop_front().filter(|_| *budget > 0) {
@@ -258,7 +330,12 @@ impl<'a> Matcher<'a> {
                 Progress::Unequal(failure) => return Err(failure),
                 Progress::Earlier if !self.assumed.contains(&claim) && seen.insert(claim) => {
                     let shape = self.shape;
-                    pending.extend(shape[claim.segment].preds.iter().map(|&pred| self.lift(claim, pred)));
+                    pending.extend(
+                        shape[claim.segment]
+                            .preds
+                            .iter()
+                            .map(|&pred| self.lift(claim, pred)),
+                    );
                 }
                 Progress::SameOperation(ids) if depth > 0 && seen.insert(claim) => {
                     self.probe_operation(claim.segment, ids, depth - 1, budget)?;
@@ -269,15 +346,28 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
-    fn probe_operation(&mut self, segment: SegmentId, ids: [UseId; 2], depth: u32, budget: &mut u32) -> Result<(), Failure> {
+    fn probe_operation(
+        &mut self,
+        segment: SegmentId,
+        ids: [UseId; 2],
+        depth: u32,
+        budget: &mut u32,
+    ) -> Result<(), Failure> {
         let (straight, traits) = (self.straight(ids), self.sides[0].operation(ids[0]).traits);
         if traits.commutes == Commutes::Somehow || traits.keeps_unannounced {
             return Ok(());
         }
         match self.probe_within(segment, ids, &straight, depth, budget) {
             Err(first) if traits.commutes == Commutes::FirstTwo && straight.len() > 1 => {
-                let second = self.probe_within(segment, ids, &swapped(&straight, 0, 1), depth, budget);
-                second.map_err(|second| if first == second { first } else { Failure::Soft })
+                let second =
+                    self.probe_within(segment, ids, &swapped(&straight, 0, 1), depth, budget);
+                second.map_err(|second| {
+                    if first == second {
+                        first
+                    } else {
+                        Failure::Soft
+                    }
+                })
             }
             outcome => outcome,
         }

@@ -20,6 +20,7 @@ use rustc_hash::FxHashSet;
 
 use self::matcher::{Claim, Failure, Matcher, Progress};
 use self::terms::{Term, UseId};
+use super::program::StepId;
 use super::shape::{FIRST, SegmentId, Shape};
 use super::{Pair, Reason, Witness};
 
@@ -31,13 +32,16 @@ pub enum Finding {
     Proof,
     /// On some path, which need not be feasible, one value stands in the place of another.
     Mismatch(Mismatch),
+    /// An observation depends on an unknown opcode that was rewritten. Runs can only agree by
+    /// missing that observation.
+    Rewritten,
     Unknown(Reason),
 }
 
 /// The operands of two corresponding instructions, or the conditions that end a path.
 pub struct Mismatch {
     path: Vec<SegmentId>,
-    operands: Option<[(super::program::StepId, Range<usize>); 2]>,
+    operands: Option<[(StepId, Range<usize>); 2]>,
     position: usize,
 }
 
@@ -48,7 +52,11 @@ enum Origin {
     /// For the claim of this number, at the top of a successor.
     Successor(u32),
     /// For an input of the operations of this number.
-    Input { operations: u32, operand: u16, position: u16 },
+    Input {
+        operations: u32,
+        operand: u16,
+        position: u16,
+    },
 }
 
 struct Goal {
@@ -74,7 +82,9 @@ struct Search<'a> {
 }
 
 pub fn validate(pair: &Pair) -> Finding {
-    let Some(shape) = pair.shape() else { return Finding::Unknown(Reason::ChangedControlFlow) };
+    let Some(shape) = pair.shape() else {
+        return Finding::Unknown(Reason::ChangedControlFlow);
+    };
     let steps = pair.programs[0].steps.len() + pair.programs[1].steps.len();
     let mut search = Search {
         matcher: Matcher::new(pair, shape),
@@ -102,8 +112,13 @@ impl Search<'_> {
             let [before, after] = &self.matcher.sides;
             let mut actual = after.observations_in(segment);
             for b in before.observations_in(segment) {
-                let same = |&a: &UseId| after.operation(a).signature == before.operation(b).signature;
-                roots.push(Operations { segment, ids: [b, actual.next().filter(same)?], goal: None });
+                let same =
+                    |&a: &UseId| after.operation(a).signature == before.operation(b).signature;
+                roots.push(Operations {
+                    segment,
+                    ids: [b, actual.next().filter(same)?],
+                    goal: None,
+                });
             }
             if actual.next().is_some() {
                 return None;
@@ -111,33 +126,55 @@ impl Search<'_> {
             if contents.forks {
                 let terms = [before, after].map(|side| side.summaries[segment].condition);
                 let claim = Claim { segment, terms };
-                self.goals.push(Goal { claim, origin: Origin::Condition, doubt: false });
+                self.goals.push(Goal {
+                    claim,
+                    origin: Origin::Condition,
+                    doubt: false,
+                });
             }
         }
         // Two stores alike in all but their operands may have changed places.
         let reordered = |segment: SegmentId| {
-            let [b, a] = self.matcher.sides.each_ref().map(|side| side.summaries[segment].memory_order);
+            let [b, a] = self
+                .matcher
+                .sides
+                .each_ref()
+                .map(|side| side.summaries[segment].memory_order);
             b != a
         };
         let doubts: Vec<bool> = roots.iter().map(|root| reordered(root.segment)).collect();
-        roots.into_iter().zip(doubts).for_each(|(root, doubt)| self.claim_inputs(root, doubt));
+        roots
+            .into_iter()
+            .zip(doubts)
+            .for_each(|(root, doubt)| self.claim_inputs(root, doubt));
         Some(())
     }
 
     fn claim_inputs(&mut self, operations: Operations, doubt: bool) {
         let Operations { segment, ids, .. } = operations;
         let (pairing, unsure) = self.matcher.pairing(segment, ids);
-        let unannounced = self.matcher.sides[0].operation(ids[0]).traits.keeps_unannounced;
+        let unannounced = self.matcher.sides[0]
+            .operation(ids[0])
+            .traits
+            .keeps_unannounced;
         let number = self.operations.len() as u32;
         self.operations.push(operations);
         for (claim, operand, position) in self.matcher.claims(segment, ids, &pairing) {
-            let origin = Origin::Input { operations: number, operand: operand as u16, position: position as u16 };
-            self.goals.push(Goal { claim, origin, doubt: doubt || unsure || unannounced });
+            let origin = Origin::Input {
+                operations: number,
+                operand: operand as u16,
+                position: position as u16,
+            };
+            self.goals.push(Goal {
+                claim,
+                origin,
+                doubt: doubt || unsure || unannounced,
+            });
         }
     }
 
     fn run(&mut self, budget: usize) -> Finding {
-        let (mut observed, mut failed) = (false, false);
+        let (mut observed, mut failed, mut blind) = (false, false, false);
         let exec = self.matcher.sides[0].program.exec;
         let mut number = 0;
         while let Some(&Goal { claim, doubt, .. }) = self.goals.get(number as usize) {
@@ -150,18 +187,37 @@ impl Search<'_> {
                 Progress::Earlier if self.matcher.assumed.insert(claim) => {
                     for &pred in &self.matcher.shape[claim.segment].preds {
                         let claim = self.matcher.lift(claim, pred);
-                        self.goals.push(Goal { claim, origin: Origin::Successor(number), doubt });
+                        self.goals.push(Goal {
+                            claim,
+                            origin: Origin::Successor(number),
+                            doubt,
+                        });
                     }
                 }
                 Progress::Earlier => {}
                 Progress::SameOperation(ids) => {
-                    observed |= !self.matcher.sides[0].operation(ids[0]).kind.is_interpreted();
+                    observed |= !self.matcher.sides[0]
+                        .operation(ids[0])
+                        .kind
+                        .is_interpreted();
                     if self.compared.insert((claim.segment, ids)) {
-                        self.claim_inputs(Operations { segment: claim.segment, ids, goal: Some(number) }, doubt);
+                        self.claim_inputs(
+                            Operations {
+                                segment: claim.segment,
+                                ids,
+                                goal: Some(number),
+                            },
+                            doubt,
+                        );
                     }
                 }
-                Progress::Unequal(Failure::Firm) if !doubt => return Finding::Mismatch(self.mismatch(number)),
-                Progress::Unequal(_) => failed = true,
+                Progress::Unequal(Failure::Firm) if !doubt => {
+                    return Finding::Mismatch(self.mismatch(number));
+                }
+                Progress::Unequal(_) => {
+                    failed = true;
+                    blind |= self.matcher.is_doubtful(claim.terms);
+                }
             }
             if self.goals.len() > budget {
                 return Finding::Unknown(Reason::TooLarge);
@@ -169,6 +225,7 @@ impl Search<'_> {
             number += 1;
         }
         match (failed, observed) {
+            _ if blind => Finding::Rewritten,
             (true, _) => Finding::Unknown(Reason::ChangedInstructions),
             (false, true) => Finding::Proof,
             (false, false) => Finding::Unknown(Reason::NothingObserved),
@@ -179,8 +236,12 @@ impl Search<'_> {
     fn correspond(&self, operations: &Operations) -> bool {
         let [before, after] = [0, 1].map(|side| {
             let (terms, id) = (&self.matcher.sides[side], operations.ids[side]);
-            let alike = |&other: &UseId| terms.operation(other).signature == terms.operation(id).signature;
-            terms.applications_in(operations.segment).filter(alike).position(|other| other == id)
+            let alike =
+                |&other: &UseId| terms.operation(other).signature == terms.operation(id).signature;
+            terms
+                .applications_in(operations.segment)
+                .filter(alike)
+                .position(|other| other == id)
         });
         operations.goal.is_none() || before.is_some() && before == after
     }
@@ -194,12 +255,22 @@ impl Search<'_> {
         path.reverse();
         loop {
             match self.goals[goal as usize].origin {
-                Origin::Condition => return Mismatch { path, operands: None, position: 0 },
+                Origin::Condition => {
+                    return Mismatch {
+                        path,
+                        operands: None,
+                        position: 0,
+                    };
+                }
                 Origin::Successor(successor) => {
                     goal = successor;
                     path.push(self.goals[goal as usize].claim.segment);
                 }
-                Origin::Input { operations, operand, position } => {
+                Origin::Input {
+                    operations,
+                    operand,
+                    position,
+                } => {
                     let operations = &self.operations[operations as usize];
                     if let Some(outer) = operations.goal.filter(|_| !self.correspond(operations)) {
                         goal = outer;
@@ -208,9 +279,16 @@ impl Search<'_> {
                     let Operations { segment, ids, .. } = *operations;
                     let ranges = self.matcher.pairing(segment, ids).0[usize::from(operand)].clone();
                     let operands = [0, 1].map(|side| {
-                        (self.matcher.sides[side].applications[ids[side]].step, ranges[side].clone())
+                        (
+                            self.matcher.sides[side].applications[ids[side]].step,
+                            ranges[side].clone(),
+                        )
                     });
-                    return Mismatch { path, operands: Some(operands), position: position.into() };
+                    return Mismatch {
+                        path,
+                        operands: Some(operands),
+                        position: position.into(),
+                    };
                 }
             }
         }

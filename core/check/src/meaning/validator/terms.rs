@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::meaning::program::{
-    ASSERTED_ZERO, Action, Cell, Home, Kind, Operation, Program, Span, StepId, UNDEFINED, mix,
+    ASSERTED_ZERO, Action, Alu, Cell, Home, Kind, Operation, Program, Span, StepId, UNDEFINED, mix,
 };
 use crate::meaning::shape::{FIRST, SegmentId, Shape};
 
@@ -91,9 +91,14 @@ impl<'a> Terms<'a> {
             let nodes = segment.nodes[side].iter().map(|&node| &program.nodes[node]);
             for id in nodes.clone().flat_map(|node| node.step_ids()) {
                 let step = &program.steps[id];
-                let read = |&cell: &Cell| current[cell].unwrap_or_else(|| at_top(program, home, cell));
+                if side == 1 && step.only_waives() {
+                    continue;
+                }
+                let read =
+                    |&cell: &Cell| current[cell].unwrap_or_else(|| at_top(program, home, cell));
                 let inputs = program.list(step.inputs).iter().map(read);
                 let application = terms.applications.next_idx();
+                let mut absorbed = None;
                 match &step.action {
                     Action::Move => {
                         moved.clear();
@@ -104,7 +109,16 @@ impl<'a> Terms<'a> {
                         let start = terms.inputs.len();
                         terms.inputs.extend(inputs);
                         let inputs = Span::new(start..terms.inputs.len());
-                        terms.applications.push(Application { step: id, inputs, home, effects_before });
+                        terms.applications.push(Application {
+                            step: id,
+                            inputs,
+                            home,
+                            effects_before,
+                        });
+                        absorbed = terms.absorbed(application);
+                        if absorbed.is_some() {
+                            terms.applications.pop();
+                        }
                         if operation.kind.is_observed() || operation.kind.reads_memory() {
                             effects_before += u32::from(operation.kind.is_observed());
                             memory_order = mix(memory_order, operation.signature);
@@ -115,18 +129,29 @@ impl<'a> Terms<'a> {
                     let term = match step.action {
                         Action::Move => moved[position],
                         Action::Clear(_) => Term::Undefined,
-                        Action::Apply(_) => Term::Result(application, position as u16),
+                        Action::Apply(_) => {
+                            absorbed.unwrap_or(Term::Result(application, position as u16))
+                        }
                     };
                     if current[cell].replace(term).is_none() {
                         touched.push(cell);
                     }
                 }
             }
-            let condition = nodes.last().and_then(|node| node.condition).map(|(cell, _)| cell);
-            let condition = condition.and_then(|cell| current[cell]).unwrap_or(Term::Undefined);
+            let condition = nodes
+                .last()
+                .and_then(|node| node.condition)
+                .map(|(cell, _)| cell);
+            let condition = condition
+                .and_then(|cell| current[cell])
+                .unwrap_or(Term::Undefined);
             touched.sort_unstable();
             let start = terms.written.len();
-            terms.written.extend(touched.drain(..).filter_map(|cell| Some((cell, current[cell].take()?))));
+            terms.written.extend(
+                touched
+                    .drain(..)
+                    .filter_map(|cell| Some((cell, current[cell].take()?))),
+            );
             terms.summaries.push(Summary {
                 written: Span::new(start..terms.written.len()),
                 applications: Span::new(first..terms.applications.len()),
@@ -135,6 +160,27 @@ impl<'a> Terms<'a> {
             });
         }
         terms
+    }
+
+    /// The input that an AND or OR yields as it is: `x & x`, or `x & (x & y)`. AMDGPU's lowering
+    /// of control flow removes such operations on masks.
+    fn absorbed(&self, id: UseId) -> Option<Term> {
+        let kind = self.operation(id).kind;
+        let (Kind::Alu(Alu::And | Alu::Or), &[a, b]) = (kind, self.inputs(id)) else {
+            return None;
+        };
+        let absorbs = |outer: Term, other: Term| match outer {
+            Term::Result(inner, _) if self.operation(inner).kind == kind => {
+                outer == other || self.inputs(inner).contains(&other)
+            }
+            _ => outer == other,
+        };
+        let found = [(a, b), (b, a)]
+            .into_iter()
+            .find(|&(outer, other)| other != Term::Undefined && absorbs(outer, other));
+        found
+            .filter(|_| self.program.diverges)
+            .map(|(outer, _)| outer)
     }
 
     #[inline]
@@ -153,7 +199,8 @@ impl<'a> Terms<'a> {
     }
 
     pub fn observations_in(&self, segment: SegmentId) -> impl Iterator<Item = UseId> {
-        self.applications_in(segment).filter(|&id| self.operation(id).kind.is_observed())
+        self.applications_in(segment)
+            .filter(|&id| self.operation(id).kind.is_observed())
     }
 
     /// A term of a segment, restated for its predecessor `pred`.
@@ -174,7 +221,13 @@ impl<'a> Terms<'a> {
             Term::Result(id, position) => {
                 let pure = matches!(
                     self.operation(id).kind,
-                    Kind::Alu(_) | Kind::Opaque | Kind::Load { invariant: true, .. }
+                    Kind::Alu(_)
+                        | Kind::Sum { .. }
+                        | Kind::Opaque
+                        | Kind::Load {
+                            invariant: true,
+                            ..
+                        }
                 );
                 if !pure || depth == 0 {
                     return Term::Later(id);
@@ -182,12 +235,18 @@ impl<'a> Terms<'a> {
                 let application = self.applications[id];
                 let lift = |at| self.lift_within(self.inputs[at], pred, depth - 1);
                 let inputs: SmallVec<[Term; 4]> = application.inputs.range().map(lift).collect();
-                let lifted = self.lifted.entry((application.step, inputs)).or_insert_with_key(|key| {
-                    let start = self.inputs.len();
-                    self.inputs.extend_from_slice(&key.1);
-                    let inputs = Span::new(start..self.inputs.len());
-                    self.applications.push(Application { inputs, ..application })
-                });
+                let lifted = self
+                    .lifted
+                    .entry((application.step, inputs))
+                    .or_insert_with_key(|key| {
+                        let start = self.inputs.len();
+                        self.inputs.extend_from_slice(&key.1);
+                        let inputs = Span::new(start..self.inputs.len());
+                        self.applications.push(Application {
+                            inputs,
+                            ..application
+                        })
+                    });
                 Term::Result(*lifted, position)
             }
             closed => closed,

@@ -22,7 +22,9 @@ struct Side<'a> {
 
 impl Side<'_> {
     fn cells(&self, positions: &Range<usize>) -> &[Cell] {
-        self.seen.and_then(|seen| seen.cells.get(positions.clone())).unwrap_or_default()
+        self.seen
+            .and_then(|seen| seen.cells.get(positions.clone()))
+            .unwrap_or_default()
     }
 
     fn values(&self, positions: &Range<usize>) -> Vec<Value> {
@@ -37,10 +39,16 @@ impl Side<'_> {
         let nodes = self.log.nodes.iter().map(|&node| &program.nodes[node]);
         let mut path = Vec::new();
         for node in nodes {
-            path.extend(node.block.map(|block| self.names.function.blocks[block].number));
+            path.extend(
+                node.block
+                    .map(|block| self.names.function.blocks[block].number),
+            );
             time += node.steps.len() as u32;
             let forks_here = |seen: &Sighting| node.condition.is_some_and(|(_, at)| at == seen.at);
-            if self.seen.is_some_and(|seen| time > seen.time || time == seen.time && forks_here(seen)) {
+            if self
+                .seen
+                .is_some_and(|seen| time > seen.time || time == seen.time && forks_here(seen))
+            {
                 break;
             }
         }
@@ -49,21 +57,42 @@ impl Side<'_> {
 
     /// The registers that are live into the function, and `$exec` if it matters.
     fn inputs(&self, symbols: &mut Symbols) -> Vec<(String, String)> {
-        let Names { function, program, layouts } = self.names;
-        let live_ins = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins);
+        let Names {
+            function,
+            program,
+            layouts,
+        } = self.names;
+        let live_ins = function
+            .blocks
+            .iter()
+            .take(1)
+            .flat_map(|entry| &entry.live_ins);
         let exec = layouts.exec.filter(|_| program.diverges);
         let describe = |reg| {
             let value = |&bits| {
-                let cell = program.cells.position(|info| info.home == Home::Physical(bits));
+                let cell = program
+                    .cells
+                    .position(|info| info.home == Home::Physical(bits));
                 cell.map_or(Value::Undefined, |cell| self.log.initial[cell])
             };
             let values: Vec<Value> = layouts.reg(reg)?.cells.iter().map(value).collect();
-            let words = values.chunks(self.lane_width()).map(|word| symbols.show(&self.names, word));
+            let words = values
+                .chunks(self.lane_width())
+                .map(|word| symbols.show(&self.names, word));
             let words: Vec<String> = words.collect();
-            let text = if words.len() == 1 { words.concat() } else { format!("[{}]", words.join(", ")) };
+            let text = if words.len() == 1 {
+                words.concat()
+            } else {
+                format!("[{}]", words.join(", "))
+            };
             Some((function.show(&RegOperand::read(reg)).to_string(), text))
         };
-        live_ins.map(|live_in| live_in.reg).chain(exec).filter_map(describe).take(MAX_INPUTS).collect()
+        live_ins
+            .map(|live_in| live_in.reg)
+            .chain(exec)
+            .filter_map(describe)
+            .take(MAX_INPUTS)
+            .collect()
     }
 
     /// How many cells are shown as one number.
@@ -76,12 +105,22 @@ impl Side<'_> {
 
     /// Says which instruction a symbol stands for.
     fn origin(&self, values: &[Value]) -> String {
-        let Some(value @ Value::Result { .. }) = values.first() else { return String::new() };
+        let Some(value @ Value::Result { .. }) = values.first() else {
+            return String::new();
+        };
         let mut times = 0..self.log.steps.len() as u32;
-        let made = times.find(|&time| self.log.writes(self.names.program, time).any(|w| w.2 == *value));
+        let made = times.find(|&time| {
+            self.log
+                .writes(self.names.program, time)
+                .any(|w| w.2 == *value)
+        });
         made.map_or_else(String::new, |time| {
             let at = self.names.program.steps[self.log.steps[time as usize].0].at;
-            format!(" (from {}: {})", self.names.block(at), self.names.instruction(at))
+            format!(
+                " (from {}: {})",
+                self.names.block(at),
+                self.names.instruction(at)
+            )
         })
     }
 }
@@ -91,20 +130,35 @@ fn lane_around([before, after]: &[Side; 2], clash: &Clash, whole_numbers: bool) 
     let (width, at) = (before.lane_width(), clash.position);
     let belongs = |&position: &usize| {
         let [expected, actual] = [before, after].map(|side| side.values(&(position..position + 1)));
-        let is_lost = actual.first().is_none_or(|&value| value == Value::Undefined);
-        expected.first().is_some_and(|&value| value != Value::Undefined)
+        let is_lost = actual
+            .first()
+            .is_none_or(|&value| value == Value::Undefined);
+        expected
+            .first()
+            .is_some_and(|&value| value != Value::Undefined)
             && is_lost == (clash.kind == Difference::LostValue)
             && (whole_numbers || expected != actual)
     };
-    let start = (at / width * width..at).rev().take_while(belongs).last().unwrap_or(at);
-    let end = (at + 1..(at / width + 1) * width).take_while(belongs).last().unwrap_or(at);
+    let start = (at / width * width..at)
+        .rev()
+        .take_while(belongs)
+        .last()
+        .unwrap_or(at);
+    let end = (at + 1..(at / width + 1) * width)
+        .take_while(belongs)
+        .last()
+        .unwrap_or(at);
     start..end + 1
 }
 
 impl Pair<'_> {
     pub fn witness(&self, clash: &Clash, logs: &[Log; 2], executed: bool) -> Witness {
         let sides = [0, 1].map(|side| Side {
-            names: Names { function: self.functions[side], program: self.programs[side], layouts: self.layouts },
+            names: Names {
+                function: self.functions[side],
+                program: self.programs[side],
+                layouts: self.layouts,
+            },
             log: &logs[side],
             seen: clash.sightings[side].as_ref(),
         });
@@ -112,39 +166,63 @@ impl Pair<'_> {
         let mut symbols = Symbols::default();
         let (mut kind, mut positions) = (clash.kind, lane_around(&sides, clash, executed));
         // Two stores that differ in a half of their address.
-        if kind == Difference::WrongEffect && sides.iter().all(|side| !side.cells(&(0..2)).is_empty()) {
-            let same_opcode = sides.each_ref().map(|side| side.seen.map(|seen| side.names.function[seen.at].opcode));
-            let differing = [0..1, 1..2].into_iter().find(|half| before.values(half) != after.values(half));
+        if kind == Difference::WrongEffect
+            && sides.iter().all(|side| !side.cells(&(0..2)).is_empty())
+        {
+            let same_opcode = sides
+                .each_ref()
+                .map(|side| side.seen.map(|seen| side.names.function[seen.at].opcode));
+            let differing = [0..1, 1..2]
+                .into_iter()
+                .find(|half| before.values(half) != after.values(half));
             if let Some(half) = differing.filter(|_| same_opcode[0] == same_opcode[1]) {
                 (kind, positions) = (Difference::WrongValue, half);
             }
         }
         let main = if before.seen.is_some() { before } else { after };
         let place = |side: &Side| {
-            side.seen.map(|seen| format!("{}: {}", side.names.block(seen.at), side.names.instruction(seen.at)))
+            side.seen.map(|seen| {
+                format!(
+                    "{}: {}",
+                    side.names.block(seen.at),
+                    side.names.instruction(seen.at)
+                )
+            })
         };
         let expected_values = before.values(&positions);
         let (lane, expected, actual) = if kind == Difference::WrongEffect {
-            let [expected, actual] = [before, after].map(|side| place(side).map_or("none".into(), |text| format!("`{text}`")));
+            let [expected, actual] = [before, after]
+                .map(|side| place(side).map_or("none".into(), |text| format!("`{text}`")));
             ("the effect".into(), expected, actual)
         } else {
             let mut describe = |side: &Side| {
                 let values = side.values(&positions);
                 symbols.show(&side.names, &values) + &side.origin(&values)
             };
-            let expected = if before.seen.is_some() { describe(before) } else { "defined".into() };
+            let expected = if before.seen.is_some() {
+                describe(before)
+            } else {
+                "defined".into()
+            };
             let lane = main.names.cells(main.cells(&positions));
             let branches = main.seen.is_some_and(|seen| {
-                let inst = main.names.function.blocks[seen.at.block].insts.get(seen.at.index);
+                let inst = main.names.function.blocks[seen.at.block]
+                    .insts
+                    .get(seen.at.index);
                 inst.is_some_and(|inst| main.names.function.is_terminator(inst))
             });
-            let unnamed = if branches { "the condition" } else { "an operand" };
+            let unnamed = if branches {
+                "the condition"
+            } else {
+                "an operand"
+            };
             (lane.unwrap_or(unnamed.into()), expected, describe(after))
         };
         let mut diagrams = Vec::new();
         for (side, title) in sides.iter().zip(["before", "after"]) {
             if let Some(seen) = side.seen {
-                let wanted = title == "after" && kind != Difference::WrongEffect && before.seen.is_some();
+                let wanted =
+                    title == "after" && kind != Difference::WrongEffect && before.seen.is_some();
                 let diagram = Diagram {
                     names: side.names,
                     log: side.log,
@@ -155,11 +233,18 @@ impl Pair<'_> {
                 diagrams.push(diagram.draw(title, &mut symbols));
             }
         }
-        let vector = main.cells(&positions).iter().any(|&cell| main.names.program.cells[cell].vector);
+        let vector = main
+            .cells(&positions)
+            .iter()
+            .any(|&cell| main.names.program.cells[cell].vector);
         Witness {
             kind,
             executed,
-            inputs: if executed { before.inputs(&mut symbols) } else { Vec::new() },
+            inputs: if executed {
+                before.inputs(&mut symbols)
+            } else {
+                Vec::new()
+            },
             path: before.path(),
             instruction: place(main).unwrap_or_default(),
             lane,

@@ -34,7 +34,9 @@ struct Row {
 
 impl Diagram<'_> {
     fn values(&self, time: u32, lane: &[Cell]) -> Vec<Value> {
-        lane.iter().map(|&cell| self.log.value_before(self.names.program, time, cell)).collect()
+        lane.iter()
+            .map(|&cell| self.log.value_before(self.names.program, time, cell))
+            .collect()
     }
 
     /// The lanes from which the step at `time` made `lane`.
@@ -43,18 +45,39 @@ impl Diagram<'_> {
         let step = &program.steps[self.log.steps[time as usize].0];
         let inputs = program.list(step.inputs);
         let Some(operation) = step.operation() else {
-            let writes = self.log.writes(program, time).filter(|write| lane.contains(&write.1));
-            return vec![writes.filter_map(|write| inputs.get(write.0).copied()).collect()];
+            let writes = self
+                .log
+                .writes(program, time)
+                .filter(|write| lane.contains(&write.1));
+            return vec![
+                writes
+                    .filter_map(|write| inputs.get(write.0).copied())
+                    .collect(),
+            ];
         };
-        let width = if program.cell_bits == 32 { 1 } else { 64 / program.cell_bits as usize };
+        let width = if program.cell_bits == 32 {
+            1
+        } else {
+            64 / program.cell_bits as usize
+        };
         let ports = program.ports(operation.reads).iter();
         let mut lanes: Vec<Lane> = match operation.kind {
             kind if kind.is_observed() => Vec::new(),
-            kind if kind.is_interpreted() => inputs.iter().map(|&cell| vec![cell]).collect(),
-            _ => ports.map(|port| inputs[port.cells.range()].iter().copied().take(width).collect()).collect(),
+            _ if ports.len() == 0 => inputs.iter().map(|&cell| vec![cell]).collect(),
+            _ => ports
+                .map(|port| {
+                    inputs[port.cells.range()]
+                        .iter()
+                        .copied()
+                        .take(width)
+                        .collect()
+                })
+                .collect(),
         };
         let is_lost = |values: Vec<Value>| {
-            values.iter().any(|value| matches!(value, Value::Undefined | Value::Partly { .. }))
+            values
+                .iter()
+                .any(|value| matches!(value, Value::Undefined | Value::Partly { .. }))
         };
         if is_lost(self.values(time + 1, lane)) {
             lanes.retain(|source| is_lost(self.values(time, source)));
@@ -68,8 +91,12 @@ impl Diagram<'_> {
         let mut first = self.seen.time;
         let mut pending = VecDeque::from([(self.seen.time, self.lane.to_vec())]);
         for _ in 0..MAX_FOLLOWED {
-            let Some((time, lane)) = pending.pop_front() else { break };
-            let Some(&lowest) = lane.first() else { continue };
+            let Some((time, lane)) = pending.pop_front() else {
+                break;
+            };
+            let Some(&lowest) = lane.first() else {
+                continue;
+            };
             if self.names.cells(&lane).is_some() && !columns.contains(&lane) {
                 if columns.len() == MAX_COLUMNS - 1 {
                     break;
@@ -78,7 +105,11 @@ impl Diagram<'_> {
             }
             if let Some((written, _)) = self.log.last_write(self.names.program, time, lowest) {
                 first = first.min(written);
-                pending.extend(self.sources(written, &lane).into_iter().map(|lane| (written, lane)));
+                pending.extend(
+                    self.sources(written, &lane)
+                        .into_iter()
+                        .map(|lane| (written, lane)),
+                );
             }
         }
         (columns, first)
@@ -98,20 +129,33 @@ impl Diagram<'_> {
             Some((time, window.iter().map(|write| write.1).collect::<Lane>()))
         });
         let on_entry = || {
-            let lane = columns.iter().find(|lane| self.values(0, lane) == expected)?;
+            let lane = columns
+                .iter()
+                .find(|lane| self.values(0, lane) == expected)?;
             Some((0, lane.clone()))
         };
         let mut shown = holders.clone().filter(|(_, lane)| columns.contains(lane));
-        shown.next().or_else(on_entry).or_else(|| holders.clone().next())
+        let holder = shown
+            .next()
+            .or_else(on_entry)
+            .or_else(|| holders.clone().next());
+        // A zero or a one is anywhere by chance.
+        holder.filter(|(_, lane)| {
+            columns.contains(lane) || !matches!(expected, [Value::Number(0 | 1)])
+        })
     }
 
     /// When the holder loses the expected value, if it does before the observation.
     fn loss(&self, (given, lane): &(u32, Lane)) -> Option<u32> {
         let expected = self.expected?;
         (*given..self.seen.time).find(|&time| {
-            self.log.writes(self.names.program, time).any(|(_, cell, value)| {
-                lane.iter().position(|&own| own == cell).is_some_and(|at| expected[at] != value)
-            })
+            self.log
+                .writes(self.names.program, time)
+                .any(|(_, cell, value)| {
+                    lane.iter()
+                        .position(|&own| own == cell)
+                        .is_some_and(|at| expected[at] != value)
+                })
         })
     }
 
@@ -121,7 +165,12 @@ impl Diagram<'_> {
             Action::Clear(Cause::NotLiveIn) => "(not live in)".into(),
             _ => self.names.instruction(step.at),
         };
-        Row { place: self.names.block(step.at), text, values: Vec::new(), note: String::new() }
+        Row {
+            place: self.names.block(step.at),
+            text,
+            values: Vec::new(),
+            note: String::new(),
+        }
     }
 
     fn loss_note(&self, time: u32, expected: &str) -> String {
@@ -144,41 +193,92 @@ impl Diagram<'_> {
             first = first.min(*given);
             columns.extend((!columns.contains(lane)).then(|| lane.clone()));
         }
-        let touches = |time: u32, lane: &Lane| self.log.writes(program, time).any(|w| lane.contains(&w.1));
+        let touches =
+            |time: u32, lane: &Lane| self.log.writes(program, time).any(|w| lane.contains(&w.1));
         let changes = |time: u32, lane: &Lane| {
             touches(time, lane) && {
-                let clears = matches!(program.steps[self.log.steps[time as usize].0].action, Action::Clear(_));
+                let clears = matches!(
+                    program.steps[self.log.steps[time as usize].0].action,
+                    Action::Clear(_)
+                );
                 !clears || self.values(time, lane) != self.values(time + 1, lane)
             }
         };
-        let writes = (first..self.seen.time).rev().filter(|&time| columns.iter().any(|lane| changes(time, lane)));
+        let writes = (first..self.seen.time)
+            .rev()
+            .filter(|&time| columns.iter().any(|lane| changes(time, lane)));
         let mut times: BTreeSet<u32> = writes.take(MAX_ROWS).collect();
         let cut = times.len() == MAX_ROWS;
-        times.extend(loss.into_iter().chain(holder.map(|holder| holder.0).filter(|&time| time > 0)));
+        times.extend(
+            loss.into_iter()
+                .chain(holder.map(|holder| holder.0).filter(|&time| time > 0)),
+        );
 
-        let mut show = |values: &[Value]| symbols.show(&self.names, values).replace("undefined", "undef");
-        let headers = columns.iter().filter_map(|lane| self.names.cells(lane)).collect();
-        let mut rows = vec![Row { place: String::new(), text: title.into(), values: headers, note: String::new() }];
+        let mut show = |values: &[Value]| {
+            symbols
+                .show(&self.names, values)
+                .replace("undefined", "undef")
+        };
+        let headers = columns
+            .iter()
+            .filter_map(|lane| self.names.cells(lane))
+            .collect();
+        let mut rows = vec![Row {
+            place: String::new(),
+            text: title.into(),
+            values: headers,
+            note: String::new(),
+        }];
         let start = times.first().copied().unwrap_or(self.seen.time);
-        let values = columns.iter().map(|lane| show(&self.values(start, lane))).collect();
-        let text = if cut { "(earlier; some steps are left out)" } else { "(earlier)" }.into();
-        rows.push(Row { place: String::new(), text, values, note: String::new() });
+        let values = columns
+            .iter()
+            .map(|lane| show(&self.values(start, lane)))
+            .collect();
+        let text = if cut {
+            "(earlier; some steps are left out)"
+        } else {
+            "(earlier)"
+        }
+        .into();
+        rows.push(Row {
+            place: String::new(),
+            text,
+            values,
+            note: String::new(),
+        });
         for &time in &times {
             let mut row = self.step_row(time);
-            let value = |lane: &Lane| if changes(time, lane) { show(&self.values(time + 1, lane)) } else { "|".into() };
+            let value = |lane: &Lane| {
+                if changes(time, lane) {
+                    show(&self.values(time + 1, lane))
+                } else {
+                    "|".into()
+                }
+            };
             row.values = columns.iter().map(value).collect();
             if let Some(expected) = self.expected.filter(|_| loss == Some(time)) {
                 row.note = self.loss_note(time, &show(expected));
             }
             rows.push(row);
         }
-        let observed = |lane: &Lane| if lane == self.lane { show(&self.values(self.seen.time, lane)) } else { "|".into() };
+        let observed = |lane: &Lane| {
+            if lane == self.lane {
+                show(&self.values(self.seen.time, lane))
+            } else {
+                "|".into()
+            }
+        };
         let values = columns.iter().map(observed).collect();
         let note = match self.expected {
             Some(expected) => format!("<- should see {}", show(expected)),
             None => "<- observed".into(),
         };
-        rows.push(Row { place: self.names.block(self.seen.at), text: self.names.instruction(self.seen.at), values, note });
+        rows.push(Row {
+            place: self.names.block(self.seen.at),
+            text: self.names.instruction(self.seen.at),
+            values,
+            note,
+        });
         table(merged(rows))
     }
 }
@@ -186,11 +286,17 @@ impl Diagram<'_> {
 /// An instruction may take several steps, such as a copy and then its flags.
 fn merged(mut rows: Vec<Row>) -> Vec<Row> {
     rows.dedup_by(|later, earlier| {
-        let apart = later.values.iter().zip(&earlier.values).all(|(a, b)| a == "|" || b == "|");
+        let apart = later
+            .values
+            .iter()
+            .zip(&earlier.values)
+            .all(|(a, b)| a == "|" || b == "|");
         let same = apart && later.text == earlier.text && later.place == earlier.place;
         if same {
             let pairs = earlier.values.iter_mut().zip(&mut later.values);
-            pairs.filter(|pair| pair.0 == "|").for_each(|(kept, new)| std::mem::swap(kept, new));
+            pairs
+                .filter(|pair| pair.0 == "|")
+                .for_each(|(kept, new)| std::mem::swap(kept, new));
             earlier.note += &later.note;
         }
         same
@@ -204,9 +310,16 @@ fn table(mut rows: Vec<Row>) -> String {
             row.text.replace_range(end.., "...");
         }
     }
-    let widest = |field: &dyn Fn(&Row) -> &str| rows.iter().map(|row| field(row).chars().count()).max().unwrap_or(0);
+    let widest = |field: &dyn Fn(&Row) -> &str| {
+        rows.iter()
+            .map(|row| field(row).chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let (place, text) = (widest(&|row| &row.place), widest(&|row| &row.text));
-    let widths: Vec<usize> = (0..rows[0].values.len()).map(|at| widest(&|row| &row.values[at])).collect();
+    let widths: Vec<usize> = (0..rows[0].values.len())
+        .map(|at| widest(&|row| &row.values[at]))
+        .collect();
     let mut out = String::new();
     for row in &rows {
         let mut line = format!("  {:place$}  {:text$}", row.place, row.text);

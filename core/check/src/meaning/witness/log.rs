@@ -11,11 +11,17 @@ use crate::meaning::program::{Bits, Cell, NodeId, Program, StepId};
 pub enum Value {
     Undefined,
     Number(u32),
-    Partly { bits: u32, undefined: u32 },
+    Partly {
+        bits: u32,
+        undefined: u32,
+    },
     /// The validator's: what a cell held on entry.
     Input(Bits),
     /// The validator's: an output of the instruction that `symbol` stands for.
-    Result { symbol: u64, key: u32 },
+    Result {
+        symbol: u64,
+        key: u32,
+    },
 }
 
 /// Where two programs part.
@@ -67,13 +73,18 @@ impl Log {
 
     /// When the cell was last written before `time`, and with what.
     pub fn last_write(&self, program: &Program, time: u32, cell: Cell) -> Option<(u32, Value)> {
-        (0..time.min(self.steps.len() as u32)).rev().find_map(|earlier| {
-            let (_, _, value) = self.writes(program, earlier).rfind(|write| write.1 == cell)?;
-            Some((earlier, value))
-        })
+        (0..time.min(self.steps.len() as u32))
+            .rev()
+            .find_map(|earlier| {
+                let (_, _, value) = self
+                    .writes(program, earlier)
+                    .rfind(|write| write.1 == cell)?;
+                Some((earlier, value))
+            })
     }
 
     pub fn value_before(&self, program: &Program, time: u32, cell: Cell) -> Value {
-        self.last_write(program, time, cell).map_or(self.initial[cell], |write| write.1)
+        self.last_write(program, time, cell)
+            .map_or(self.initial[cell], |write| write.1)
     }
 }

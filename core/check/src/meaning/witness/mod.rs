@@ -59,7 +59,10 @@ impl Witness {
     /// One line: ``wrong value: %1.sub7 should be 102 and is 107``.
     pub fn summary(&self) -> String {
         let kind = self.kind.name().replace('-', " ");
-        format!("{kind}: {} should be {} and is {}", self.lane, self.expected, self.actual)
+        format!(
+            "{kind}: {} should be {} and is {}",
+            self.lane, self.expected, self.actual
+        )
     }
 }
 
@@ -70,14 +73,21 @@ impl fmt::Display for Witness {
         if let Some(thread) = self.thread {
             writeln!(out, "  thread: {thread}")?;
         }
-        let inputs: Vec<_> =
-            self.inputs.iter().map(|(reg, value)| format!("{reg} = {value}")).collect();
+        let inputs: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|(reg, value)| format!("{reg} = {value}"))
+            .collect();
         match (self.executed, inputs.is_empty()) {
             (false, _) => writeln!(out, "  inputs: any that take this path")?,
             (true, true) => writeln!(out, "  inputs: none")?,
             (true, false) => writeln!(out, "  inputs: {}", inputs.join(", "))?,
         }
-        let mut path: Vec<_> = self.path.iter().map(|number| format!("bb.{number}")).collect();
+        let mut path: Vec<_> = self
+            .path
+            .iter()
+            .map(|number| format!("bb.{number}"))
+            .collect();
         if path.len() > 3 * PATH_ENDS {
             let hidden = PATH_ENDS..path.len() - PATH_ENDS;
             path.splice(hidden.clone(), [format!("({} more)", hidden.len())]);

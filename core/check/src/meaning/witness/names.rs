@@ -16,8 +16,13 @@ pub struct Names<'a> {
 impl Names<'_> {
     pub fn instruction(&self, at: InstRef) -> String {
         let inst = self.function.blocks[at.block].insts.get(at.index);
-        let text = inst.map_or("(end of block)".into(), |inst| self.function.show(inst).to_string());
-        text.split(" :: ").next().unwrap_or_default().to_owned()
+        let text = inst.map_or("(end of block)".into(), |inst| {
+            self.function.show(inst).to_string()
+        });
+        text.split(" :: ")
+            .next()
+            .unwrap_or_default()
+            .replace("renamable ", "")
     }
 
     pub fn block(&self, at: InstRef) -> String {
@@ -35,15 +40,20 @@ impl Names<'_> {
         match self.program.cells[*cells.first()?].home {
             Home::Virtual(vreg, first) => Some(self.virtual_part(vreg, first.into(), cells.len())),
             Home::Physical(_) => {
-                let bits = cells.iter().filter_map(|&cell| match self.program.cells[cell].home {
-                    Home::Physical(bits) => Some(bits),
-                    _ => None,
-                });
+                let bits = cells
+                    .iter()
+                    .filter_map(|&cell| match self.program.cells[cell].home {
+                        Home::Physical(bits) => Some(bits),
+                        _ => None,
+                    });
                 Some(self.physical_part(&bits.collect::<Vec<_>>()))
             }
             Home::Slot(slot, first) => {
                 let number = self.function.stack[slot].number;
-                Some(format!("%stack.{number}{}", self.bit_range(first.into(), cells.len())))
+                Some(format!(
+                    "%stack.{number}{}",
+                    self.bit_range(first.into(), cells.len())
+                ))
             }
             Home::Constant(_) | Home::Temporary => None,
         }
@@ -56,10 +66,30 @@ impl Names<'_> {
             return name + &self.bit_range(first, count);
         };
         let wanted = || (first..first + count).map(|position| position as u16);
-        let fits = |&index: &_| layout.positions(index).is_some_and(|at| at.iter().copied().eq(wanted()));
-        match self.layouts.target.sub_regs().indices().find(fits) {
+        let place = |index| {
+            let positions = layout.positions(index)?;
+            let offset = positions
+                .windows(count)
+                .position(|at| at.iter().copied().eq(wanted()))?;
+            Some((positions.len(), index, offset))
+        };
+        let smallest = self
+            .layouts
+            .target
+            .sub_regs()
+            .indices()
+            .filter_map(place)
+            .min();
+        match smallest.filter(|&(width, ..)| width < layout.cell_count) {
             _ if count == layout.cell_count => name,
-            Some(index) => format!("{name}.{}", self.function.names.sub_reg(index)),
+            Some((width, index, offset)) => {
+                let bits = if width == count {
+                    String::new()
+                } else {
+                    self.bit_range(offset, count)
+                };
+                format!("{name}.{}{bits}", self.function.names.sub_reg(index))
+            }
             None => name + &self.bit_range(first, count),
         }
     }
@@ -67,17 +97,26 @@ impl Names<'_> {
     pub fn physical_part(&self, bits: &[Bits]) -> String {
         let place = |reg: PhysReg| {
             let cells = &self.layouts.reg(reg)?.cells;
-            let first = cells.windows(bits.len()).position(|window| window == bits)?;
+            let first = cells
+                .windows(bits.len())
+                .position(|window| window == bits)?;
             Some((reg, first, cells.len()))
         };
         let target = self.layouts.target;
         let owners = bits.iter().rev().map(|bits| bits.owner);
-        let wholes = target.regs().indices().filter(|&reg| target.covers(reg, bits[0].owner));
+        let wholes = target
+            .regs()
+            .indices()
+            .filter(|&reg| target.covers(reg, bits[0].owner));
         let found = owners.filter_map(place).next();
         let found = found.or_else(|| wholes.filter_map(place).min_by_key(|place| place.2));
         let (reg, first, width) = found.unwrap_or((bits[0].owner, 0, bits.len()));
         let name = self.function.show(&RegOperand::read(reg)).to_string();
-        if width == bits.len() { name } else { name + &self.bit_range(first, bits.len()) }
+        if width == bits.len() {
+            name
+        } else {
+            name + &self.bit_range(first, bits.len())
+        }
     }
 }
 
@@ -89,11 +128,20 @@ impl Symbols {
     /// The values of neighbouring cells, lowest first.
     pub fn show(&mut self, names: &Names, values: &[Value]) -> String {
         let bits = names.program.cell_bits;
-        let number = values.iter().rev().try_fold(0u64, |high, value| match value {
-            Value::Number(low) => Some(high << bits | u64::from(*low)),
-            _ => None,
-        });
-        let input = |value: &Value| if let Value::Input(bits) = value { Some(*bits) } else { None };
+        let number = values
+            .iter()
+            .rev()
+            .try_fold(0u64, |high, value| match value {
+                Value::Number(low) => Some(high << bits | u64::from(*low)),
+                _ => None,
+            });
+        let input = |value: &Value| {
+            if let Value::Input(bits) = value {
+                Some(*bits)
+            } else {
+                None
+            }
+        };
         match (number, values.first()) {
             (_, None) => "undefined".into(),
             (Some(small @ ..0x10000), _) => small.to_string(),
@@ -107,10 +155,14 @@ impl Symbols {
             }
             (_, Some(&Value::Result { symbol, key })) => {
                 let (output, offset) = ((symbol, key >> 16), key & 0xffff);
-                let index = self.0.iter().position(|&known| known == output).unwrap_or_else(|| {
-                    self.0.push(output);
-                    self.0.len() - 1
-                });
+                let index = self
+                    .0
+                    .iter()
+                    .position(|&known| known == output)
+                    .unwrap_or_else(|| {
+                        self.0.push(output);
+                        self.0.len() - 1
+                    });
                 match offset {
                     0 => format!("v{}", index + 1),
                     _ => format!("v{}>>{}", index + 1, offset * bits),
