@@ -93,11 +93,10 @@ fn vregs_read(inst: &Inst) -> impl Iterator<Item = VReg> {
 }
 
 fn is_dead(function: &Function, cx: &Context, readers: &Readers, inst: &Inst) -> bool {
-    let has_result = || inst.defs().any(|def| !def.is_implicit());
     let is_unread = |def: &RegOperand| match (def.reg.virt(), def.reg.phys()) {
         (Some(vreg), _) => readers.counts[vreg] == 0,
         (_, Some(reg)) if cx.may_be_reserved(reg) => false,
-        _ if def.is_implicit() && cx.has(Fault::ImplicitDefsIgnored) && has_result() => true,
+        _ if def.is_implicit() && cx.has(Fault::ImplicitDefsIgnored) => true,
         (_, reg) => reg.is_none_or(|reg| !readers.live.has_any(reg)),
     };
     let may_trap = || {

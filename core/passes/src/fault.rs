@@ -57,7 +57,7 @@ faults! {
     MergeAssumesOrder "merge-assumes-order" in "si-load-store-opt" on Amdgpu, None,
         "The earlier of two merged loads is taken to have the lower address.";
     ImplicitDefsIgnored "implicit-defs-ignored" in "dead-mi-elimination" on Amdgpu, None,
-        "An instruction whose results are unused is erased though its condition flags are read.";
+        "An instruction is erased though the condition flags that it sets are read.";
     OneUndefInputSuffices "one-undef-input-suffices" in "processimpdefs" on Amdgpu, None,
         "An instruction that joins values becomes an IMPLICIT_DEF as soon as one input is undefined.";
     PhiLostCopy "phi-lost-copy" in "phi-node-elimination" on Amdgpu, None,
