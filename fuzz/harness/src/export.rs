@@ -110,7 +110,8 @@ fn bodies(output: &str) -> Vec<String> {
     let lines = output.lines().filter(|line| {
         let is_kept = in_body || line.starts_with("name:") || line.starts_with("body:");
         in_body = (in_body || line.starts_with("body:")) && *line != "...";
-        is_kept
+        // Some releases end a body with an empty line. The line between two blocks is indented.
+        is_kept && !line.is_empty()
     });
     lines.map(str::to_owned).collect()
 }
@@ -127,8 +128,8 @@ fn check_lines(bodies: &[String]) -> String {
         let _ = match words.first() {
             Some(&"name:") if indent.is_empty() => writeln!(text, "# CHECK-LABEL: {pattern}"),
             Some(&"body:") if indent.is_empty() => writeln!(text, "# CHECK: {pattern}"),
+            Some(&"...") => writeln!(text, "# CHECK-NOT: {{{{.}}}}\n# CHECK: ..."),
             Some(_) => writeln!(text, "# CHECK-NEXT: {indent}{pattern}"),
-            None if line.is_empty() => writeln!(text, "# CHECK-EMPTY:"),
             None => writeln!(text, "# CHECK-NEXT: {{{{ +}}}}"),
         };
     }

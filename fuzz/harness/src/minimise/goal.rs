@@ -64,6 +64,8 @@ pub(super) struct Held {
     /// Candidates are tested alone and with the full time limit.
     careful: bool,
     pub(super) must_pass: Vec<Subject>,
+    /// The pass in which the input failed, if it did.
+    pub(super) guilty: Option<String>,
 }
 
 fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
@@ -167,6 +169,7 @@ impl Held {
                 judged: true,
                 careful: false,
                 must_pass: Vec::new(),
+                guilty: Some(failure.signature.pass.clone()),
             },
             Some(failure),
         ))
@@ -184,6 +187,7 @@ impl Held {
                 judged: false,
                 careful,
                 must_pass: Vec::new(),
+                guilty: failure_of(reply.end.clone()).map(|failure| failure.signature.pass),
             })
         };
         Ok(match (goal, &reply.end) {
@@ -208,7 +212,7 @@ impl Held {
         })
     }
 
-    pub(super) fn signature(&self) -> Option<&Signature> {
+    fn signature(&self) -> Option<&Signature> {
         match &self.wanted {
             Wanted::Abort(signature) | Wanted::Verdict(signature) => Some(signature),
             Wanted::Text(..) => None,
@@ -308,11 +312,7 @@ impl Held {
 
     fn test_together(&self, setup: &Setup, group: &[Module]) -> Result<Vec<Seen>, subject::Error> {
         if matches!(self.wanted, Wanted::Verdict(_)) || (self.careful && self.judged) {
-            let judgements = oracle::judge_with(setup, group, &self.checks(setup))?;
-            return Ok(judgements
-                .into_iter()
-                .map(|judgement| self.seen_by_oracle(judgement.verdict))
-                .collect());
+            return self.screen_and_judge(setup, group);
         }
         let (Some(llc), [_, _, ..]) = (setup.subject.llc(), group) else {
             return group
@@ -335,6 +335,40 @@ impl Held {
                 .map(|reply| reply.map(|reply| self.seen(reply)).unwrap_or_default())
                 .collect()
         })
+    }
+
+    /// Near one failure lie many that make llc's verifier abort, at a process each. So a group runs
+    /// without it, and only the candidates that then show the failure run with it.
+    fn screen_and_judge(
+        &self,
+        setup: &Setup,
+        group: &[Module],
+    ) -> Result<Vec<Seen>, subject::Error> {
+        let judge = |setup: &Setup, group: &[Module]| -> Result<Vec<Seen>, subject::Error> {
+            let judgements = oracle::judge_with(setup, group, &self.checks(setup))?;
+            Ok(judgements
+                .into_iter()
+                .map(|judgement| self.seen_by_oracle(judgement.verdict))
+                .collect())
+        };
+        let unverified = setup.without_verifier();
+        if group.len() == 1 || unverified == *setup {
+            return judge(setup, group);
+        }
+        let mut results = judge(&unverified, group)?;
+        for (position, candidate) in group.chunks(1).enumerate() {
+            // How any other candidate fails with the verifier on is not known.
+            results[position] = if results[position].interesting {
+                judge(setup, candidate)?.remove(0)
+            } else {
+                Seen::default()
+            };
+            if results[position].interesting {
+                results.truncate(position + 1);
+                break;
+            }
+        }
+        Ok(results)
     }
 
     /// Leaves out the oracles that would speak only after the one that is wanted.

@@ -69,9 +69,9 @@ pub(super) fn passes(case: &mut Case, held: &Held) -> Result<bool, subject::Erro
 
 fn cut_tail(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
     let names = case.setup.passes.names().to_vec();
-    let guilty = held
-        .signature()
-        .and_then(|signature| names.iter().position(|name| *name == signature.pass));
+    let guilty = names
+        .iter()
+        .position(|name| Some(name) == held.guilty.as_ref());
     for length in guilty.unwrap_or(0) + 1..names.len() {
         if adopt_setup(
             case,
@@ -117,12 +117,12 @@ fn isolate_in_range(
 ) -> Result<Option<Case>, subject::Error> {
     /// How many passes before the guilty one may be needed to bring its state about.
     const LOOK_BACK: [usize; 5] = [0, 1, 2, 4, 8];
-    let Some(signature) = held.signature() else {
+    let Some(pass) = &held.guilty else {
         return Ok(None);
     };
     let stops = stops(llc, setup)?;
     let guilty: Vec<_> = (0..stops.len())
-        .filter(|&at| stops[at].pass == signature.pass)
+        .filter(|&at| stops[at].pass == *pass)
         .collect();
     for (first, last) in LOOK_BACK.iter().flat_map(|back| {
         guilty

@@ -152,6 +152,15 @@ impl Setup {
         }
     }
 
+    /// The same passes give the same code, and llc aborts less.
+    pub(crate) fn without_verifier(&self) -> Self {
+        let mut setup = self.clone();
+        setup
+            .options
+            .retain(|option| !option.starts_with("-verify-"));
+        setup
+    }
+
     /// Adds a flag of llc's, unless it is there.
     pub fn add_option(&mut self, option: impl Into<String>) {
         let option = option.into();

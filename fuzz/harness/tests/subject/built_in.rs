@@ -122,3 +122,21 @@ fn a_text_can_be_the_goal() {
         Err(minimise::Error::NotInteresting(_))
     ));
 }
+
+#[test]
+fn no_candidate_counts_that_a_baseline_fails_on_too() {
+    let with_baseline = |baseline: Subject| {
+        let options = Options {
+            must_pass: vec![baseline],
+            ..Options::default()
+        };
+        minimise::minimise(&faulty(), Input::Mir(parse(CHAIN)), &options, &mut |_| {
+            ControlFlow::Continue(())
+        })
+        .unwrap()
+        .module
+        .to_string()
+    };
+    assert!(!with_baseline(Subject::BUILT_IN).contains("V_XOR"));
+    assert!(with_baseline(faulty().subject).contains("V_XOR"));
+}

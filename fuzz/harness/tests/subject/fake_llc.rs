@@ -16,10 +16,17 @@ fn script(test: &str, body: &str) -> String {
     format!("{VERSION}\ninput=$(cat)\ncase $input in {test}) {body} ;; esac\n{ECHO}")
 }
 
+/// The case with this number has a debug instruction.
+const WITH_DEBUG: u32 = 888;
+
 fn case(code: u32) -> Module {
-    let text = format!(
-        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    %0:sreg_32 = S_MOV_B32 {code}\n    S_ENDPGM 0, implicit %0\n...\n"
-    );
+    let debug = if code == WITH_DEBUG {
+        "    DBG_VALUE %0, $noreg\n"
+    } else {
+        ""
+    };
+    let body = format!("    %0:sreg_32 = S_MOV_B32 {code}\n{debug}    S_ENDPGM 0, implicit %0");
+    let text = format!("---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{body}\n...\n");
     mirfuzz_ir::parse(&text, Some(Arch::Amdgpu.target())).unwrap()
 }
 
@@ -172,9 +179,22 @@ fn each_oracle_sees_its_kind_of_damage() {
         edit("s/S_MOV_B32 666/IMPLICIT_DEF/"),
         "wrong-code in machine-cse: lost-value"
     );
-    assert!(
-        edit("/B32 666/s/%0/dead %0/;/B32 666/s/sreg_32/vgpr_32/")
-            .starts_with("invalid in machine-cse")
-    );
+    assert!(edit("/B32 666/s/sreg_32/vgpr_32/").starts_with("invalid in machine-cse"));
     assert!(edit("s/B32 666/B32 666 = =/").starts_with("inconclusive (output-unreadable"));
+}
+
+#[test]
+fn debug_instructions_must_not_change_the_code() {
+    let verdict = |edit: &str| {
+        judge(
+            &script("*DBG*", &format!("input=$(echo \"$input\" | sed '{edit}')")),
+            &[WITH_DEBUG],
+        )
+        .unwrap()
+    };
+    assert_eq!(
+        verdict("s/DBG_VALUE.*/%1:sreg_32 = S_MOV_B32 0/"),
+        ["contract in machine-cse: debug-invariance"]
+    );
+    assert_eq!(verdict("/DBG_VALUE/d"), ["proved"]);
 }

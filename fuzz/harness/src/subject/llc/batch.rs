@@ -74,10 +74,7 @@ impl<'a> Batch<'a> {
             self.advance()?;
         }
         if !self.cleared.is_empty() && self.setup.passes.prints_mir() {
-            let mut printing = self.setup.clone();
-            printing
-                .options
-                .retain(|option| !option.starts_with("-verify-"));
+            let printing = self.setup.without_verifier();
             let cases: Vec<_> = self.cleared.iter().map(|&case| self.cases[case]).collect();
             let replies = Batch {
                 traced: self.traced,

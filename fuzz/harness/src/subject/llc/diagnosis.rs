@@ -54,7 +54,7 @@ pub(super) fn is_error_line(line: &str) -> bool {
     line.starts_with("error: ")
         || line
             .split_once(": error: ")
-            .is_some_and(|(program, _)| !program.contains(' '))
+            .is_some_and(|(place, _)| place.starts_with('<') || !place.contains(' '))
 }
 
 pub(super) fn reason_for(error_line: &str) -> Reason {
