@@ -6,4 +6,5 @@ mod support;
 mod generate;
 mod campaign;
 mod input;
+mod run;
 mod verify;

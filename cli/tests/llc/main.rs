@@ -8,6 +8,7 @@ mod support;
 mod generate;
 mod campaign;
 mod seeds;
+mod subject;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
@@ -28,6 +29,7 @@ fn main() {
     trials.extend(generate::trials());
     trials.extend(campaign::trials());
     trials.extend(seeds::trials());
+    trials.extend(subject::trials());
     trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -180,7 +180,7 @@ fn each_oracle_sees_its_kind_of_damage() {
         "wrong-code in machine-cse: lost-value"
     );
     assert!(edit("/B32 666/s/sreg_32/vgpr_32/").starts_with("invalid in machine-cse"));
-    assert!(edit("s/B32 666/B32 666 = =/").starts_with("inconclusive (output-unreadable"));
+    assert!(edit("s/.*B32 666/    }/").starts_with("inconclusive (output-unreadable"));
 }
 
 #[test]
