@@ -115,6 +115,10 @@ fn remade(
         return None;
     }
     let constant = editor.constant(editor.node_at(value))?;
+    let cheap = OpcodeFlags::CHEAP_AS_MOVE | OpcodeFlags::MOVE_IMMEDIATE;
+    if !editor.function.has_flag(constant, cheap) {
+        return None;
+    }
     let wanted = editor
         .function
         .opcode_info(constant)?

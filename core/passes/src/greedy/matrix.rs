@@ -40,15 +40,19 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    /// Enters the physical registers and masks of a function that has not been edited yet.
-    pub fn new(editor: &Editor, reserved: &Reserved) -> Self {
-        let target = editor.target();
-        let mut matrix = Self {
+    pub fn empty(target: &'static Target) -> Self {
+        Self {
             target,
             units: FxHashMap::default(),
             masks: Vec::new(),
             clobbers: Vec::new(),
-        };
+        }
+    }
+
+    /// Enters the physical registers and masks of a function that has not been edited yet.
+    pub fn new(editor: &Editor, reserved: &Reserved) -> Self {
+        let target = editor.target();
+        let mut matrix = Self::empty(target);
         let tracked = |unit: &Unit| !reserved.contains_unit(*unit);
         let live_in = |block: BlockId| {
             let list = editor.function.blocks[block].live_ins.iter();
@@ -199,6 +203,13 @@ impl Matrix {
             });
             list.splice(window.end..window.end, new);
             list[window.start..window.end + range.0.len()].sort_by_key(|occupant| occupant.start);
+        }
+    }
+
+    /// Follows inserted instructions to their new slots.
+    pub fn move_slots(&mut self, moved: impl Fn(Slot) -> Slot) {
+        for occupant in self.units.values_mut().flatten() {
+            (occupant.start, occupant.end) = (moved(occupant.start), moved(occupant.end));
         }
     }
 

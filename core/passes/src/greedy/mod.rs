@@ -9,6 +9,7 @@
 
 mod choose;
 mod matrix;
+mod repack;
 mod spill;
 mod spill_code;
 mod split;
@@ -176,6 +177,9 @@ impl<'a, 'f> Allocator<'a, 'f> {
         {
             self.cx.burn(1 + self.editor.mentions[vreg].len())?;
             self.place(vreg)?;
+            if let Some(moved) = self.editor.make_room() {
+                self.matrix.move_slots(moved);
+            }
         }
         Ok(self.states.iter().map(|state| state.reg).collect())
     }
@@ -194,7 +198,7 @@ impl<'a, 'f> Allocator<'a, 'f> {
             self.split(vreg, &plan)?;
         } else if self.states[vreg].weight < UNSPILLABLE {
             self.spill(vreg)?;
-        } else {
+        } else if !self.repack(vreg) {
             return Err(self.out_of_registers(vreg));
         }
         Ok(())
@@ -213,13 +217,17 @@ impl<'a, 'f> Allocator<'a, 'f> {
         self.matrix.assign(vreg, &self.editor.intervals[vreg], reg);
     }
 
-    fn evict(&mut self, vreg: VReg) {
+    fn unassign(&mut self, vreg: VReg) {
         if let Some(reg) = self.states[vreg].reg.take() {
-            self.cx.count(Counter::Evictions);
             self.matrix
                 .unassign(vreg, &self.editor.intervals[vreg], reg);
-            self.enqueue(vreg);
         }
+    }
+
+    fn evict(&mut self, vreg: VReg) {
+        self.cx.count(Counter::Evictions);
+        self.unassign(vreg);
+        self.enqueue(vreg);
     }
 
     /// Weighs a new or changed register, and queues it if any instruction mentions it.
@@ -271,11 +279,7 @@ impl<'a, 'f> Allocator<'a, 'f> {
         if self.states[vreg].stage == Stage::Last || mentions.iter().any(ends_block) {
             return UNSPILLABLE;
         }
-        let discount = if self.constant_def(vreg).is_some() {
-            0.5
-        } else {
-            1.0
-        };
+        let discount = if self.is_constant(vreg) { 0.5 } else { 1.0 };
         discount * self.memory_cost(vreg, mentions) / (self.length(vreg) + LENGTH_BIAS)
     }
 

@@ -1,90 +1,120 @@
-//! Moves a register to a stack slot, or makes its constant again wherever it is read.
+//! Moves a register to a stack slot. Lanes that hold constants are made again instead of loaded.
 //!
 //! Its instructions are cut into runs, as long as some register is free for them. Each run gets a
-//! carrier that is loaded before the run and stored after its last def. A carrier that loses its
+//! carrier that is filled before the run and stored after its last def. A carrier that loses its
 //! register is spilled again, to the same slot, with one run for each instruction.
 //!
 //! Loads and stores stand right beside the instructions that they serve, and no run of a vector
 //! register spans a change of `$exec`, so they move the threads that those instructions touch.
 
-use mirfuzz_ir::{Inst, LaneMask, Operand, Reg, RegOperand, StackId, VReg};
-use smallvec::smallvec;
+use mirfuzz_ir::{Inst, LaneMask, Operand, Reg, RegFlags, RegOperand, StackId, VReg};
+use smallvec::{SmallVec, smallvec};
 
 use super::spill_code::SpillCode;
 use super::{Allocator, Stage, State};
 use crate::intervals::{Access, Interval, NodeId};
 use crate::{Counter, Error, Fault};
 
-/// Where carriers get the value from.
-enum Backing {
-    Constant(Inst),
-    Stack(SpillCode, StackId),
+/// More constants than this cost more than one load.
+const MOST_CONSTANTS: usize = 3;
+
+/// How a carrier gets the lanes that its run needs.
+enum Fill {
+    Load,
+    /// None if the run needs nothing.
+    Constants(Vec<Inst>),
 }
 
-type Run = [(NodeId, Access)];
+struct Run<'a> {
+    accesses: &'a [(NodeId, Access)],
+    fill: Fill,
+    /// It defines lanes, and the value is needed after it.
+    stores: bool,
+}
+
+struct Home {
+    code: SpillCode,
+    slot: StackId,
+}
 
 impl Allocator<'_, '_> {
-    /// The only def of `vreg`, if it makes the whole register a constant.
-    pub(super) fn constant_def(&self, vreg: VReg) -> Option<NodeId> {
+    /// Whether the only def of `vreg` makes a constant, so that spilling it needs no memory.
+    pub(super) fn is_constant(&self, vreg: VReg) -> bool {
         let segments = &self.editor.intervals[vreg].main.0;
-        let value = segments.first()?.value;
-        let node = self.editor.node_at(value);
-        let whole = self.editor.constant(node)?.reg(0)?.sub.is_none();
-        (whole && segments.iter().all(|segment| segment.value == value)).then_some(node)
+        segments.first().is_some_and(|first| {
+            self.editor
+                .constant(self.editor.node_at(first.value))
+                .is_some()
+                && segments.iter().all(|segment| segment.value == first.value)
+        })
     }
 
     pub(super) fn spill(&mut self, vreg: VReg) -> Result<(), Error> {
-        let backing = self.backing(vreg)?;
         let mut interval = std::mem::take(&mut self.editor.intervals[vreg]);
         for range in interval.ranges_mut() {
             range
                 .0
                 .retain(|segment| !self.editor.is_undefined_value(segment.value));
         }
-        let home = self.states[vreg].home.map(Operand::Stack);
-        let mut accesses = Vec::new();
-        for node in std::mem::take(&mut self.editor.mentions[vreg]) {
-            let lone = self.editor.lone(node);
-            let is_spill_code = lone
-                .zip(home.as_ref())
-                .is_some_and(|(inst, home)| inst.operands.contains(home));
-            let defines = |def: RegOperand| def.reg == Reg::Virt(vreg);
-            if is_spill_code || self.editor.undefined_def(node).is_some_and(defines) {
-                self.editor.erase(node);
-            }
-            accesses.extend(self.editor.access(node, vreg).map(|access| (node, access)));
-        }
+        let accesses = self.take_accesses(vreg);
+        let mut runs = Vec::new();
         let mut rest = accesses.as_slice();
         while !rest.is_empty() {
-            let run;
-            (run, rest) = rest.split_at(self.run_length(vreg, rest));
-            if !self.fold_copy(vreg, run, &interval, &backing) {
-                self.carry(vreg, run, &interval, &backing)?;
+            let accesses;
+            (accesses, rest) = rest.split_at(self.run_length(vreg, rest));
+            runs.push(self.plan_run(vreg, accesses, &interval));
+        }
+        let needs_memory = self.states[vreg].home.is_some()
+            || runs.iter().any(|run| matches!(run.fill, Fill::Load));
+        let home = needs_memory.then(|| self.home(vreg)).transpose()?;
+        for run in runs {
+            if !self.do_without_carrier(vreg, &run, home.as_ref()) {
+                self.carry(vreg, run, home.as_ref())?;
             }
         }
         Ok(())
     }
 
-    fn backing(&mut self, vreg: VReg) -> Result<Backing, Error> {
-        if let Some(node) = self.constant_def(vreg) {
-            self.cx.count(Counter::Remats);
-            let constant = self.editor.nodes[node].insts.remove(0);
-            return Ok(Backing::Constant(constant));
+    /// Erases the defs that have nothing to store, and a carrier's own load and store.
+    fn take_accesses(&mut self, vreg: VReg) -> Vec<(NodeId, Access)> {
+        let home = self.states[vreg].home.map(Operand::Stack);
+        let names_home = |inst: &Inst| {
+            home.as_ref()
+                .is_some_and(|home| inst.operands.contains(home))
+        };
+        let defines = |def: RegOperand| def.reg == Reg::Virt(vreg);
+        let mut accesses = Vec::new();
+        for node in std::mem::take(&mut self.editor.mentions[vreg]) {
+            if self.editor.lone(node).is_some_and(names_home)
+                || self.editor.undefined_def(node).is_some_and(defines)
+            {
+                self.editor.erase(node);
+            }
+            accesses.extend(self.editor.access(node, vreg).map(|access| (node, access)));
         }
+        accesses
+    }
+
+    fn home(&mut self, vreg: VReg) -> Result<Home, Error> {
         let code = SpillCode::new(self.editor.function, vreg)
             .ok_or_else(|| self.out_of_registers(vreg))?;
-        let home = self.states[vreg].home.unwrap_or_else(|| {
+        let slot = self.states[vreg].home.unwrap_or_else(|| {
             self.cx.count(Counter::Spills);
             code.new_slot(self.editor.function)
         });
-        Ok(Backing::Stack(code, home))
+        Ok(Home { code, slot })
     }
 
-    fn run_length(&self, vreg: VReg, rest: &Run) -> usize {
+    fn run_length(&self, vreg: VReg, rest: &[(NodeId, Access)]) -> usize {
         if self.states[vreg].stage == Stage::Carrier {
             return 1;
         }
         let first = rest[0].1;
+        let start = if first.keeps || !first.reads.is_empty() {
+            first.slot
+        } else {
+            first.def_slot()
+        };
         let vector = self.editor.is_vector(vreg);
         let mut free = None;
         let further = rest[1..].iter().take_while(|(_, next)| {
@@ -98,65 +128,112 @@ impl Allocator<'_, '_> {
             } else {
                 next.slot.after()
             };
-            let start = if first.keeps || !first.reads.is_empty() {
-                first.slot
-            } else {
-                first.def_slot()
-            };
             free = self.free_between(vreg, (start, end), free);
             free.is_some()
         });
         1 + further.count()
     }
 
-    /// Turns a lone copy from or to the spilled register into the load or store itself.
-    fn fold_copy(&mut self, vreg: VReg, run: &Run, interval: &Interval, backing: &Backing) -> bool {
-        let (&[(node, access)], Backing::Stack(code, home)) = (run, backing) else {
-            return false;
-        };
-        let copy = self.editor.plain_copy(node);
-        let Some((to, from)) =
-            copy.filter(|(to, from)| to.sub.or(from.sub).is_none() && to.reg != from.reg)
-        else {
-            return false;
-        };
-        let loads = from.reg == Reg::Virt(vreg);
-        let (other, needed_at) = if loads {
-            (to, access.slot)
-        } else {
-            (from, access.slot.after())
-        };
-        let reserved = other
-            .reg
-            .phys()
-            .is_some_and(|reg| self.cx.reserved.contains(reg));
-        if reserved
-            || interval.lanes_at(needed_at).is_empty()
-            || !code.takes(self.editor.function, other.reg)
-        {
-            return false;
+    fn plan_run<'a>(
+        &self,
+        vreg: VReg,
+        accesses: &'a [(NodeId, Access)],
+        interval: &Interval,
+    ) -> Run<'a> {
+        let (first, last) = (accesses[0].1, accesses[accesses.len() - 1].1);
+        let live_after = |access: &Access| interval.lanes_at(access.slot.after());
+        let defines = accesses
+            .iter()
+            .any(|(_, access)| live_after(access).overlaps(access.writes));
+        let stores = defines && !live_after(&last).is_empty();
+        let mut needed = interval.lanes_at(first.slot);
+        // The store writes the whole slot, so it also needs the lanes that the run leaves alone.
+        if !stores || self.cx.has(Fault::SpillSkipsReload) {
+            needed &= accesses
+                .iter()
+                .fold(LaneMask::NONE, |all, (_, access)| all | access.reads);
         }
-        self.editor.nodes[node].insts[0] = if loads {
-            code.load(self.editor.function, other, *home)
-        } else {
-            code.store(self.editor.function, other, *home)
+        let constants = self.constants(vreg, interval, needed, &first);
+        Run {
+            accesses,
+            fill: constants.map_or(Fill::Load, Fill::Constants),
+            stores,
+        }
+    }
+
+    /// The instructions that make the `needed` lanes as they are before an access, if a few do.
+    fn constants(
+        &self,
+        vreg: VReg,
+        interval: &Interval,
+        needed: LaneMask,
+        at: &Access,
+    ) -> Option<Vec<Inst>> {
+        let mut values = SmallVec::<[_; MOST_CONSTANTS]>::new();
+        let mut constants = Vec::new();
+        let mut made = LaneMask::NONE;
+        for (_, range) in interval
+            .by_lanes()
+            .filter(|(lanes, _)| lanes.overlaps(needed))
+        {
+            let value = range.value_at(at.slot)?;
+            if values.contains(&value) {
+                continue;
+            }
+            let constant = self.editor.constant(self.editor.node_at(value))?;
+            let lanes = self.editor.function.lanes(vreg, constant.reg(0)?.sub);
+            if made.overlaps(lanes) || values.len() == MOST_CONSTANTS {
+                return None;
+            }
+            made |= lanes;
+            values.push(value);
+            constants.push(constant.clone());
+        }
+        Some(constants)
+    }
+
+    /// Erases a constant that is made again for all its readers, and turns a copy from or to the
+    /// spilled register into the load or store itself.
+    fn do_without_carrier(&mut self, vreg: VReg, run: &Run, home: Option<&Home>) -> bool {
+        let &[(node, _)] = run.accesses else {
+            return false;
+        };
+        let Some(Home { code, slot }) = home else {
+            let unused = self.editor.constant(node).is_some();
+            if unused {
+                self.editor.erase(node);
+            }
+            return unused;
+        };
+        let is_whole = |(to, from): &(RegOperand, RegOperand)| {
+            to.sub.or(from.sub).is_none() && to.reg != from.reg
+        };
+        let Some((to, from)) = self.editor.plain_copy(node).filter(is_whole) else {
+            return false;
+        };
+        let function = &*self.editor.function;
+        let fits = |other: RegOperand| {
+            other
+                .reg
+                .phys()
+                .is_none_or(|reg| !self.cx.reserved.contains(reg))
+                && code.takes(function, other.reg)
+        };
+        self.editor.nodes[node].insts[0] = match run.fill {
+            Fill::Load if from.reg == Reg::Virt(vreg) && fits(to) => code.load(function, to, *slot),
+            _ if run.stores && fits(from) => code.store(function, from, *slot),
+            _ => return false,
         };
         true
     }
 
-    fn carry(
-        &mut self,
-        vreg: VReg,
-        run: &Run,
-        interval: &Interval,
-        backing: &Backing,
-    ) -> Result<(), Error> {
+    fn carry(&mut self, vreg: VReg, run: Run, home: Option<&Home>) -> Result<(), Error> {
         let carrier = self.editor.new_relative(vreg);
-        run.iter()
+        run.accesses
+            .iter()
             .for_each(|&(node, _)| self.editor.rename(node, vreg, carrier));
-        let ((first_node, first), (_, last)) = (run[0], run[run.len() - 1]);
-        let (def, read) = (RegOperand::def(carrier), RegOperand::read(carrier));
-        let stage = if run.len() == 1 {
+        let first = run.accesses[0].0;
+        let stage = if run.accesses.len() == 1 {
             Stage::Last
         } else {
             Stage::Carrier
@@ -165,39 +242,33 @@ impl Allocator<'_, '_> {
             stage,
             ..State::default()
         };
-        let live_before = interval.lanes_at(first.slot);
-        let read_lanes = run
-            .iter()
-            .fold(LaneMask::NONE, |all, (_, access)| all | access.reads);
-        match backing {
-            Backing::Constant(_) if read_lanes.is_empty() => {}
-            Backing::Constant(constant) => {
-                let mut again = constant.clone();
-                again.operands[0] = def.into();
-                self.editor.insert_before(first_node, smallvec![again])?;
+        if let Some(Home { code, slot }) = home {
+            state.home = Some(*slot);
+            self.editor.function.vregs[carrier].class = Some(code.class);
+            if matches!(run.fill, Fill::Load) {
+                let load = code.load(self.editor.function, RegOperand::def(carrier), *slot);
+                self.editor.insert_before(first, smallvec![load])?;
             }
-            Backing::Stack(code, home) => {
-                state.home = Some(*home);
-                self.editor.function.vregs[carrier].class = Some(code.class);
-                let has_effect = |(_, access): &(NodeId, Access)| {
-                    interval
-                        .lanes_at(access.slot.after())
-                        .overlaps(access.writes)
-                };
-                let stores =
-                    run.iter().any(has_effect) && !interval.lanes_at(last.slot.after()).is_empty();
-                // The store writes the whole slot, so it needs the lanes that the run leaves alone.
-                let passes_lanes_on = stores && !self.cx.has(Fault::SpillSkipsReload);
-                if live_before.overlaps(read_lanes) || (passes_lanes_on && !live_before.is_empty())
-                {
-                    let load = code.load(self.editor.function, def, *home);
-                    self.editor.insert_before(first_node, smallvec![load])?;
-                }
-                let last_def = run.iter().rfind(|(_, access)| !access.writes.is_empty());
-                if let Some(&(node, _)) = last_def.filter(|_| stores) {
-                    let store = code.store(self.editor.function, read, *home);
-                    self.editor.insert_after(node, smallvec![store])?;
-                }
+            let last_def = run
+                .accesses
+                .iter()
+                .rfind(|(_, access)| !access.writes.is_empty());
+            if let Some(&(node, _)) = last_def.filter(|_| run.stores) {
+                let store = code.store(self.editor.function, RegOperand::read(carrier), *slot);
+                self.editor.insert_after(node, smallvec![store])?;
+            }
+        }
+        if let Fill::Constants(constants) = run.fill {
+            for (index, mut constant) in constants.into_iter().enumerate() {
+                self.cx.count(Counter::Remats);
+                let mut def =
+                    RegOperand::def(carrier).with_sub(constant.reg(0).and_then(|def| def.sub));
+                def.flags
+                    .set(RegFlags::UNDEF, index == 0 && def.sub.is_some());
+                constant.operands[0] = def.into();
+                self.editor.insert_before(first, smallvec![constant])?;
+                // It may lack lanes that the slot holds, and must not be stored over them.
+                state.home = None;
             }
         }
         for piece in self.editor.repair(carrier)? {

@@ -33,7 +33,7 @@ pub(super) struct Plan {
 impl Allocator<'_, '_> {
     /// The best way to split, unless spilling is cheaper.
     pub(super) fn plan_split(&self, vreg: VReg) -> Option<Plan> {
-        if self.states[vreg].stage != Stage::Deferred || self.constant_def(vreg).is_some() {
+        if self.states[vreg].stage != Stage::Deferred || self.is_constant(vreg) {
             return None;
         }
         let plans = self.order(vreg).filter_map(|reg| self.plan_for(vreg, reg));

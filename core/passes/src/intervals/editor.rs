@@ -50,6 +50,8 @@ pub struct Editor<'f> {
     /// A ring through the registers that this pass has made out of one.
     relatives: IndexVec<VReg, VReg>,
     has_debug: bool,
+    /// Some inserted instructions have little room left between them.
+    crowded: bool,
     pub(super) calculator: Calculator,
     /// Those of the register that was refreshed last, one for each of its mentions.
     pub(super) accesses: Vec<Access>,
@@ -65,7 +67,9 @@ impl<'f> Editor<'f> {
         edit: impl FnOnce(&mut Self, &mut Context) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let kept = std::mem::take(&mut cx.kept);
-        check_input(function)?;
+        if kept.intervals.is_none() {
+            check_input(function)?;
+        }
         let mut editor = Self::open(function, kept.intervals);
         let result = edit(&mut editor, cx);
         let intervals = editor.close();
@@ -86,6 +90,7 @@ impl<'f> Editor<'f> {
             intervals: IndexVec::new(),
             relatives: function.vregs.indices().collect(),
             has_debug: false,
+            crowded: false,
             calculator: Calculator::new(&layout),
             accesses: Vec::new(),
             layout,
@@ -166,12 +171,9 @@ impl<'f> Editor<'f> {
         }
         let mut intervals = std::mem::take(&mut self.intervals);
         if shifted {
-            let ranges = intervals.iter_mut().flat_map(Interval::ranges_mut);
-            for segment in ranges.flat_map(|range| &mut range.0) {
-                for slot in [&mut segment.start, &mut segment.end, &mut segment.value] {
-                    *slot = slot.moved_to(moved[self.node_at(*slot)]);
-                }
-            }
+            move_slots(&mut intervals, |slot| {
+                slot.moved_to(moved[self.node_at(slot)])
+            });
         }
         intervals
     }
@@ -285,6 +287,7 @@ impl<'f> Editor<'f> {
         let slot = choose(room.ok_or_else(|| {
             Error::unsupported("too many copies and spills are needed at one instruction")
         })?);
+        self.crowded |= self.slot(previous).is_near(self.slot(next));
         let debug = Vec::new();
         let node = self.nodes.push(Node {
             insts,
@@ -302,6 +305,33 @@ impl<'f> Editor<'f> {
             .into_iter()
             .for_each(|vreg| self.add_mention(vreg, node));
         Ok(())
+    }
+
+    /// Spaces the inserted instructions evenly if they have become crowded. Returns what to do to
+    /// any slot that the caller holds.
+    pub fn make_room(&mut self) -> Option<impl Fn(Slot) -> Slot + use<>> {
+        if !std::mem::take(&mut self.crowded) {
+            return None;
+        }
+        let mut order: Vec<NodeId> = self.inserted.drain().map(|(_, node)| node).collect();
+        order.sort_unstable_by_key(|&node| self.slot(node));
+        let mut moves = FxHashMap::default();
+        for run in order.chunk_by(|&a, &b| self.nodes[a].next == b) {
+            let anchor = self.slot(self.nodes[run[0]].previous);
+            let old = run.iter().map(|&node| self.slot(node));
+            moves.extend(old.zip(anchor.spread(run.len())));
+        }
+        let moved = move |slot: Slot| {
+            moves
+                .get(&slot.before())
+                .map_or(slot, |&new| slot.moved_to(new))
+        };
+        for node in order {
+            self.nodes[node].slot = moved(self.slot(node));
+            self.inserted.insert(self.slot(node), node);
+        }
+        move_slots(&mut self.intervals, &moved);
+        Some(moved)
     }
 
     pub fn add_mention(&mut self, vreg: VReg, node: NodeId) {
@@ -364,6 +394,15 @@ impl<'f> Editor<'f> {
         });
         let all = self.function.lanes(vreg, None);
         self.calculator.interval(&self.layout, &self.accesses, all)
+    }
+}
+
+fn move_slots(intervals: &mut Intervals, moved: impl Fn(Slot) -> Slot) {
+    let ranges = intervals.iter_mut().flat_map(Interval::ranges_mut);
+    for segment in ranges.flat_map(|range| &mut range.0) {
+        for slot in [&mut segment.start, &mut segment.end, &mut segment.value] {
+            *slot = moved(*slot);
+        }
     }
 }
 

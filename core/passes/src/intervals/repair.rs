@@ -1,9 +1,11 @@
 //! Makes a register well-formed again after some of its defs or reads have come or gone.
 
-use mirfuzz_ir::{Inst, LaneMask, Reg, RegFlags, RegOperand, VReg, inst, op};
+use std::collections::BTreeSet;
+
+use mirfuzz_ir::{BlockId, Inst, LaneMask, Reg, RegFlags, RegOperand, VReg, inst, op};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Editor, Interval, NodeId};
+use super::{Editor, Interval, Slot};
 use crate::Error;
 
 impl Editor<'_> {
@@ -21,6 +23,7 @@ impl Editor<'_> {
                 self.define_on_all_paths(vreg, &defined)?;
                 self.refresh(vreg);
             }
+            self.feed_loops(vreg)?;
         }
         self.mark_dead_defs(vreg);
         Ok(self.separate(vreg))
@@ -111,35 +114,110 @@ impl Editor<'_> {
         preds.sort_unstable();
         preds.dedup();
         for pred in preds {
-            let terminators = self.terminators(pred);
-            let live = defined.lanes_at(self.slot(terminators).previous())
-                | defined.lanes_at(self.layout.end(pred).previous());
-            if live.is_empty() {
-                let def = inst!(op::IMPLICIT_DEF, RegOperand::def(vreg));
-                self.insert_before(terminators, smallvec![def])?;
+            if self.lanes_leaving(defined, pred).is_empty() {
+                self.define_at_end(pred, RegOperand::def(vreg))?;
             }
         }
         Ok(())
     }
 
+    /// The lanes that are live at the terminators of a block, or after them.
+    fn lanes_leaving(&self, interval: &Interval, block: BlockId) -> LaneMask {
+        interval.lanes_at(self.slot(self.terminators(block)).previous())
+            | interval.lanes_at(self.layout.end(block).previous())
+    }
+
+    fn define_at_end(&mut self, block: BlockId, def: RegOperand) -> Result<(), Error> {
+        let def = inst!(op::IMPLICIT_DEF, def);
+        self.insert_before(self.terminators(block), smallvec![def])
+    }
+
+    /// Gives a first def to lanes that an instruction in a loop only ever gets from itself. The
+    /// read cannot become `undef`: from the second trip on it may see a value.
+    fn feed_loops(&mut self, vreg: VReg) -> Result<(), Error> {
+        let rereads = self
+            .accesses
+            .iter()
+            .filter(|access| access.reads.overlaps(access.writes));
+        let nodes = rereads.map(|access| self.node_at(access.slot));
+        let reads: Vec<_> = nodes
+            .flat_map(|node| self.operands(node, vreg).map(move |&read| (node, read)))
+            .filter(|(_, read)| read.is_use() && !read.is_undef() && !read.is_internal())
+            .collect();
+        for (node, read) in reads {
+            let lanes = self.function.lanes(vreg, read.sub);
+            let entries = self.entries_without_def(vreg, lanes, self.slot(node));
+            let mut changed = false;
+            for block in entries.into_iter().flatten() {
+                let live = self.lanes_leaving(&self.intervals[vreg], block);
+                if !live.overlaps(lanes) {
+                    let mut def = RegOperand::def(vreg).with_sub(read.sub);
+                    def.flags
+                        .set(RegFlags::UNDEF, read.sub.is_some() && live.is_empty());
+                    self.define_at_end(block, def)?;
+                    changed = true;
+                }
+            }
+            if changed {
+                self.refresh(vreg);
+            }
+        }
+        Ok(())
+    }
+
+    /// The blocks from which `lanes` come to the instruction at `slot` undefined; `None` if the def
+    /// of another instruction reaches it.
+    fn entries_without_def(
+        &self,
+        vreg: VReg,
+        lanes: LaneMask,
+        slot: Slot,
+    ) -> Option<BTreeSet<BlockId>> {
+        let mut entries = BTreeSet::new();
+        for (_, range) in self.intervals[vreg]
+            .by_lanes()
+            .filter(|(held, _)| held.overlaps(lanes))
+        {
+            let mut pending: SmallVec<[Slot; 4]> = range.value_at(slot).into_iter().collect();
+            let mut seen = BTreeSet::new();
+            while let Some(value) = pending.pop() {
+                if !value.is_boundary() && value.before() != slot {
+                    return None;
+                }
+                if value.is_boundary() && seen.insert(value) {
+                    for &pred in &self.layout.preds[self.layout.block_at(value)] {
+                        match range.value_at(self.layout.end(pred).previous()) {
+                            Some(input) => pending.push(input),
+                            None => _ = entries.insert(pred),
+                        }
+                    }
+                }
+            }
+        }
+        Some(entries)
+    }
+
+    /// In a bundle only the last def is flagged, as the others are kept by it.
     fn mark_dead_defs(&mut self, vreg: VReg) {
-        for index in 0..self.accesses.len() {
-            let access = self.accesses[index];
+        let own = |operand: &RegOperand| operand.reg == Reg::Virt(vreg);
+        for (&node, access) in self.mentions[vreg].iter().zip(&self.accesses) {
             if access.writes.is_empty() {
                 continue;
             }
-            let node: NodeId = self.mentions[vreg][index];
-            let unread = self.intervals[vreg]
+            let mut dead = self.intervals[vreg]
                 .main
                 .value_at(access.slot.after())
                 .is_none();
-            // The interval does not show reads inside a bundle.
-            let dead = unread && self.lone(node).is_some();
-            for def in self
-                .operands_mut(node, vreg)
-                .filter(|operand| operand.is_def())
-            {
-                def.flags.set(RegFlags::DEAD, dead);
+            for inst in self.nodes[node].insts.iter_mut().rev() {
+                for def in inst
+                    .regs_mut()
+                    .filter(|operand| own(operand) && operand.is_def())
+                {
+                    def.flags.set(RegFlags::DEAD, dead);
+                }
+                dead &= !inst
+                    .regs()
+                    .any(|other| own(other) && (other.is_def() || other.is_internal()));
             }
         }
     }

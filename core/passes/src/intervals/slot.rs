@@ -64,6 +64,17 @@ impl Slot {
         (later.0 - self.0) as f32 / (1u64 << GAP_BITS) as f32
     }
 
+    /// Whether only a few more insertions can be nested between the two.
+    pub fn is_near(self, next: Self) -> bool {
+        next.0 - self.0 < 1 << (GAP_BITS / 2)
+    }
+
+    /// Evenly spaced slots between an instruction of the unedited function and the next.
+    pub fn spread(self, count: usize) -> impl Iterator<Item = Self> {
+        let step = Self((1 << GAP_BITS) / (count as u64 + 1)).before().0;
+        (1..=count as u64).map(move |index| Self(self.0 + index * step))
+    }
+
     /// Two free slots between neighbours, one near each. Taking the one far from an instruction
     /// leaves room for the many spills or reloads that it may need.
     pub fn room_until(self, next: Self) -> Option<(Self, Self)> {

@@ -19,7 +19,10 @@ pub fn unbundle(bundle: &mut Bundle, cx: &mut Context) -> Result<(), Error> {
         return Ok(());
     }
     if bundle.iter().any(|inst| inst.opcode == op::KILL) {
-        cx.count(Counter::KillBundles);
+        // Only splitting by lane makes them, so the counter applies to no other target.
+        if cx.target.table().tracks_lanes {
+            cx.count(Counter::KillBundles);
+        }
         if cx.has(Fault::KillBundleKept) {
             return Ok(());
         }

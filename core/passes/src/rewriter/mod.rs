@@ -62,13 +62,14 @@ fn rewrite(
     let slot = editor.slot(node);
     let mut bundle = std::mem::take(&mut editor.nodes[node].insts);
     let only_copies = bundle.iter().all(|inst| inst.opcode == op::COPY);
+    let is_bundle = bundle.len() > 1;
     let mut identities = Vec::new();
     for (index, inst) in bundle
         .iter_mut()
         .enumerate()
         .filter(|(_, inst)| !inst.is_debug())
     {
-        let source = inst.as_copy().map(|(_, from)| from);
+        let copy = inst.as_copy();
         for operand in inst.regs_mut() {
             let Reg::Virt(vreg) = operand.reg else {
                 continue;
@@ -85,17 +86,19 @@ fn rewrite(
                 operand.flags -= RegFlags::UNDEF | RegFlags::INTERNAL;
             }
         }
-        let Some(source) =
-            source.filter(|_| inst.as_copy().is_some_and(|(to, from)| to.reg == from.reg))
-        else {
+        let is_identity = inst.as_copy().is_some_and(|(to, from)| to.reg == from.reg);
+        let Some((to, from)) = copy.filter(|_| is_identity) else {
             continue;
         };
         cx.count(Counter::IdentityCopies);
         // A copy defines all its lanes, also those that its source had no def for.
-        let missing = source.reg.virt().map_or(LaneMask::NONE, |vreg| {
-            editor.function.lanes(vreg, source.sub) - editor.intervals[vreg].lanes_at(slot)
+        let missing = from.reg.virt().map_or(LaneMask::NONE, |vreg| {
+            editor.function.lanes(vreg, from.sub) - editor.intervals[vreg].lanes_at(slot)
         });
-        if source.is_undef() || !missing.is_empty() || inst.operands.len() > 2 || !only_copies {
+        let defines_lanes = from.is_undef() || !missing.is_empty();
+        // The members of a bundle say between them which parts of the tuple have a value.
+        let builds_tuple = is_bundle && to.sub.is_some();
+        if defines_lanes || builds_tuple || inst.operands.len() > 2 || !only_copies {
             cx.count(Counter::Kills);
             inst.opcode = op::KILL;
         } else {
