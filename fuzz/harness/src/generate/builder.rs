@@ -2,7 +2,7 @@
 
 use mirfuzz_edit::Repair;
 use mirfuzz_ir::{
-    BlockId, Function, Inst, Mapping, Opcode, Operand, PhysReg, Reg, RegOperand, Stage, Yaml, inst, op,
+    BlockId, Function, Inst, Mapping, PhysReg, Reg, RegOperand, Stage, Yaml, inst, op,
 };
 
 use super::choices::Menu;
@@ -44,8 +44,6 @@ pub struct Builder<'a, 'data> {
     pub pinned: Vec<PhysReg>,
     /// The palette's inputs, each with whether the entry block sets it yet.
     inputs: Vec<(Place, bool)>,
-    /// Implicit operands for the next instruction.
-    pub implied: Vec<Operand>,
     pub last_constant: i64,
     /// Features that cannot be read off the finished function.
     pub marks: Features,
@@ -76,7 +74,6 @@ impl<'a, 'data> Builder<'a, 'data> {
             busy: Vec::new(),
             pinned: Vec::new(),
             inputs: Vec::new(),
-            implied: Vec::new(),
             last_constant: 100,
             marks: Features::default(),
             left_ssa: false,
@@ -128,14 +125,7 @@ impl<'a, 'data> Builder<'a, 'data> {
         self.busy.clear();
     }
 
-    /// An instruction with the implicit operands that its defs asked for.
-    pub fn instruction(&mut self, opcode: Opcode, mut operands: Vec<Operand>) -> Inst {
-        operands.append(&mut self.implied);
-        Inst::new(opcode, operands)
-    }
-
-    pub fn push(&mut self, mut inst: Inst) {
-        inst.operands.append(&mut self.implied);
+    pub fn push(&mut self, inst: Inst) {
         self.inst_count += 1;
         self.insts().push(inst);
     }

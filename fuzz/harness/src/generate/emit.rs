@@ -111,11 +111,15 @@ impl Builder<'_, '_> {
             let mut def = self.add_def(token, place, slots)?;
             def.flags.set(RegFlags::EARLY_CLOBBER, is_early_clobber(info, index));
             operands[index] = def.into();
+            if slots.predicate.is_some() {
+                // Where the condition fails, the old value stays.
+                operands.push(RegOperand::read(def.reg).implicit().into());
+            }
         }
         let defs = info.implicit_defs.iter().map(|&reg| RegOperand::def(reg));
         let uses = info.implicit_uses.iter().map(|&reg| RegOperand::read(reg));
         operands.extend(defs.chain(uses).map(|operand| Operand::from(operand.implicit())));
-        Some(Inst { notes: step.notes.clone(), ..self.instruction(opcode, operands) })
+        Some(Inst { notes: step.notes.clone(), ..Inst::new(opcode, operands) })
     }
 
     fn add_use(&mut self, token: &Token, slots: &mut Slots, operands: &mut Vec<Operand>) -> Option<()> {
@@ -200,9 +204,8 @@ impl Builder<'_, '_> {
         let is_variable = matches!(token, Token::Variable { .. });
         let Some(source) = source else {
             let place = self.result_place(token, apart, slots)?;
-            if !self.is_ssa() {
-                operands[index] = self.operand(place).with(RegFlags::UNDEF).into();
-            }
+            let blank = if self.is_ssa() { RegOperand::read(self.blank_register(place.kind)) } else { self.operand(place) };
+            operands[index] = blank.with(RegFlags::UNDEF).into();
             return Some(place);
         };
         let may_overwrite = self.overwrite_test(slots.content());
@@ -234,8 +237,7 @@ impl Builder<'_, '_> {
                 Some(self.operand(place?).with(RegFlags::DEF))
             }
             _ if slots.predicate.is_some() => {
-                let (old, content) = self.read(place?);
-                self.implied.push(old.implicit().without(RegFlags::RENAMABLE).into());
+                let (_, content) = self.read(place?);
                 Some(self.write(place?, slots.content().meet(content)))
             }
             _ => Some(self.write(place?, slots.content())),

@@ -1,6 +1,6 @@
 //! Choosing what to read and where to write.
 
-use mirfuzz_ir::{LaneMask, PhysReg, Reg, RegFlags, RegOperand, VReg, inst, op};
+use mirfuzz_ir::{LaneMask, Operand, PhysReg, Reg, RegFlags, RegOperand, VReg, inst, op};
 
 use super::Feature;
 use super::builder::Builder;
@@ -170,8 +170,8 @@ impl Builder<'_, '_> {
         });
         if place.part.sub.is_some() && old.is_none() {
             if self.is_allocated() {
-                // As the rewriter does, so that the whole register may be read.
-                self.implied.push(RegOperand::def(place.reg).implicit().into());
+                // So that the whole may be read, and nothing that it held before shows through.
+                self.push(inst!(op::IMPLICIT_DEF, RegOperand::def(place.reg)));
                 variable.reached = self.kind(place.kind).whole.lanes;
             } else {
                 def = def.with(RegFlags::UNDEF);
@@ -192,7 +192,13 @@ impl Builder<'_, '_> {
 
     pub fn copy_into(&mut self, place: Place, source: RegOperand, content: Content) {
         let def = self.write(place, content);
-        self.push(inst!(op::COPY, def, source));
+        let mut copy = inst!(op::COPY, def, source);
+        if self.is_allocated() && place.part.sub.is_some() && self.dice.chance(30) {
+            // How the rewriter says that the other lanes stay.
+            let whole = RegOperand::read(place.reg).implicit();
+            copy.operands.extend([whole, whole.with(RegFlags::DEF)].map(Operand::from));
+        }
+        self.push(copy);
         if let Some(variable) = self.pool.0.last_mut() {
             variable.is_copy = true;
         }

@@ -1,4 +1,5 @@
 use arbitrary::Unstructured;
+use mirfuzz_check::meaning::{self, Judges, Verdict};
 use mirfuzz_check::verify;
 use mirfuzz_ir::{Arch, Function, Stage, op, parse};
 use rand_chacha::ChaCha8Rng;
@@ -118,6 +119,16 @@ fn a_weight_of_zero_removes_a_trigger() {
             let left = case.features & triggers.into_iter().collect();
             assert!(left.is_empty(), "{left:?} in\n{}", case.function);
         }
+    }
+}
+
+#[test]
+fn the_interpreter_sees_defined_values_in_nearly_all_cases() {
+    let options = meaning::Options { judges: Judges::Interpreter, ..meaning::Options::default() };
+    for config in configs() {
+        let agrees = |case: &Case| meaning::compare(&case.function, &case.function, &options) == Verdict::Agreed;
+        let agreed = cases(&config, 100).filter(agrees).count();
+        assert!(agreed >= 99, "{agreed} of 100 for {config:?}");
     }
 }
 
