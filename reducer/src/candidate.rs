@@ -27,14 +27,16 @@ pub(crate) struct Standing {
 
 pub(crate) struct Builder<'a> {
     options: &'a Options,
-    /// What the input's functions, by name, tell about their registers.
-    repairs: BTreeMap<String, Repair>,
+    /// For each of the input's functions, by name: a repair that spares its flaws, and one that does not.
+    repairs: BTreeMap<String, [Repair; 2]>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(input: &Module, options: &'a Options) -> Self {
-        let functions = input.functions.iter();
-        let repairs = functions.map(|function| (function.name.clone(), Repair::for_edits_of(function)));
+        let repairs = input.functions.iter().map(|function| {
+            let sparing = Repair::for_edits_of(function);
+            (function.name.clone(), [sparing.clone(), thorough(sparing)])
+        });
         Self { options, repairs: repairs.collect() }
     }
 
@@ -44,7 +46,7 @@ impl<'a> Builder<'a> {
         Case { module, standing: Standing { cost, fingerprint, violations } }
     }
 
-    /// `None` unless the edit gives a smaller and new case that is as well-formed as `best`.
+    /// `None` unless the edit gives a new case that is as well-formed as `best`, and smaller or better formed.
     pub fn build(
         &self,
         best: &Case,
@@ -55,22 +57,28 @@ impl<'a> Builder<'a> {
         let mut module = best.module.clone();
         let to_repair = step.apply(&mut module, sites, self.options);
         // A repair also mends what was wrong before, and the failure may depend on just that.
-        let keeps_flaws = !best.standing.violations.is_empty()
+        let is_flawed = !best.standing.violations.is_empty();
+        let keeps_flaws = is_flawed
+            && !to_repair.is_empty()
             && !self.options.cautious
             && module.functions.iter().all(|function| function.target().is_some())
             && no_worse(&self.violations(&module), &best.standing.violations);
         if !keeps_flaws {
             for position in to_repair {
                 let function = &mut module.functions[position];
-                self.repairs[&function.name].apply(function);
+                let [sparing, thorough] = &self.repairs[&function.name];
+                let is_known_sound = !is_flawed && function.target().is_some();
+                if is_known_sound { thorough } else { sparing }.apply(function);
             }
         }
         let (cost, fingerprint) = cost_and_fingerprint(&module);
-        if cost >= best.standing.cost || !is_new(fingerprint) {
+        let is_smaller = cost < best.standing.cost;
+        if !(is_smaller || is_flawed) || !is_new(fingerprint) {
             return None;
         }
         let violations = self.violations(&module);
         let sound = no_worse(&violations, &best.standing.violations)
+            && (is_smaller || violations != best.standing.violations)
             && !module.functions.iter().any(names_missing_block);
         sound.then_some(Case { module, standing: Standing { cost, fingerprint, violations } })
     }
@@ -85,6 +93,11 @@ impl<'a> Builder<'a> {
         }
         counts
     }
+}
+
+pub(crate) fn thorough(mut repair: Repair) -> Repair {
+    (repair.split_values, repair.complete_headers) = (true, true);
+    repair
 }
 
 fn no_worse(new: &BTreeMap<Rule, usize>, old: &BTreeMap<Rule, usize>) -> bool {

@@ -3,7 +3,7 @@
 use mirfuzz_ir::{Function, Inst, Label, Module, Operand, RegFlags, RegMask, RegOperand, op};
 
 /// Compared field by field: losing an instruction outweighs any change to operands or text.
-/// Every accepted candidate costs less than the one before, so a reduction always ends.
+/// An accepted candidate has fewer violations, or as many and a lower cost, so a reduction always ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cost {
     functions: usize,
@@ -18,7 +18,7 @@ pub(crate) struct Cost {
     lanes: usize,
     /// The first lane that each virtual operand names.
     lane_offsets: usize,
-    /// Bundling, flags, live-ins, masks and the digits of immediates.
+    /// Bundling, flags, live-ins, masks, globals and immediates other than 0.
     details: usize,
     /// Blocks and registers that are not numbered in order.
     misnumbered: usize,
@@ -53,6 +53,7 @@ impl Cost {
                 Operand::Imm(value) => self.details += usize::from(*value != 0),
                 Operand::RegMask(RegMask::Named(_)) => self.details += 1,
                 Operand::RegMask(RegMask::Custom(regs)) => self.details += regs.len(),
+                Operand::Text(text) => self.details += usize::from(text.contains('@')),
                 _ => {}
             }
         }

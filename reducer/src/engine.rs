@@ -16,6 +16,11 @@ use crate::{Answer, End, Options, Predicate, Progress, Reduction, instruction_co
 /// After this many chunks a batch goes out as it is, so that progress is reported and a stop heard.
 const CHUNKS_PER_BATCH: usize = 512;
 
+/// Where rejections are cheap, the candidates offered after a success. Each batch without one
+/// multiplies that, up to what the predicate asks for: successes come in runs, and waste the rest of a batch.
+const FIRST_SPECULATION: usize = 24;
+const SPECULATION_GROWTH: usize = 4;
+
 /// Shrinks a module that the predicate finds interesting. The module itself is not tested.
 pub fn reduce(
     module: Module,
@@ -27,12 +32,14 @@ pub fn reduce(
     let best = builder.measure(module);
     let schedule = Schedule::new(options);
     let mut engine = Engine { builder, best, schedule, rejected: FxHashSet::default(), tests: 0 };
+    let first_speculation = if options.cheap_rejections { FIRST_SPECULATION } else { usize::MAX };
+    let mut speculation = first_speculation;
     let end = loop {
         let budget = options.max_tests.map_or(u64::MAX, |most| most.saturating_sub(engine.tests));
         if budget == 0 {
             break End::Budget;
         }
-        let batch = engine.gather(predicate, budget);
+        let batch = engine.gather(predicate, speculation.min(usize::try_from(budget).unwrap_or(usize::MAX)));
         let answer = match batch.modules.as_slice() {
             [] => Answer::None,
             candidates => predicate.first_interesting(candidates),
@@ -42,6 +49,7 @@ pub fn reduce(
             Answer::Interesting(position) => engine.settle(batch, position),
             Answer::None => engine.settle(batch, usize::MAX),
         };
+        speculation = if improved { first_speculation } else { speculation.saturating_mul(SPECULATION_GROWTH) };
         let step = engine.schedule.step_name();
         let report = Progress { best: &engine.best.module, improved, step, tests: engine.tests };
         if progress(&report).is_break() {
@@ -71,7 +79,7 @@ struct Batch<'a> {
 }
 
 impl<'a> Engine<'a> {
-    fn gather(&mut self, predicate: &dyn Predicate, budget: u64) -> Batch<'a> {
+    fn gather(&mut self, predicate: &dyn Predicate, most: usize) -> Batch<'a> {
         let mut batch = Batch::default();
         let mut instructions = 0;
         for _ in 0..CHUNKS_PER_BATCH {
@@ -85,7 +93,7 @@ impl<'a> Engine<'a> {
             batch.modules.push(case.module);
             batch.origins.push((case.standing, self.schedule.clone()));
             let count = batch.modules.len();
-            if count >= predicate.batch_size(instructions / count) || count as u64 >= budget {
+            if count >= most.min(predicate.batch_size(instructions / count)) {
                 break;
             }
         }

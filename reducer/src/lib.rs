@@ -14,6 +14,7 @@ mod llvm_ir;
 mod references;
 mod schedule;
 mod steps;
+mod sweep;
 
 use mirfuzz_check::verify;
 use mirfuzz_ir::Module;
@@ -55,7 +56,7 @@ pub struct Options {
     pub max_tests: Option<u64>,
     /// How often the full list of steps may run.
     pub max_rounds: Option<u32>,
-    /// Rejections cost far less than acceptances, as when a failure ends a batch of llc's.
+    /// Without embedded IR, rejections cost far less than acceptances, as when a failure ends a batch of llc's.
     /// The engine then tries more chunks, to succeed with fewer and larger ones.
     pub cheap_rejections: bool,
     /// The predicate would not notice a file that llc rejects, so edits that only llc can judge are left out.

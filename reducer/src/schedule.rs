@@ -1,7 +1,6 @@
 //! Which chunk of which step comes next.
 //!
-//! A *sweep* takes one step through ever smaller chunks of its sites: all at once, then halves, and
-//! so on. A *round* sweeps a list of steps. The opening round drops whole functions and clutter.
+//! A *round* gives each of a list of steps a [`Sweep`]. The opening round drops whole functions and clutter.
 //! Coarse rounds then cut the code, into more pieces whenever the last round gained little. Full
 //! rounds run every step down to single sites, until one of them changes nothing.
 
@@ -10,6 +9,7 @@ use std::ops::Range;
 use mirfuzz_ir::Module;
 
 use crate::steps::Phase;
+use crate::sweep::Sweep;
 use crate::{End, Options, STEPS, Step, instruction_count};
 
 /// How many pieces the first coarse round cuts a step's sites into.
@@ -30,23 +30,10 @@ pub(crate) struct Schedule<'a> {
     round: Round,
     /// The position in [`STEPS`] of the next step to sweep.
     upcoming: usize,
-    sweep: Option<Sweep>,
+    sweep: Option<(&'static Step, Sweep)>,
     instructions_before_round: usize,
     round_improved: bool,
     end: Option<End>,
-}
-
-#[derive(Clone)]
-struct Sweep {
-    step: &'static Step,
-    sites: usize,
-    /// The sites in a chunk.
-    size: usize,
-    /// Where the next chunk ends. Chunks go from back to front, so that readers go before their
-    /// defs, and an accepted edit renumbers no site that is still to come.
-    next_end: usize,
-    /// Where the latest chunk starts.
-    latest_start: usize,
 }
 
 impl<'a> Schedule<'a> {
@@ -73,14 +60,10 @@ impl<'a> Schedule<'a> {
     /// The next chunk to try on `best`, if the one before it was rejected.
     pub fn next(&mut self, best: &Module) -> Option<(&'static Step, Range<usize>)> {
         while self.end.is_none() {
-            let pieces = match self.round {
-                Round::Coarse { pieces } => pieces,
-                Round::Opening | Round::Full { .. } => usize::MAX,
-            };
-            if let Some(sweep) = &mut self.sweep
-                && let Some(chunk) = sweep.next(pieces, self.options.cheap_rejections)
+            if let Some((step, sweep)) = &mut self.sweep
+                && let Some(chunk) = sweep.next()
             {
-                return Some((sweep.step, chunk));
+                return Some((step, chunk));
             }
             self.sweep = None;
             match STEPS.get(self.upcoming) {
@@ -94,22 +77,22 @@ impl<'a> Schedule<'a> {
     /// Takes in that the latest chunk gave `best`.
     pub fn accept(&mut self, best: &Module) {
         self.round_improved = true;
-        if let Some(sweep) = &mut self.sweep {
-            sweep.sites = sweep.step.count_sites(best, self.options);
-            sweep.next_end = sweep.latest_start.min(sweep.sites);
+        if let Some((step, sweep)) = &mut self.sweep {
+            sweep.accept(step.count_sites(best, self.options));
         }
     }
 
     fn start_sweep(&mut self, step: &'static Step, best: &Module) {
         self.upcoming += 1;
-        let due = match self.round {
-            Round::Opening => step.phase == Phase::Opening,
-            Round::Coarse { .. } => step.phase == Phase::Coarse,
-            Round::Full { .. } => true,
+        let (due, pieces) = match self.round {
+            Round::Opening => (step.phase == Phase::Opening, usize::MAX),
+            Round::Coarse { pieces } => (step.phase == Phase::Coarse, pieces),
+            Round::Full { .. } => (true, usize::MAX),
         };
         if due && self.options.steps.contains(&step) {
             let sites = step.count_sites(best, self.options);
-            self.sweep = Some(Sweep { step, sites, size: sites, next_end: sites, latest_start: 0 });
+            let dense = self.options.cheap_rejections && best.ir.is_none();
+            self.sweep = Some((step, Sweep::new(sites, pieces, dense)));
         }
     }
 
@@ -135,27 +118,5 @@ impl<'a> Schedule<'a> {
         self.upcoming = 0;
         self.instructions_before_round = instructions;
         self.round_improved = false;
-    }
-}
-
-impl Sweep {
-    /// With `overlap`, chunks shrink more slowly and overlap, so that one is likelier to fit a whole gap.
-    fn next(&mut self, pieces: usize, overlap: bool) -> Option<Range<usize>> {
-        if self.next_end == 0 {
-            let size = self.size.min(self.sites + 1);
-            if self.sites == 0 || size <= self.sites.div_ceil(pieces) {
-                return None;
-            }
-            self.size = if overlap { size * 2 / 3 } else { size.div_ceil(2) };
-            self.next_end = self.sites;
-        }
-        let chunk = self.next_end.saturating_sub(self.size)..self.next_end;
-        self.latest_start = chunk.start;
-        self.next_end = match chunk.start {
-            0 => 0,
-            _ if overlap => chunk.end - self.size.div_ceil(2),
-            start => start,
-        };
-        Some(chunk)
     }
 }

@@ -7,4 +7,5 @@ mod generate;
 mod campaign;
 mod input;
 mod run;
+mod reduce;
 mod verify;

@@ -9,6 +9,7 @@ mod generate;
 mod campaign;
 mod seeds;
 mod subject;
+mod reduce;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
@@ -28,6 +29,7 @@ fn main() {
     let mut trials = Vec::new();
     trials.extend(generate::trials());
     trials.extend(campaign::trials());
+    trials.extend(reduce::trials());
     trials.extend(seeds::trials());
     trials.extend(subject::trials());
     trials.extend(verify::trials());

@@ -102,6 +102,19 @@ fn without_ir(memory_operand: &str) -> String {
     format!("({})", items.collect::<Vec<_>>().join(", "))
 }
 
+pub(super) fn globals(function: &mut Function, picker: &mut Picker) {
+    for operand in function.insts_mut().flat_map(|inst| &mut inst.operands) {
+        if let Operand::Text(text) = operand
+            && let Some((flags, name)) = text.split_once('@')
+            && (flags.is_empty() || flags.starts_with("target-flags") && flags.ends_with(") "))
+            && !picker.cautious()
+            && picker.take()
+        {
+            *text = format!("{flags}&{name}").into();
+        }
+    }
+}
+
 /// Takes the IR names out of all text that refers to a block or a stack object.
 fn forget_names(function: &mut Function, prefix: &str) {
     let mut forget = |text: &mut String| {

@@ -124,6 +124,25 @@ pub(super) fn attributes(module: &mut Module, picker: &mut Picker) {
     store(module, &entities);
 }
 
+/// Fields that no debug node needs. The first ones lead to most of the other nodes.
+const OPTIONAL_FIELDS: [&str; 22] = [
+    "retainedNodes", "retainedTypes", "variables", "globals", "enums", "imports", "macros", "elements",
+    "templateParams", "declaration", "producer", "flags", "linkageName", "scopeLine", "column",
+    "isOptimized", "isLocal", "runtimeVersion", "splitDebugInlining", "nameTableKind", "atomGroup", "atomRank",
+];
+
+pub(super) fn metadata(module: &mut Module, picker: &mut Picker) {
+    let Some(mut entities) = entities_of(module).filter(|_| !picker.cautious()) else { return };
+    for node in entities.iter_mut().filter(|entity| entity.0.starts_with('!')) {
+        let Some((head, fields)) = node.0.strip_suffix(')').and_then(|text| text.split_once('(')) else { continue };
+        let is_optional = |field: &str| field.split_once(':').is_some_and(|(key, _)| OPTIONAL_FIELDS.contains(&key));
+        let mut fields = split_outside_brackets(fields, ',');
+        fields.retain(|field| !(is_optional(field) && picker.take()));
+        node.0 = format!("{head}({})", fields.join(", "));
+    }
+    store(module, &entities);
+}
+
 /// A group may not be empty, so its last attribute only goes with the `#N` that names the group.
 fn trim_group(group: &Entity, picker: &mut Picker) -> Option<Entity> {
     let (head, body) = group.head_and_body()?;
@@ -154,7 +173,8 @@ fn trim_definition(definition: &Entity, keeps_debug_info: bool, picker: &mut Pic
     let debug_info = after.iter().position(|word| *word == "!dbg").filter(|_| keeps_debug_info);
     let mut essential: Vec<_> = after.iter().copied().filter(|word| is_group(word)).collect();
     essential.extend(debug_info.and_then(|at| after.get(at..at + 2)).unwrap_or_default());
-    if after != essential && !picker.cautious() && picker.take() {
+    let shapes_code = after.iter().any(|word| matches!(*word, "personality" | "gc"));
+    if after != essential && !(picker.cautious() && shapes_code) && picker.take() {
         after = essential;
     }
     after.retain(|word| !is_group(word) || picker.cautious() || !picker.take());

@@ -34,10 +34,21 @@ fn indirect_branch(function: &Function, block: BlockId) -> Option<usize> {
     contents.insts.iter().rposition(|inst| !inst.is_debug()).filter(|_| !contents.succs().all(explained))
 }
 
+/// Whether it opens or closes the stack frame of a call. Nearly every back end names these alike.
+pub(super) fn is_call_frame(function: &Function, inst: &Inst) -> bool {
+    function.names.opcode(inst.opcode).contains("ADJCALLSTACK")
+}
+
+/// The two ends of a call frame go together, because llc rejects one without the other.
 fn remove_all(function: &mut Function, picked: &BTreeSet<InstRef>) {
-    if !picked.is_empty() {
-        retain_insts(function, |at, _| !picked.contains(&at));
+    if picked.is_empty() {
+        return;
     }
+    let ends = function.located_insts().filter(|(_, inst)| is_call_frame(function, inst));
+    let ends: Vec<_> = ends.map(|(at, _)| at).collect();
+    let frames = ends.chunks(2).filter(|frame| frame.iter().any(|end| picked.contains(end)));
+    let partners: BTreeSet<_> = frames.flatten().copied().collect();
+    retain_insts(function, |at, _| !picked.contains(&at) && !partners.contains(&at));
 }
 
 pub(super) fn remove(function: &mut Function, picker: &mut Picker) {
@@ -62,7 +73,8 @@ pub(super) fn registers(function: &mut Function, picker: &mut Picker) {
 pub(super) fn register_defs(function: &mut Function, picker: &mut Picker) {
     let mut replacements = Vec::new();
     for (at, inst) in removable(function) {
-        if matches!(inst.opcode, op::IMPLICIT_DEF | op::G_IMPLICIT_DEF) || function.is_terminator(inst) {
+        let is_placeholder = matches!(inst.opcode, op::IMPLICIT_DEF | op::G_IMPLICIT_DEF);
+        if is_placeholder || function.is_terminator(inst) || is_call_frame(function, inst) {
             continue;
         }
         let results = inst.defs().filter(|def| def.reg != Reg::None && !(def.is_implicit() && def.is_dead()));

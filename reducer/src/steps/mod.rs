@@ -14,6 +14,7 @@ mod operands;
 use std::fmt;
 use std::ops::Range;
 
+use mirfuzz_edit::Repair;
 use mirfuzz_ir::{Function, Module};
 
 use crate::Options;
@@ -59,7 +60,7 @@ macro_rules! steps {
 
 steps! {
     "functions", Opening, File(functions), "remove functions";
-    "clutter", Opening, AllClutter, "run the steps from `comments` on together";
+    "clutter", Opening, AllClutter, "try the steps from `repair` on together";
 
     "bypass-blocks", Coarse, Code(control_flow::bypass_blocks), "remove blocks, leading their predecessors on";
     "branches", Coarse, Code(control_flow::branches), "make conditional branches fall through";
@@ -82,6 +83,7 @@ steps! {
     "register-classes", Fine, Code(lanes::register_classes), "narrow virtual registers";
     "immediates", Fine, Text(operands::immediates), "set immediates to 0";
 
+    "repair", Clutter, Text(repair), "mend what is ill-formed in the input";
     "comments", Clutter, File(comments), "remove comments other than RUN and MIRFUZZ lines";
     "debug-info", Clutter, Text(annotations::debug_info), "remove debug instructions, locations and variables";
     "cfi", Clutter, Text(annotations::cfi), "remove CFI instructions";
@@ -100,11 +102,13 @@ steps! {
     "stack-objects", Clutter, Text(declarations::stack_objects), "remove unused stack objects";
     "constants", Clutter, Text(declarations::constants), "remove unused constants and metadata nodes";
     "jump-tables", Clutter, Text(declarations::jump_tables), "remove unused jump tables";
+    "globals", Clutter, Text(annotations::globals), "replace globals with external symbols, which need no IR";
     "embedded-ir", Clutter, File(embedded_ir::remove), "remove the IR";
     "ir-stubs", Clutter, File(embedded_ir::stubs), "replace the IR with bare declarations";
     "ir-bodies", Clutter, File(embedded_ir::bodies), "empty the IR functions";
     "ir-entities", Clutter, File(embedded_ir::entities), "cut the IR to what is referenced";
     "ir-attributes", Clutter, File(embedded_ir::attributes), "remove IR attributes and parameters";
+    "ir-metadata", Clutter, File(embedded_ir::metadata), "remove optional fields of debug nodes";
     "renumber", Clutter, Text(renumber), "number registers, blocks and stack objects in order";
 }
 
@@ -207,6 +211,12 @@ fn comments(module: &mut Module, picker: &mut Picker) {
         continued = directive && comment.trim_end().ends_with('\\');
         directive || !picker.take()
     });
+}
+
+fn repair(function: &mut Function, picker: &mut Picker) {
+    if function.target().is_some() && picker.take() {
+        crate::candidate::thorough(Repair::for_edits_of(function)).apply(function);
+    }
 }
 
 fn renumber(function: &mut Function, picker: &mut Picker) {

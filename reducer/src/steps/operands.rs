@@ -6,6 +6,7 @@ use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, InstRef, Operand, Reg, RegFlags, RegMask, Reserved, op};
 
 use super::Picker;
+use super::instructions::is_call_frame;
 
 /// Offers each operand outside bundle headers and debug instructions, and puts in what `replace` gives.
 fn replace_operands(function: &mut Function, mut replace: impl FnMut(&Function, &Inst, usize) -> Option<Operand>) {
@@ -127,13 +128,13 @@ pub(super) fn immediates(function: &mut Function, picker: &mut Picker) {
         return;
     }
     replace_operands(function, |function, inst, index| {
-        let encodes_operands = matches!(
+        let has_fixed_meaning = is_call_frame(function, inst) || matches!(
             inst.opcode,
             op::INLINEASM | op::INLINEASM_BR | op::STATEPOINT | op::STACKMAP | op::PATCHPOINT | op::REG_SEQUENCE
                 | op::INSERT_SUBREG | op::EXTRACT_SUBREG | op::SUBREG_TO_REG | op::t2IT
         );
         let zero = match &inst.operands[index] {
-            Operand::Imm(value) if *value != 0 && !encodes_operands => {
+            Operand::Imm(value) if !(0..=1).contains(value) && !has_fixed_meaning => {
                 let described = function.opcode_info(inst).and_then(|info| info.operands.get(index));
                 let is_value = described.map_or(value.unsigned_abs() >= SMALLEST_VALUE, |info| !info.predicate);
                 is_value.then_some(Operand::Imm(0))?

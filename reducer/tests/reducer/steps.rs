@@ -55,6 +55,9 @@ const EFFECTS: &[(&str, &str, &str, &str)] = &[
     ("UNLINK,ir-bodies", "", "alloca", "#0 !dbg !3 {\n    unreachable"),
     ("ir-entities", "", "@unused", "!1 = !DIFile(filename: \"a;{.c\""),
     ("UNLINK,ir-bodies,ir-attributes", "target-cpu", "nounwind", "define amdgpu_ps void @f() #0 {"),
+    ("ir-metadata", "", "retainedNodes", "(name: \"f\", unit: !0)"),
+    ("globals", "", "lo) @", "lo) &\"a table\""),
+    ("repair", "", "BUNDLE {", "BUNDLE implicit-def $scc {"),
     ("renumber", "", "bb.7", "bb.3:"),
 ];
 

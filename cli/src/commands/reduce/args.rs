@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mirfuzz_harness::engines::{FuzzTarget, TARGETS};
 use mirfuzz_reducer::{Options, STEPS, Step};
 
 use crate::input::MachineArgs;
@@ -61,6 +62,10 @@ pub struct Args {
     /// Run the file's RUN line with the built-in passes and this fault
     #[arg(long, value_name = "NAME", help_heading = WHAT, value_delimiter = ',')]
     pub(super) fault: Vec<String>,
+    /// FILE is an input of this fuzz target, such as a crash artifact; faults default to $MIRFUZZ_FAULT
+    #[arg(long, value_name = "NAME", help_heading = WHAT, value_parser = fuzz_target)]
+    #[arg(conflicts_with_all = ["test", "command", "in_place"])]
+    pub(super) fuzz_target: Option<&'static FuzzTarget>,
     /// The time for one test [default: 3 for llc; for a script, ten times its first run and at least 10]
     #[arg(long, value_name = "SECONDS", help_heading = WHAT, value_parser = seconds)]
     pub(super) timeout: Option<Duration>,
@@ -114,6 +119,10 @@ enum Language {
 
 fn step(name: &str) -> Result<&'static Step, &'static str> {
     Step::named(name).ok_or("there is no such step; --print-delta-passes lists them")
+}
+
+fn fuzz_target(name: &str) -> Result<&'static FuzzTarget, String> {
+    FuzzTarget::named(name).ok_or_else(|| format!("the fuzz targets are: {}", TARGETS.map(|target| target.name).join(", ")))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

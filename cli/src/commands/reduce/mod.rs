@@ -1,6 +1,7 @@
 //! `mirfuzz reduce`.
 
 mod args;
+mod artifact;
 mod keeper;
 
 use std::ops::ControlFlow;
@@ -24,12 +25,15 @@ pub fn run(args: Args) -> Result<Status> {
         terminal::print(rows.collect::<String>())?;
         return Ok(Status::Clean);
     };
-    let source = Source::read(file)?;
+    let source = match args.fuzz_target {
+        Some(target) => artifact::read(target, file, &args)?,
+        None => Source::read(file)?,
+    };
     let machine = args.machine.machine()?;
     let mut keeper = Keeper::new(&args, file, &source.text)?;
     terminal::stop_on_interrupt()?;
-    let reduction = match &args.test {
-        Some(program) => {
+    let reduction = match (&args.test, args.fuzz_target) {
+        (Some(program), _) => {
             let script = Script::new(script::Options {
                 program: program.clone(),
                 args: args.test_arg.clone(),
@@ -40,7 +44,8 @@ pub fn run(args: Args) -> Result<Status> {
             });
             with_script(script, &args, &source, &machine, &mut keeper)?
         }
-        None => with_subject(&args, &source, machine, &mut keeper)?,
+        (None, Some(target)) if !target.judges_passes() => artifact::reduce_own_crash(target, &args, &source, &mut keeper)?,
+        (None, _) => with_subject(&args, &source, machine, &mut keeper)?,
     };
     keeper.finish(&reduction)
 }
