@@ -37,13 +37,23 @@ impl<'a> Builder<'a> {
             let sparing = Repair::for_edits_of(function);
             (function.name.clone(), [sparing.clone(), thorough(sparing)])
         });
-        Self { options, repairs: repairs.collect() }
+        Self {
+            options,
+            repairs: repairs.collect(),
+        }
     }
 
     pub fn measure(&self, module: Module) -> Case {
         let (cost, fingerprint) = cost_and_fingerprint(&module);
         let violations = self.violations(&module);
-        Case { module, standing: Standing { cost, fingerprint, violations } }
+        Case {
+            module,
+            standing: Standing {
+                cost,
+                fingerprint,
+                violations,
+            },
+        }
     }
 
     /// `None` unless the edit gives a new case that is as well-formed as `best`, and smaller or better formed.
@@ -61,7 +71,10 @@ impl<'a> Builder<'a> {
         let keeps_flaws = is_flawed
             && !to_repair.is_empty()
             && !self.options.cautious
-            && module.functions.iter().all(|function| function.target().is_some())
+            && module
+                .functions
+                .iter()
+                .all(|function| function.target().is_some())
             && no_worse(&self.violations(&module), &best.standing.violations);
         if !keeps_flaws {
             for position in to_repair {
@@ -80,11 +93,21 @@ impl<'a> Builder<'a> {
         let sound = no_worse(&violations, &best.standing.violations)
             && (is_smaller || violations != best.standing.violations)
             && !module.functions.iter().any(names_missing_block);
-        sound.then_some(Case { module, standing: Standing { cost, fingerprint, violations } })
+        sound.then_some(Case {
+            module,
+            standing: Standing {
+                cost,
+                fingerprint,
+                violations,
+            },
+        })
     }
 
     fn violations(&self, module: &Module) -> BTreeMap<Rule, usize> {
-        let options = verify::Options { strict: true, ..self.options.verify };
+        let options = verify::Options {
+            strict: true,
+            ..self.options.verify
+        };
         let mut counts = BTreeMap::new();
         for function in &module.functions {
             for violation in verify::verify(function, &options).violations {
@@ -101,7 +124,8 @@ pub(crate) fn thorough(mut repair: Repair) -> Repair {
 }
 
 fn no_worse(new: &BTreeMap<Rule, usize>, old: &BTreeMap<Rule, usize>) -> bool {
-    new.iter().all(|(rule, count)| old.get(rule).is_some_and(|before| count <= before))
+    new.iter()
+        .all(|(rule, count)| old.get(rule).is_some_and(|before| count <= before))
 }
 
 fn cost_and_fingerprint(module: &Module) -> (Cost, u64) {

@@ -28,14 +28,21 @@ pub(crate) struct Cost {
 impl Cost {
     pub fn of(module: &Module, text: &str) -> Self {
         let functions = module.functions.len();
-        let mut cost = Self { functions, bytes: text.len(), ..Self::default() };
+        let mut cost = Self {
+            functions,
+            bytes: text.len(),
+            ..Self::default()
+        };
         for function in &module.functions {
             for (id, block) in function.blocks.iter_enumerated() {
                 cost.blocks_and_instructions += 1 + block.insts.len();
                 cost.edges += block.successors.len();
                 cost.details += block.live_ins.len();
                 cost.misnumbered += usize::from(block.number != id.raw());
-                block.insts.iter().for_each(|inst| cost.add_inst(function, inst));
+                block
+                    .insts
+                    .iter()
+                    .for_each(|inst| cost.add_inst(function, inst));
             }
             cost.misnumbered += misnumbered_registers(function);
         }
@@ -73,8 +80,14 @@ impl Cost {
 /// The registers that are not numbered in the order of their first mention.
 fn misnumbered_registers(function: &Function) -> usize {
     let mut mentioned = fixedbitset::FixedBitSet::with_capacity(function.vregs.len());
-    let vregs = function.insts().flat_map(Inst::regs).filter_map(|operand| operand.reg.virt());
+    let vregs = function
+        .insts()
+        .flat_map(Inst::regs)
+        .filter_map(|operand| operand.reg.virt());
     let first_mentions = vregs.filter(|vreg| !mentioned.put(vreg.index()));
     let in_order = |position: usize, label: &Label| *label == Label::Number(position as u64);
-    first_mentions.enumerate().filter(|&(position, vreg)| !in_order(position, &function.vregs[vreg].label)).count()
+    first_mentions
+        .enumerate()
+        .filter(|&(position, vreg)| !in_order(position, &function.vregs[vreg].label))
+        .count()
 }

@@ -31,15 +31,30 @@ pub fn reduce(
     let builder = Builder::new(&module, options);
     let best = builder.measure(module);
     let schedule = Schedule::new(options);
-    let mut engine = Engine { builder, best, schedule, rejected: FxHashSet::default(), tests: 0 };
-    let first_speculation = if options.cheap_rejections { FIRST_SPECULATION } else { usize::MAX };
+    let mut engine = Engine {
+        builder,
+        best,
+        schedule,
+        rejected: FxHashSet::default(),
+        tests: 0,
+    };
+    let first_speculation = if options.cheap_rejections {
+        FIRST_SPECULATION
+    } else {
+        usize::MAX
+    };
     let mut speculation = first_speculation;
     let end = loop {
-        let budget = options.max_tests.map_or(u64::MAX, |most| most.saturating_sub(engine.tests));
+        let budget = options
+            .max_tests
+            .map_or(u64::MAX, |most| most.saturating_sub(engine.tests));
         if budget == 0 {
             break End::Budget;
         }
-        let batch = engine.gather(predicate, speculation.min(usize::try_from(budget).unwrap_or(usize::MAX)));
+        let batch = engine.gather(
+            predicate,
+            speculation.min(usize::try_from(budget).unwrap_or(usize::MAX)),
+        );
         let answer = match batch.modules.as_slice() {
             [] => Answer::None,
             candidates => predicate.first_interesting(candidates),
@@ -49,9 +64,18 @@ pub fn reduce(
             Answer::Interesting(position) => engine.settle(batch, position),
             Answer::None => engine.settle(batch, usize::MAX),
         };
-        speculation = if improved { first_speculation } else { speculation.saturating_mul(SPECULATION_GROWTH) };
+        speculation = if improved {
+            first_speculation
+        } else {
+            speculation.saturating_mul(SPECULATION_GROWTH)
+        };
         let step = engine.schedule.step_name();
-        let report = Progress { best: &engine.best.module, improved, step, tests: engine.tests };
+        let report = Progress {
+            best: &engine.best.module,
+            improved,
+            step,
+            tests: engine.tests,
+        };
         if progress(&report).is_break() {
             break End::Stopped;
         }
@@ -59,7 +83,11 @@ pub fn reduce(
             break end;
         }
     };
-    Reduction { module: engine.best.module, tests: engine.tests, end }
+    Reduction {
+        module: engine.best.module,
+        tests: engine.tests,
+        end,
+    }
 }
 
 struct Engine<'a> {
@@ -83,12 +111,19 @@ impl<'a> Engine<'a> {
         let mut batch = Batch::default();
         let mut instructions = 0;
         for _ in 0..CHUNKS_PER_BATCH {
-            let Some((step, sites)) = self.schedule.next(&self.best.module) else { break };
+            let Some((step, sites)) = self.schedule.next(&self.best.module) else {
+                break;
+            };
             let is_new = |fingerprint| {
                 !self.rejected.contains(&fingerprint)
-                    && batch.origins.iter().all(|(other, _)| other.fingerprint != fingerprint)
+                    && batch
+                        .origins
+                        .iter()
+                        .all(|(other, _)| other.fingerprint != fingerprint)
             };
-            let Some(case) = self.builder.build(&self.best, step, sites, is_new) else { continue };
+            let Some(case) = self.builder.build(&self.best, step, sites, is_new) else {
+                continue;
+            };
             instructions += instruction_count(&case.module);
             batch.modules.push(case.module);
             batch.origins.push((case.standing, self.schedule.clone()));

@@ -35,7 +35,10 @@ pub trait Predicate {
 
 impl<F: FnMut(&Module) -> bool> Predicate for F {
     fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
-        candidates.iter().position(self).map_or(Answer::None, Answer::Interesting)
+        candidates
+            .iter()
+            .position(self)
+            .map_or(Answer::None, Answer::Interesting)
     }
 }
 
@@ -109,5 +112,9 @@ pub enum End {
 
 /// The instructions of all functions, bundle headers included.
 pub fn instruction_count(module: &Module) -> usize {
-    module.functions.iter().map(|function| function.inst_count()).sum()
+    module
+        .functions
+        .iter()
+        .map(|function| function.inst_count())
+        .sum()
 }

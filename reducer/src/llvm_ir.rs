@@ -10,8 +10,15 @@ use mirfuzz_ir::Module;
 
 use crate::references::{for_each_text, is_name_char, unquoted};
 
-const KEYWORDS: [&str; 7] =
-    ["define ", "declare ", "attributes ", "target ", "source_filename", "module ", "uselistorder"];
+const KEYWORDS: [&str; 7] = [
+    "define ",
+    "declare ",
+    "attributes ",
+    "target ",
+    "source_filename",
+    "module ",
+    "uselistorder",
+];
 
 /// A name with its sigil and without quotes or escapes: `@f`, `%struct.s`, `!7`, `#0` or `$comdat`.
 pub(crate) type Symbol = String;
@@ -39,7 +46,9 @@ impl Entity {
         if self.is_function() {
             symbols.find(|(_, symbol)| symbol.starts_with('@'))
         } else {
-            symbols.next().filter(|(at, _)| at.start == 0 || self.0.starts_with("attributes "))
+            symbols
+                .next()
+                .filter(|(at, _)| at.start == 0 || self.0.starts_with("attributes "))
         }
     }
 
@@ -49,9 +58,13 @@ impl Entity {
 
     /// The text before the last pair of outermost braces, and the text between them.
     pub fn head_and_body(&self) -> Option<(&str, &str)> {
-        let braces = unquoted(&self.0).filter(|&(_, character, depth)| character == '{' && depth == 0);
+        let braces =
+            unquoted(&self.0).filter(|&(_, character, depth)| character == '{' && depth == 0);
         let (open, ..) = braces.last()?;
-        Some((self.0[..open].trim_end(), self.0[open + 1..].strip_suffix('}')?))
+        Some((
+            self.0[..open].trim_end(),
+            self.0[open + 1..].strip_suffix('}')?,
+        ))
     }
 
     /// A definition whose body does nothing.
@@ -104,27 +117,42 @@ pub(crate) fn store(module: &mut Module, entities: &[Entity]) {
             None => pending.push(position),
         }
     }
-    let roots = mentioned_by_mir(module).into_iter().chain(function_symbols(module));
+    let roots = mentioned_by_mir(module)
+        .into_iter()
+        .chain(function_symbols(module));
     pending.extend(roots.filter_map(|symbol| by_symbol.get(&symbol)));
     let mut kept = BTreeSet::new();
     while let Some(position) = pending.pop() {
         if kept.insert(position) {
-            pending.extend(entities[position].mentions().iter().filter_map(|symbol| by_symbol.get(symbol)));
+            pending.extend(
+                entities[position]
+                    .mentions()
+                    .iter()
+                    .filter_map(|symbol| by_symbol.get(symbol)),
+            );
         }
     }
-    let lines = kept.into_iter().flat_map(|position| [entities[position].0.as_str(), "\n"]);
+    let lines = kept
+        .into_iter()
+        .flat_map(|position| [entities[position].0.as_str(), "\n"]);
     module.ir = Some(lines.collect::<String>().into());
 }
 
 pub(crate) fn function_symbols(module: &Module) -> BTreeSet<Symbol> {
-    module.functions.iter().map(|function| format!("@{}", function.name)).collect()
+    module
+        .functions
+        .iter()
+        .map(|function| format!("@{}", function.name))
+        .collect()
 }
 
 /// The symbols in the text of the machine functions. Those with `%` and `$` are mostly not the IR's.
 pub(crate) fn mentioned_by_mir(module: &Module) -> BTreeSet<Symbol> {
     let mut mentioned = BTreeSet::new();
     for function in &module.functions {
-        for_each_text(function, &mut |text| mentioned.extend(symbols(text).map(|(_, symbol)| symbol)));
+        for_each_text(function, &mut |text| {
+            mentioned.extend(symbols(text).map(|(_, symbol)| symbol))
+        });
     }
     mentioned
 }
@@ -143,7 +171,13 @@ fn symbols(text: &str) -> impl Iterator<Item = (Range<usize>, Symbol)> + '_ {
                 (name.len() + 2, unescape(name))
             }
             _ => {
-                let belongs = |next: char| if numbered { next.is_ascii_digit() } else { is_name_char(next) };
+                let belongs = |next: char| {
+                    if numbered {
+                        next.is_ascii_digit()
+                    } else {
+                        is_name_char(next)
+                    }
+                };
                 let length = rest.len() - rest.trim_start_matches(belongs).len();
                 (length, rest[..length].to_owned())
             }
@@ -158,7 +192,10 @@ fn unescape(name: &str) -> String {
     let mut pieces = name.split('\\');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+        match piece
+            .get(..2)
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        {
             Some(byte) => bytes.extend([byte].into_iter().chain(piece.bytes().skip(2))),
             None => bytes.extend([b'\\'].into_iter().chain(piece.bytes())),
         }

@@ -6,13 +6,22 @@ use mirfuzz_ir::{Function, Operand};
 
 /// Visits all text of a function that can name a block, a stack object or a piece of the IR.
 pub(crate) fn for_each_text<'a>(function: &'a Function, visit: &mut impl FnMut(&'a str)) {
-    let declarations = function.vregs.iter().filter_map(|vreg| vreg.declaration.as_ref());
+    let declarations = function
+        .vregs
+        .iter()
+        .filter_map(|vreg| vreg.declaration.as_ref());
     let stack = function.stack.iter().map(|object| &object.fields);
     for mapping in declarations.chain(stack).chain([&*function.properties]) {
-        mapping.0.iter().for_each(|(_, value)| value.for_each_text(visit));
+        mapping
+            .0
+            .iter()
+            .for_each(|(_, value)| value.for_each_text(visit));
     }
     for block in &function.blocks {
-        block.attributes.iter().for_each(|attribute| visit(attribute));
+        block
+            .attributes
+            .iter()
+            .for_each(|attribute| visit(attribute));
         for inst in &block.insts {
             for operand in &inst.operands {
                 if let Operand::Text(text) = operand {
@@ -49,8 +58,15 @@ pub(crate) fn names_missing_block(function: &Function) -> bool {
 /// Whether the function needs the values or blocks of its IR function.
 pub(crate) fn needs_ir_body(function: &Function) -> bool {
     let mut needed = function.blocks.iter().any(|block| block.ir_name.is_some())
-        || function.stack.iter().any(|object| object.fields.text("name").is_some_and(|name| !name.is_empty()));
-    for_each_text(function, &mut |text| needed |= text.contains("%ir.") || text.contains("%ir-block."));
+        || function.stack.iter().any(|object| {
+            object
+                .fields
+                .text("name")
+                .is_some_and(|name| !name.is_empty())
+        });
+    for_each_text(function, &mut |text| {
+        needed |= text.contains("%ir.") || text.contains("%ir-block.")
+    });
     needed
 }
 
@@ -97,10 +113,13 @@ pub(crate) fn unquoted(text: &str) -> impl Iterator<Item = (usize, char, usize)>
 pub(crate) fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
     let cuts = unquoted(text).filter(|&(_, character, depth)| character == separator && depth == 0);
     let mut start = 0;
-    let pieces = cuts.map(|(offset, ..)| offset).chain([text.len()]).map(|end| {
-        let piece = &text[start..end];
-        start = end + separator.len_utf8();
-        piece.trim()
-    });
+    let pieces = cuts
+        .map(|(offset, ..)| offset)
+        .chain([text.len()])
+        .map(|end| {
+            let piece = &text[start..end];
+            start = end + separator.len_utf8();
+            piece.trim()
+        });
     pieces.filter(|piece| !piece.is_empty()).collect()
 }

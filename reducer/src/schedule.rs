@@ -105,7 +105,9 @@ impl<'a> Schedule<'a> {
             }
             Round::Full { number } => Round::Full { number: number + 1 },
             _ if instructions <= SMALL => Round::Full { number: 1 },
-            Round::Opening => Round::Coarse { pieces: FIRST_PIECES },
+            Round::Opening => Round::Coarse {
+                pieces: FIRST_PIECES,
+            },
             Round::Coarse { pieces } if shrank => Round::Coarse { pieces },
             Round::Coarse { pieces } if pieces >= instructions => Round::Full { number: 1 },
             Round::Coarse { pieces } => Round::Coarse { pieces: pieces * 4 },

@@ -19,7 +19,14 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     pub fn new(sites: usize, pieces: usize, dense: bool) -> Self {
-        Self { sites, pieces, dense, size: sites, next_end: sites, latest_start: 0 }
+        Self {
+            sites,
+            pieces,
+            dense,
+            size: sites,
+            next_end: sites,
+            latest_start: 0,
+        }
     }
 
     /// The next chunk, if the one before it was rejected.
@@ -29,7 +36,11 @@ impl Sweep {
             if self.sites == 0 || size <= self.sites.div_ceil(self.pieces) {
                 return None;
             }
-            self.size = if self.dense { size * 2 / 3 } else { size.div_ceil(2) };
+            self.size = if self.dense {
+                size * 2 / 3
+            } else {
+                size.div_ceil(2)
+            };
             self.next_end = self.sites;
         }
         let chunk = self.next_end.saturating_sub(self.size)..self.next_end;

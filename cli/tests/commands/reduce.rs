@@ -4,11 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::support::Sandbox;
 
-/// A folder with a generated `in.mir`, in which `S_NOP 77` stands, and an executable `test.sh`.
+/// A folder with `in.mir`, in which `S_NOP 77` stands, and an executable `test.sh`.
 fn with_script(body: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let generated = sandbox.mirfuzz("gen --stage pre-ra --seed 1 --size 40").exits(0).stdout;
-    sandbox.write("in.mir", generated.replacen("    S_ENDPGM", "    S_NOP 77\n    S_ENDPGM", 1));
+    sandbox.write("in.mir", FOLDS.replace("S_NOP 1", "S_NOP 77"));
     sandbox.write("test.sh", format!("#!/bin/sh\n{body}\n"));
     std::fs::set_permissions(sandbox.path("test.sh"), PermissionsExt::from_mode(0o755)).unwrap();
     sandbox
@@ -22,11 +21,17 @@ fn takes_a_command_line_of_llvm_reduce() {
     let input = sandbox.read("in.mir");
     let flags = "-x=mir -mtriple=amdgcn -test=test.sh -test-arg -F --test-arg='S_NOP 77' -abort-on-invalid-reduction";
     let ran = sandbox.mirfuzz(&format!("reduce {flags} in.mir")).exits(0);
-    assert!(ran.stdout.ends_with("  bb.0:\n    S_NOP 77\n...\n"), "{}", ran.stdout);
+    assert!(
+        ran.stdout.ends_with("  bb.0:\n    S_NOP 77\n...\n"),
+        "{}",
+        ran.stdout
+    );
     assert_eq!(sandbox.read("reduced.mir"), ran.stdout);
     assert_eq!(sandbox.read("in.mir"), input);
 
-    sandbox.mirfuzz(&format!("reduce {flags} -j 3 -in-place in.mir")).exits(0);
+    sandbox
+        .mirfuzz(&format!("reduce {flags} -j 3 -in-place in.mir"))
+        .exits(0);
     assert_eq!(sandbox.read("in.mir"), ran.stdout);
 }
 
@@ -34,9 +39,17 @@ fn takes_a_command_line_of_llvm_reduce() {
 fn never_replaces_the_input_unasked() {
     let sandbox = with_script(WANTS_MARK);
     let input = sandbox.read("in.mir");
-    assert!(sandbox.mirfuzz("reduce in.mir --test test.sh -o ./in.mir").exits(2).stderr.contains("--in-place"));
+    assert!(
+        sandbox
+            .mirfuzz("reduce in.mir --test test.sh -o ./in.mir")
+            .exits(2)
+            .stderr
+            .contains("--in-place")
+    );
     sandbox.write("reduced.mir", &input);
-    sandbox.mirfuzz("reduce reduced.mir --test test.sh").exits(0);
+    sandbox
+        .mirfuzz("reduce reduced.mir --test test.sh")
+        .exits(0);
     assert_eq!(sandbox.read("reduced.mir"), input);
     assert!(sandbox.read("reduced-again.mir").len() < input.len());
 }
@@ -44,13 +57,18 @@ fn never_replaces_the_input_unasked() {
 #[test]
 fn says_which_first_check_failed() {
     for (script, message) in [
-        ("echo no such bug; exit 1", "not interesting: the test exited with status 1\n  | no such bug"),
+        (
+            "echo no such bug; exit 1",
+            "not interesting: the test exited with status 1\n  | no such bug",
+        ),
         ("mkdir ran-once", "flaky"),
         ("exit 0", "an empty function"),
         ("sleep 600", "timed out"),
     ] {
         let sandbox = with_script(script);
-        let ran = sandbox.mirfuzz("reduce in.mir --test test.sh --timeout 1").exits(2);
+        let ran = sandbox
+            .mirfuzz("reduce in.mir --test test.sh --timeout 1")
+            .exits(2);
         assert!(ran.stderr.contains(message), "{}", ran.stderr);
         assert!(!sandbox.path("reduced.mir").exists());
     }
@@ -59,9 +77,22 @@ fn says_which_first_check_failed() {
 #[test]
 fn steps_can_be_chosen() {
     let sandbox = with_script(WANTS_MARK);
-    assert!(sandbox.mirfuzz("reduce -print-delta-passes").exits(0).stdout.contains("register-uses"));
-    sandbox.mirfuzz("reduce in.mir --test test.sh --delta-passes nonsense").exits(2);
-    let reduced = |flags| sandbox.mirfuzz(&format!("reduce in.mir --test test.sh -o - {flags}")).exits(0).stdout;
+    assert!(
+        sandbox
+            .mirfuzz("reduce -print-delta-passes")
+            .exits(0)
+            .stdout
+            .contains("register-uses")
+    );
+    sandbox
+        .mirfuzz("reduce in.mir --test test.sh --delta-passes nonsense")
+        .exits(2);
+    let reduced = |flags| {
+        sandbox
+            .mirfuzz(&format!("reduce in.mir --test test.sh -o - {flags}"))
+            .exits(0)
+            .stdout
+    };
     let copies = |text: &str| text.matches("COPY").count();
     let input = sandbox.read("in.mir");
     let marked = reduced("--delta-passes register-uses,copies --skip-delta-passes copies");
@@ -72,10 +103,16 @@ fn steps_can_be_chosen() {
 #[test]
 fn an_interrupt_keeps_the_best_case() {
     let interrupts = r#"cmp -s reduced.mir first.mir || [ ! -e reduced.mir ] || [ ! -e first.mir ] || { kill -INT $PPID; sleep 600; }"#;
-    let sandbox = with_script(&format!("{interrupts}\n[ ! -e reduced.mir ] || cp reduced.mir first.mir\n{WANTS_MARK}"));
+    let sandbox = with_script(&format!(
+        "{interrupts}\n[ ! -e reduced.mir ] || cp reduced.mir first.mir\n{WANTS_MARK}"
+    ));
     let ran = sandbox.mirfuzz("reduce in.mir --test test.sh").exits(3);
     let kept = sandbox.read("reduced.mir");
-    assert!(kept.contains("S_NOP 77") && kept != sandbox.read("first.mir"), "{}", ran.stderr);
+    assert!(
+        kept.contains("S_NOP 77") && kept != sandbox.read("first.mir"),
+        "{}",
+        ran.stderr
+    );
 }
 
 const FOLDS: &str = "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=si-fold-operands %s
@@ -101,8 +138,21 @@ fn holds_the_failure_of_a_fault() {
     let sandbox = Sandbox::new();
     sandbox.write("in.mir", FOLDS);
     for flags in ["", "--fuzz-target mutate_mir"] {
-        let ran = sandbox.mirfuzz(&format!("reduce in.mir --fault fold-keeps-kill {flags}")).exits(0);
-        assert!(ran.stdout.contains("fault=fold-keeps-kill signature=") && !ran.stdout.contains("S_NOP 1"), "{}", ran.stdout);
+        let ran = sandbox
+            .mirfuzz(&format!("reduce in.mir --fault fold-keeps-kill {flags}"))
+            .exits(0);
+        assert!(
+            ran.stdout.contains("fault=fold-keeps-kill signature=")
+                && !ran.stdout.contains("S_NOP 1"),
+            "{}",
+            ran.stdout
+        );
     }
-    assert!(sandbox.mirfuzz("reduce in.mir --fault kill-bundle-kept").exits(2).stderr.contains("not interesting"));
+    assert!(
+        sandbox
+            .mirfuzz("reduce in.mir --fault kill-bundle-kept")
+            .exits(2)
+            .stderr
+            .contains("not interesting")
+    );
 }

@@ -46,8 +46,16 @@ exit:
 
 pub fn trials() -> Vec<Trial> {
     vec![
-        trial("reduce::holds_a_verifier_error_at_any_job_count", &[22], holds_a_verifier_error),
-        trial("reduce::takes_llvm_ir_of_a_target_without_a_table", &[22], takes_llvm_ir),
+        trial(
+            "reduce::holds_a_verifier_error_at_any_job_count",
+            &[22],
+            holds_a_verifier_error,
+        ),
+        trial(
+            "reduce::takes_llvm_ir_of_a_target_without_a_table",
+            &[22],
+            takes_llvm_ir,
+        ),
     ]
 }
 
@@ -55,18 +63,50 @@ fn holds_a_verifier_error() {
     let sandbox = Sandbox::new();
     sandbox.write("in.mir", DOMINANCE);
     let flags = format!("{MACHINE} -run-pass=register-coalescer -verify-machineinstrs");
-    let [one, three] = [1, 3].map(|jobs| sandbox.mirfuzz(&format!("reduce in.mir -j {jobs} -- llc-22 {flags}")).exits(0).stdout);
+    let [one, three] = [1, 3].map(|jobs| {
+        sandbox
+            .mirfuzz(&format!("reduce in.mir -j {jobs} -- llc-22 {flags}"))
+            .exits(0)
+            .stdout
+    });
     assert_eq!(one, three);
     assert!(!one.contains("V_MOV") && !one.contains("bb.3"), "{one}");
-    assert!(sandbox.run("llc-22", &format!("{flags} -o - reduced.mir")).stderr.contains("don't dominate all uses"));
-    sandbox.run("llc-22", &format!("{MACHINE} -run-pass=liveintervals -verify-machineinstrs -o - reduced.mir")).exits(0);
+    assert!(
+        sandbox
+            .run("llc-22", &format!("{flags} -o - reduced.mir"))
+            .stderr
+            .contains("don't dominate all uses")
+    );
+    sandbox
+        .run(
+            "llc-22",
+            &format!("{MACHINE} -run-pass=liveintervals -verify-machineinstrs -o - reduced.mir"),
+        )
+        .exits(0);
 }
 
 fn takes_llvm_ir() {
     let sandbox = Sandbox::new();
     sandbox.write("in.ll", LOOP);
-    let ran = sandbox.mirfuzz("reduce in.ll --match MULLW -- llc-22 -mtriple=powerpc64le -stop-after=machine-cse").exits(0);
-    let code: Vec<_> = ran.stdout.lines().filter(|line| line.starts_with("    ")).collect();
-    assert!(matches!(code[..], [only] if only.contains("MULLW")) && !ran.stdout.contains("define"), "{}", ran.stdout);
-    sandbox.run("llc-22", "-mtriple=powerpc64le -run-pass=none -o - reduced.mir").exits(0);
+    let ran = sandbox
+        .mirfuzz(
+            "reduce in.ll --match MULLW -- llc-22 -mtriple=powerpc64le -stop-after=machine-cse",
+        )
+        .exits(0);
+    let code: Vec<_> = ran
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("    "))
+        .collect();
+    assert!(
+        matches!(code[..], [only] if only.contains("MULLW")) && !ran.stdout.contains("define"),
+        "{}",
+        ran.stdout
+    );
+    sandbox
+        .run(
+            "llc-22",
+            "-mtriple=powerpc64le -run-pass=none -o - reduced.mir",
+        )
+        .exits(0);
 }

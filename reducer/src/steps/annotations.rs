@@ -7,8 +7,14 @@ use super::Picker;
 use crate::references::{split_outside_brackets, without_names};
 
 fn remove_trailers(inst: &mut Inst, picker: &mut Picker, is_site: impl Fn(&str) -> bool) {
-    if inst.notes.as_ref().is_some_and(|notes| notes.trailers.iter().any(|trailer| is_site(trailer))) {
-        inst.notes_mut().trailers.retain(|trailer| !(is_site(trailer) && picker.take()));
+    if inst
+        .notes
+        .as_ref()
+        .is_some_and(|notes| notes.trailers.iter().any(|trailer| is_site(trailer)))
+    {
+        inst.notes_mut()
+            .trailers
+            .retain(|trailer| !(is_site(trailer) && picker.take()));
     }
 }
 
@@ -36,12 +42,17 @@ pub(super) fn debug_info(function: &mut Function, picker: &mut Picker) {
 }
 
 pub(super) fn cfi(function: &mut Function, picker: &mut Picker) {
-    retain_insts(function, |_, inst| !(inst.opcode == op::CFI_INSTRUCTION && picker.take()));
+    retain_insts(function, |_, inst| {
+        !(inst.opcode == op::CFI_INSTRUCTION && picker.take())
+    });
 }
 
 pub(super) fn memory_operands(function: &mut Function, picker: &mut Picker) {
     let names = function.names.clone();
-    for inst in function.insts_mut().filter(|inst| !inst.memory().is_empty()) {
+    for inst in function
+        .insts_mut()
+        .filter(|inst| !inst.memory().is_empty())
+    {
         let required = picker.cautious() || names.opcode(inst.opcode).starts_with("G_");
         if !required && picker.take() {
             inst.notes_mut().memory.clear();
@@ -52,7 +63,11 @@ pub(super) fn memory_operands(function: &mut Function, picker: &mut Picker) {
 pub(super) fn instruction_flags(function: &mut Function, picker: &mut Picker) {
     for inst in function.insts_mut() {
         if let Some(notes) = inst.notes.clone().filter(|notes| !notes.flags.is_empty()) {
-            let kept: Vec<_> = notes.flags.split_whitespace().filter(|_| !picker.take()).collect();
+            let kept: Vec<_> = notes
+                .flags
+                .split_whitespace()
+                .filter(|_| !picker.take())
+                .collect();
             inst.notes_mut().flags = kept.join(" ");
         }
         remove_trailers(inst, picker, |trailer| !is_debug_trailer(trailer));
@@ -63,11 +78,17 @@ pub(super) fn block_attributes(function: &mut Function, picker: &mut Picker) {
     let cautious = picker.cautious();
     for block in &mut function.blocks {
         // The others tell the verifier why an edge or an open call frame is in order.
-        block.attributes.retain(|attribute| !((!cautious || attribute.starts_with("align")) && picker.take()));
-        let spelt_out = block.lists_successors || block.successors.iter().any(|edge| edge.weight.is_some());
+        block
+            .attributes
+            .retain(|attribute| !((!cautious || attribute.starts_with("align")) && picker.take()));
+        let spelt_out =
+            block.lists_successors || block.successors.iter().any(|edge| edge.weight.is_some());
         if spelt_out && picker.take() {
             block.lists_successors = false;
-            block.successors.iter_mut().for_each(|edge| edge.weight = None);
+            block
+                .successors
+                .iter_mut()
+                .for_each(|edge| edge.weight = None);
         }
     }
 }
@@ -75,28 +96,40 @@ pub(super) fn block_attributes(function: &mut Function, picker: &mut Picker) {
 pub(super) fn ir_instruction_references(function: &mut Function, picker: &mut Picker) {
     for inst in function.insts_mut() {
         if inst.memory().contains(['%', '@', '`', '!']) {
-            let operands = split_outside_brackets(inst.memory(), ',').into_iter().map(without_ir);
+            let operands = split_outside_brackets(inst.memory(), ',')
+                .into_iter()
+                .map(without_ir);
             let memory = operands.collect::<Vec<_>>().join(", ");
             if memory != inst.memory() && picker.take() {
                 inst.notes_mut().memory = memory;
             }
         }
         if matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR) {
-            let is_location = |operand: &Operand| matches!(operand, Operand::Text(text) if text.starts_with('!'));
-            inst.operands.retain(|operand| !(is_location(operand) && picker.take()));
+            let is_location =
+                |operand: &Operand| matches!(operand, Operand::Text(text) if text.starts_with('!'));
+            inst.operands
+                .retain(|operand| !(is_location(operand) && picker.take()));
         }
     }
 }
 
 /// Turns `(load (s32) from %ir.p + 4, align 8, !tbaa !3)` into `(load (s32), align 8)`.
 fn without_ir(memory_operand: &str) -> String {
-    let Some(inside) = memory_operand.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) else {
+    let Some(inside) = memory_operand
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'))
+    else {
         return memory_operand.to_owned();
     };
-    let items = split_outside_brackets(inside, ',').into_iter().filter(|item| !item.starts_with('!'));
+    let items = split_outside_brackets(inside, ',')
+        .into_iter()
+        .filter(|item| !item.starts_with('!'));
     let items = items.map(|item| {
-        let split = [" from ", " into ", " on "].iter().find_map(|word| item.split_once(word));
-        let from_ir = split.filter(|(_, place)| place.starts_with("%ir.") || place.starts_with(['@', '`']));
+        let split = [" from ", " into ", " on "]
+            .iter()
+            .find_map(|word| item.split_once(word));
+        let from_ir =
+            split.filter(|(_, place)| place.starts_with("%ir.") || place.starts_with(['@', '`']));
         from_ir.map_or(item, |(access, _)| access)
     });
     format!("({})", items.collect::<Vec<_>>().join(", "))
@@ -122,8 +155,15 @@ fn forget_names(function: &mut Function, prefix: &str) {
             *text = without_names(text, prefix);
         }
     };
-    function.properties_mut().0.iter_mut().for_each(|(_, value)| value.for_each_text_mut(&mut forget));
-    for inst in function.insts_mut().filter(|inst| inst.memory().contains(prefix)) {
+    function
+        .properties_mut()
+        .0
+        .iter_mut()
+        .for_each(|(_, value)| value.for_each_text_mut(&mut forget));
+    for inst in function
+        .insts_mut()
+        .filter(|inst| inst.memory().contains(prefix))
+    {
         forget(&mut inst.notes_mut().memory);
     }
 }

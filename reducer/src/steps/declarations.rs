@@ -15,9 +15,22 @@ const COMPUTED: [&str; 3] = ["isSSA", "noPhis", "noVRegs"];
 
 /// Keys that can go without making llc reject the function.
 const HARMLESS: [&str; 16] = [
-    "alignment", "callSites", "calledGlobals", "savePoint", "restorePoint", "stackProtector",
-    "functionContext", "scavengeFI", "maxAlignment", "stackSize", "localFrameSize", "offsetAdjustment",
-    "tracksDebugUserValues", "debugInstrRef", "noPhis", "noVRegs",
+    "alignment",
+    "callSites",
+    "calledGlobals",
+    "savePoint",
+    "restorePoint",
+    "stackProtector",
+    "functionContext",
+    "scavengeFI",
+    "maxAlignment",
+    "stackSize",
+    "localFrameSize",
+    "offsetAdjustment",
+    "tracksDebugUserValues",
+    "debugInstrRef",
+    "noPhis",
+    "noVRegs",
 ];
 
 fn is_default(key: &str, value: &Yaml) -> bool {
@@ -27,7 +40,9 @@ fn is_default(key: &str, value: &Yaml) -> bool {
         Yaml::Scalar { text, .. } => match key {
             _ if COMPUTED.contains(&key) => false,
             "maxCallFrameSize" => text == "4294967295",
-            "alignment" | "maxAlignment" | "maxKernArgAlign" | "dynLDSAlign" => text == "1" || text == "0",
+            "alignment" | "maxAlignment" | "maxKernArgAlign" | "dynLDSAlign" => {
+                text == "1" || text == "0"
+            }
             "callee-saved-restored" | "ieee" | "dx10-clamp" => text == "true",
             _ if key.ends_with("-denormals") => text == "true",
             "id" | "size" | "bb" | "offset" | "local-offset" => false,
@@ -42,7 +57,11 @@ fn remove_keys(mapping: &mut Mapping, pick: &mut impl FnMut(&str, &Yaml) -> bool
         let picked = pick(key, value);
         match value {
             // An entry of `argumentInfo` is one value.
-            Yaml::Map(inner) if !inner.0.is_empty() && inner.get("reg").is_none() && !TABLES.contains(&key.as_str()) => {
+            Yaml::Map(inner)
+                if !inner.0.is_empty()
+                    && inner.get("reg").is_none()
+                    && !TABLES.contains(&key.as_str()) =>
+            {
                 remove_keys(inner, pick);
                 !picked && !inner.0.is_empty()
             }
@@ -62,13 +81,23 @@ pub(super) fn default_keys(function: &mut Function, picker: &mut Picker) {
 pub(super) fn keys(function: &mut Function, picker: &mut Picker) {
     let cautious = picker.cautious();
     remove_keys(function.properties_mut(), &mut |key, value| {
-        let holds_sites = value.as_map().is_some_and(|inner| !inner.0.is_empty() && inner.get("reg").is_none());
-        let may_go = if cautious { HARMLESS.contains(&key) } else { !TABLES.contains(&key) && !holds_sites };
+        let holds_sites = value
+            .as_map()
+            .is_some_and(|inner| !inner.0.is_empty() && inner.get("reg").is_none());
+        let may_go = if cautious {
+            HARMLESS.contains(&key)
+        } else {
+            !TABLES.contains(&key) && !holds_sites
+        };
         may_go && picker.take()
     });
     for object in function.stack.iter_mut().filter(|_| !cautious) {
-        let essential = |key: &str| matches!(key, "type" | "size" | "name") || key.starts_with("debug-info-");
-        object.fields.0.retain(|(key, _)| essential(key) || !picker.take());
+        let essential =
+            |key: &str| matches!(key, "type" | "size" | "name") || key.starts_with("debug-info-");
+        object
+            .fields
+            .0
+            .retain(|(key, _)| essential(key) || !picker.take());
     }
 }
 
@@ -77,15 +106,25 @@ pub(super) fn function_live_ins(function: &mut Function, picker: &mut Picker) {
 }
 
 pub(super) fn register_hints(function: &mut Function, picker: &mut Picker) {
-    for declaration in function.vregs.iter_mut().filter_map(|vreg| vreg.declaration.as_mut()) {
-        declaration.0.retain(|(key, _)| key != "preferred-register" || !picker.take());
+    for declaration in function
+        .vregs
+        .iter_mut()
+        .filter_map(|vreg| vreg.declaration.as_mut())
+    {
+        declaration
+            .0
+            .retain(|(key, _)| key != "preferred-register" || !picker.take());
     }
 }
 
 pub(super) fn register_declarations(function: &mut Function, picker: &mut Picker) {
     let operands = function.insts().flat_map(Inst::regs);
     let in_code: BTreeSet<_> = operands.filter_map(|operand| operand.reg.virt()).collect();
-    let live_in: BTreeSet<_> = function.live_ins.iter().filter_map(|live_in| live_in.vreg).collect();
+    let live_in: BTreeSet<_> = function
+        .live_ins
+        .iter()
+        .filter_map(|live_in| live_in.vreg)
+        .collect();
     let in_text = numbers_after(function, "%");
     for (vreg, info) in function.vregs.iter_mut_enumerated() {
         let hinted_at = matches!(info.label, Label::Number(n) if u32::try_from(n).is_ok_and(|n| in_text.contains(&n)));
@@ -97,13 +136,27 @@ pub(super) fn register_declarations(function: &mut Function, picker: &mut Picker
 }
 
 pub(super) fn stack_objects(function: &mut Function, picker: &mut Picker) {
-    let in_text = [numbers_after(function, "%stack."), numbers_after(function, "%fixed-stack.")];
-    let as_stack = |operand: &Operand| if let Operand::Stack(id) = operand { Some(*id) } else { None };
-    let in_code: BTreeSet<_> = function.insts().flat_map(|inst| &inst.operands).filter_map(as_stack).collect();
+    let in_text = [
+        numbers_after(function, "%stack."),
+        numbers_after(function, "%fixed-stack."),
+    ];
+    let as_stack = |operand: &Operand| {
+        if let Operand::Stack(id) = operand {
+            Some(*id)
+        } else {
+            None
+        }
+    };
+    let in_code: BTreeSet<_> = function
+        .insts()
+        .flat_map(|inst| &inst.operands)
+        .filter_map(as_stack)
+        .collect();
     let mut new_ids: IndexVec<StackId, StackId> = IndexVec::new();
     for (id, object) in std::mem::take(&mut function.stack).into_iter_enumerated() {
         new_ids.push(function.stack.next_idx());
-        let used = in_code.contains(&id) || in_text[usize::from(object.fixed)].contains(&object.number);
+        let used =
+            in_code.contains(&id) || in_text[usize::from(object.fixed)].contains(&object.number);
         if used || !picker.take() {
             function.stack.push(object);
         }
@@ -117,9 +170,13 @@ pub(super) fn stack_objects(function: &mut Function, picker: &mut Picker) {
 
 /// Removes the picked entries whose `id` is not in use, and says whether the list is then empty.
 fn remove_unused(list: Option<&mut Yaml>, used: &BTreeSet<u32>, picker: &mut Picker) -> bool {
-    let Some(Yaml::List(entries)) = list else { return false };
+    let Some(Yaml::List(entries)) = list else {
+        return false;
+    };
     entries.retain(|entry| {
-        let id = entry.as_map().and_then(|fields| fields.text("id")?.parse().ok());
+        let id = entry
+            .as_map()
+            .and_then(|fields| fields.text("id")?.parse().ok());
         id.is_none_or(|id| used.contains(&id)) || !picker.take()
     });
     entries.is_empty()
@@ -127,11 +184,16 @@ fn remove_unused(list: Option<&mut Yaml>, used: &BTreeSet<u32>, picker: &mut Pic
 
 pub(super) fn constants(function: &mut Function, picker: &mut Picker) {
     let used = numbers_after(function, "%const.");
-    if remove_unused(function.properties_mut().get_mut("constants"), &used, picker) {
+    if remove_unused(
+        function.properties_mut().get_mut("constants"),
+        &used,
+        picker,
+    ) {
         function.properties_mut().remove("constants");
     }
     let uses_metadata = function.insts().any(|inst| inst.memory().contains('!'));
-    if function.properties.get("machineMetadataNodes").is_some() && !uses_metadata && picker.take() {
+    if function.properties.get("machineMetadataNodes").is_some() && !uses_metadata && picker.take()
+    {
         function.properties_mut().remove("machineMetadataNodes");
     }
 }

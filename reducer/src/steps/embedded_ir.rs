@@ -24,20 +24,30 @@ fn describes_machine(text: &str) -> bool {
 }
 
 fn needs_metadata(module: &Module) -> bool {
-    mentioned_by_mir(module).iter().any(|symbol| symbol.starts_with('!'))
+    mentioned_by_mir(module)
+        .iter()
+        .any(|symbol| symbol.starts_with('!'))
 }
 
 /// Whether the machine functions need no more of the IR than the names of its globals.
 fn needs_names_only(module: &Module, picker: &Picker) -> bool {
     let Some(ir) = &module.ir else { return false };
-    !(module.functions.iter().any(needs_ir_body) || needs_metadata(module) || picker.cautious() && describes_machine(ir))
+    !(module.functions.iter().any(needs_ir_body)
+        || needs_metadata(module)
+        || picker.cautious() && describes_machine(ir))
 }
 
 pub(super) fn remove(module: &mut Module, picker: &mut Picker) {
-    let names_target = picker.cautious() && module.ir.as_ref().is_some_and(|ir| ir.contains("target triple"));
+    let names_target = picker.cautious()
+        && module
+            .ir
+            .as_ref()
+            .is_some_and(|ir| ir.contains("target triple"));
     if needs_names_only(module, picker)
         && !names_target
-        && !mentioned_by_mir(module).iter().any(|symbol| symbol.starts_with('@'))
+        && !mentioned_by_mir(module)
+            .iter()
+            .any(|symbol| symbol.starts_with('@'))
         && picker.take()
     {
         module.ir = None;
@@ -45,42 +55,64 @@ pub(super) fn remove(module: &mut Module, picker: &mut Picker) {
 }
 
 pub(super) fn stubs(module: &mut Module, picker: &mut Picker) {
-    let Some(entities) = entities_of(module).filter(|_| needs_names_only(module, picker) && picker.take()) else {
+    let Some(entities) =
+        entities_of(module).filter(|_| needs_names_only(module, picker) && picker.take())
+    else {
         return;
     };
     let functions = function_symbols(module);
     let stub = |entity: &Entity| {
-        let Some((at, symbol)) = entity.name() else { return entity.is_triple().then(|| entity.clone()) };
+        let Some((at, symbol)) = entity.name() else {
+            return entity.is_triple().then(|| entity.clone());
+        };
         let name = &entity.0[at];
         Some(match symbol {
             _ if functions.contains(&symbol) => Entity::stub(&format!("define void {name}()")),
             _ if symbol.starts_with("@llvm.") || !symbol.starts_with('@') => entity.clone(),
             _ if entity.is_function() => Entity(format!("declare void {name}()")),
-            _ => Entity(format!("{name} = external {}global i8", address_space(&entity.0))),
+            _ => Entity(format!(
+                "{name} = external {}global i8",
+                address_space(&entity.0)
+            )),
         })
     };
-    store(module, &entities.iter().filter_map(stub).collect::<Vec<_>>());
+    store(
+        module,
+        &entities.iter().filter_map(stub).collect::<Vec<_>>(),
+    );
 }
 
 /// The `addrspace(N) ` of a global variable, which the type of its address depends on.
 fn address_space(global: &str) -> String {
     let words = split_outside_brackets(global, ' ').into_iter();
     let mut before_type = words.take_while(|word| !matches!(*word, "global" | "constant"));
-    before_type.find(|word| word.starts_with("addrspace(")).map_or_else(String::new, |word| format!("{word} "))
+    before_type
+        .find(|word| word.starts_with("addrspace("))
+        .map_or_else(String::new, |word| format!("{word} "))
 }
 
 pub(super) fn bodies(module: &mut Module, picker: &mut Picker) {
-    let Some(mut entities) = entities_of(module) else { return };
-    let takes_block_address = |entity: &Entity| !entity.is_definition() && entity.0.contains("blockaddress(");
+    let Some(mut entities) = entities_of(module) else {
+        return;
+    };
+    let takes_block_address =
+        |entity: &Entity| !entity.is_definition() && entity.0.contains("blockaddress(");
     if entities.iter().any(takes_block_address) {
         return;
     }
-    let in_use = module.functions.iter().filter(|function| needs_ir_body(function));
-    let in_use: Vec<_> = in_use.map(|function| format!("@{}", function.name)).collect();
+    let in_use = module
+        .functions
+        .iter()
+        .filter(|function| needs_ir_body(function));
+    let in_use: Vec<_> = in_use
+        .map(|function| format!("@{}", function.name))
+        .collect();
     for entity in entities.iter_mut().filter(|entity| entity.is_definition()) {
         if let Some((head, body)) = entity.head_and_body()
             && body.trim() != "unreachable"
-            && entity.symbol().is_some_and(|symbol| !in_use.contains(&symbol))
+            && entity
+                .symbol()
+                .is_some_and(|symbol| !in_use.contains(&symbol))
             && picker.take()
         {
             *entity = Entity::stub(head);
@@ -91,7 +123,9 @@ pub(super) fn bodies(module: &mut Module, picker: &mut Picker) {
 
 /// The sites are the entities that stay without being mentioned, and one for dropping the others alone.
 pub(super) fn entities(module: &mut Module, picker: &mut Picker) {
-    let Some(mut entities) = entities_of(module) else { return };
+    let Some(mut entities) = entities_of(module) else {
+        return;
+    };
     let taken = picker.taken;
     let debug_info_stays = picker.cautious() && needs_metadata(module);
     entities.retain(|entity| {
@@ -107,7 +141,9 @@ pub(super) fn entities(module: &mut Module, picker: &mut Picker) {
 }
 
 pub(super) fn attributes(module: &mut Module, picker: &mut Picker) {
-    let Some(mut entities) = entities_of(module) else { return };
+    let Some(mut entities) = entities_of(module) else {
+        return;
+    };
     let keeps_debug_info = needs_metadata(module);
     for entity in &mut entities {
         let trimmed = if entity.is_definition() {
@@ -126,16 +162,50 @@ pub(super) fn attributes(module: &mut Module, picker: &mut Picker) {
 
 /// Fields that no debug node needs. The first ones lead to most of the other nodes.
 const OPTIONAL_FIELDS: [&str; 22] = [
-    "retainedNodes", "retainedTypes", "variables", "globals", "enums", "imports", "macros", "elements",
-    "templateParams", "declaration", "producer", "flags", "linkageName", "scopeLine", "column",
-    "isOptimized", "isLocal", "runtimeVersion", "splitDebugInlining", "nameTableKind", "atomGroup", "atomRank",
+    "retainedNodes",
+    "retainedTypes",
+    "variables",
+    "globals",
+    "enums",
+    "imports",
+    "macros",
+    "elements",
+    "templateParams",
+    "declaration",
+    "producer",
+    "flags",
+    "linkageName",
+    "scopeLine",
+    "column",
+    "isOptimized",
+    "isLocal",
+    "runtimeVersion",
+    "splitDebugInlining",
+    "nameTableKind",
+    "atomGroup",
+    "atomRank",
 ];
 
 pub(super) fn metadata(module: &mut Module, picker: &mut Picker) {
-    let Some(mut entities) = entities_of(module).filter(|_| !picker.cautious()) else { return };
-    for node in entities.iter_mut().filter(|entity| entity.0.starts_with('!')) {
-        let Some((head, fields)) = node.0.strip_suffix(')').and_then(|text| text.split_once('(')) else { continue };
-        let is_optional = |field: &str| field.split_once(':').is_some_and(|(key, _)| OPTIONAL_FIELDS.contains(&key));
+    let Some(mut entities) = entities_of(module).filter(|_| !picker.cautious()) else {
+        return;
+    };
+    for node in entities
+        .iter_mut()
+        .filter(|entity| entity.0.starts_with('!'))
+    {
+        let Some((head, fields)) = node
+            .0
+            .strip_suffix(')')
+            .and_then(|text| text.split_once('('))
+        else {
+            continue;
+        };
+        let is_optional = |field: &str| {
+            field
+                .split_once(':')
+                .is_some_and(|(key, _)| OPTIONAL_FIELDS.contains(&key))
+        };
         let mut fields = split_outside_brackets(fields, ',');
         fields.retain(|field| !(is_optional(field) && picker.take()));
         node.0 = format!("{head}({})", fields.join(", "));
@@ -147,21 +217,32 @@ pub(super) fn metadata(module: &mut Module, picker: &mut Picker) {
 fn trim_group(group: &Entity, picker: &mut Picker) -> Option<Entity> {
     let (head, body) = group.head_and_body()?;
     let mut attributes = split_outside_brackets(body, ' ');
-    attributes.retain(|attribute| picker.cautious() && describes_machine(attribute) || !picker.take());
+    attributes
+        .retain(|attribute| picker.cautious() && describes_machine(attribute) || !picker.take());
     (!attributes.is_empty()).then(|| Entity(format!("{head} {{ {} }}", attributes.join(" "))))
 }
 
 /// Trims the head of a function whose body does nothing: its result, parameters and attributes.
-fn trim_definition(definition: &Entity, keeps_debug_info: bool, picker: &mut Picker) -> Option<Entity> {
-    let (head, _) = definition.head_and_body().filter(|(_, body)| body.trim() == "unreachable")?;
+fn trim_definition(
+    definition: &Entity,
+    keeps_debug_info: bool,
+    picker: &mut Picker,
+) -> Option<Entity> {
+    let (head, _) = definition
+        .head_and_body()
+        .filter(|(_, body)| body.trim() == "unreachable")?;
     let (name, _) = definition.name()?;
     let after_name = head.get(name.end..)?;
-    let (close, ..) = unquoted(after_name).find(|&(_, character, depth)| character == ')' && depth == 0)?;
+    let (close, ..) =
+        unquoted(after_name).find(|&(_, character, depth)| character == ')' && depth == 0)?;
     let (mut before, mut parameters) = (head[..name.start].to_owned(), &after_name[..=close]);
 
     let words = split_outside_brackets(&before, ' ').into_iter();
     let convention = words.filter(|word| word.ends_with("cc") || word.starts_with("amdgpu_"));
-    let plain = format!("define {}void ", convention.flat_map(|word| [word, " "]).collect::<String>());
+    let plain = format!(
+        "define {}void ",
+        convention.flat_map(|word| [word, " "]).collect::<String>()
+    );
     if before != plain && picker.take() {
         before = plain;
     }
@@ -170,14 +251,30 @@ fn trim_definition(definition: &Entity, keeps_debug_info: bool, picker: &mut Pic
     }
     let mut after = split_outside_brackets(&after_name[close + 1..], ' ');
     let is_group = |word: &str| word.starts_with('#');
-    let debug_info = after.iter().position(|word| *word == "!dbg").filter(|_| keeps_debug_info);
-    let mut essential: Vec<_> = after.iter().copied().filter(|word| is_group(word)).collect();
-    essential.extend(debug_info.and_then(|at| after.get(at..at + 2)).unwrap_or_default());
-    let shapes_code = after.iter().any(|word| matches!(*word, "personality" | "gc"));
+    let debug_info = after
+        .iter()
+        .position(|word| *word == "!dbg")
+        .filter(|_| keeps_debug_info);
+    let mut essential: Vec<_> = after
+        .iter()
+        .copied()
+        .filter(|word| is_group(word))
+        .collect();
+    essential.extend(
+        debug_info
+            .and_then(|at| after.get(at..at + 2))
+            .unwrap_or_default(),
+    );
+    let shapes_code = after
+        .iter()
+        .any(|word| matches!(*word, "personality" | "gc"));
     if after != essential && !(picker.cautious() && shapes_code) && picker.take() {
         after = essential;
     }
     after.retain(|word| !is_group(word) || picker.cautious() || !picker.take());
     let after: String = after.into_iter().flat_map(|word| [" ", word]).collect();
-    Some(Entity::stub(&format!("{before}{}{parameters}{after}", &head[name])))
+    Some(Entity::stub(&format!(
+        "{before}{}{parameters}{after}",
+        &head[name]
+    )))
 }

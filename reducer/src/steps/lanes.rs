@@ -12,21 +12,39 @@ const NARROWEST_BITS: u32 = 32;
 
 /// Narrows both sides of a COPY, an IMPLICIT_DEF or an implicit operand to its first or last part.
 pub(super) fn sub_registers(function: &mut Function, picker: &mut Picker) {
-    let Some(target) = function.target().filter(|_| !picker.cautious()) else { return };
+    let Some(target) = function.target().filter(|_| !picker.cautious()) else {
+        return;
+    };
     let mut edits = Vec::new();
-    for (at, inst) in function.located_insts().filter(|(_, inst)| inst.opcode != op::BUNDLE) {
-        let implicit = (inst.explicit_operands().len()..inst.operands.len()).map(|index| index..index + 1);
+    for (at, inst) in function
+        .located_insts()
+        .filter(|(_, inst)| inst.opcode != op::BUNDLE)
+    {
+        let implicit =
+            (inst.explicit_operands().len()..inst.operands.len()).map(|index| index..index + 1);
         let together = match inst.opcode {
             op::COPY => 0..2,
             op::IMPLICIT_DEF => 0..1,
             _ => 0..0,
         };
         for operands in [together].into_iter().chain(implicit) {
-            let class = inst.reg(operands.start).and_then(|operand| class_of(function, operand));
-            let Some(class) = class.filter(|_| !operands.is_empty()) else { continue };
+            let class = inst
+                .reg(operands.start)
+                .and_then(|operand| class_of(function, operand));
+            let Some(class) = class.filter(|_| !operands.is_empty()) else {
+                continue;
+            };
             for part in outer_parts(target, class) {
-                let narrowed = operands.clone().map(|index| Some((at, index, narrow(function, inst.reg(index)?, part)?)));
-                edits.extend(narrowed.collect::<Option<Vec<_>>>().filter(|_| picker.take()).into_iter().flatten());
+                let narrowed = operands
+                    .clone()
+                    .map(|index| Some((at, index, narrow(function, inst.reg(index)?, part)?)));
+                edits.extend(
+                    narrowed
+                        .collect::<Option<Vec<_>>>()
+                        .filter(|_| picker.take())
+                        .into_iter()
+                        .flatten(),
+                );
             }
         }
     }
@@ -38,15 +56,22 @@ pub(super) fn sub_registers(function: &mut Function, picker: &mut Picker) {
 /// The class of what a virtual operand names.
 fn class_of(function: &Function, operand: &RegOperand) -> Option<&'static ClassInfo> {
     let whole = function.class_info(operand.reg.virt()?)?;
-    operand.sub.map_or(Some(whole), |sub| function.target()?.class(whole.part_class(sub)?))
+    operand.sub.map_or(Some(whole), |sub| {
+        function.target()?.class(whole.part_class(sub)?)
+    })
 }
 
 /// The parts of a class that are worth narrowing to, each with its offset and size in bits.
-fn parts<'a>(target: &'a Target, class: &'a ClassInfo) -> impl Iterator<Item = (SubRegIdx, u32, u32)> + 'a {
+fn parts<'a>(
+    target: &'a Target,
+    class: &'a ClassInfo,
+) -> impl Iterator<Item = (SubRegIdx, u32, u32)> + 'a {
     class.parts.iter().filter_map(|&(index, _)| {
         let info = target.sub_reg(index)?;
         let (offset, bits) = (info.offset?, info.bits?);
-        (NARROWEST_BITS..class.bits).contains(&bits).then_some((index, offset, bits))
+        (NARROWEST_BITS..class.bits)
+            .contains(&bits)
+            .then_some((index, offset, bits))
     })
 }
 
@@ -57,7 +82,10 @@ fn outer_parts(target: &Target, class: &ClassInfo) -> Vec<SubRegIdx> {
     let mut chosen = Vec::new();
     for width in [widths().max(), half, widths().min()].into_iter().flatten() {
         let alike = || parts(target, class).filter(move |&(.., bits)| bits == width);
-        let ends = [alike().max_by_key(|part| part.1), alike().min_by_key(|part| part.1)];
+        let ends = [
+            alike().max_by_key(|part| part.1),
+            alike().min_by_key(|part| part.1),
+        ];
         for (index, ..) in ends.into_iter().flatten() {
             if !chosen.contains(&index) {
                 chosen.push(index);
@@ -70,14 +98,20 @@ fn outer_parts(target: &Target, class: &ClassInfo) -> Vec<SubRegIdx> {
 /// Part `part` of what a virtual operand names.
 fn narrow(function: &Function, operand: &RegOperand, part: SubRegIdx) -> Option<RegOperand> {
     let sub = function.target()?.compose(operand.sub, Some(part))??;
-    function.class_info(operand.reg.virt()?)?.has_part(sub).then(|| operand.with_sub(sub))
+    function
+        .class_info(operand.reg.virt()?)?
+        .has_part(sub)
+        .then(|| operand.with_sub(sub))
 }
 
 /// Replaces a virtual register by the smallest part of it that holds all the sub-registers in use.
 /// If those lie far apart, they first move down into the lanes that nothing names.
 pub(super) fn register_classes(function: &mut Function, picker: &mut Picker) {
-    let Some(target) = function.target().filter(|_| !picker.cautious()) else { return };
-    let mut mentions: IndexVec<VReg, Vec<(InstRef, usize)>> = function.vregs.iter().map(|_| Vec::new()).collect();
+    let Some(target) = function.target().filter(|_| !picker.cautious()) else {
+        return;
+    };
+    let mut mentions: IndexVec<VReg, Vec<(InstRef, usize)>> =
+        function.vregs.iter().map(|_| Vec::new()).collect();
     for (at, inst) in function.located_insts() {
         for index in 0..inst.operands.len() {
             if let Some(vreg) = inst.reg(index).and_then(|operand| operand.reg.virt()) {
@@ -85,11 +119,18 @@ pub(super) fn register_classes(function: &mut Function, picker: &mut Picker) {
             }
         }
     }
-    for (vreg, mentions) in mentions.iter_enumerated().filter(|(_, mentions)| !mentions.is_empty()) {
+    for (vreg, mentions) in mentions
+        .iter_enumerated()
+        .filter(|(_, mentions)| !mentions.is_empty())
+    {
         let plans = [false, true].map(|compact| plan(function, target, vreg, mentions, compact));
         let [plain, compact] = plans;
         let compact = compact.filter(|compact| plain.as_ref() != Some(compact));
-        let picked = [plain, compact].into_iter().flatten().filter(|_| picker.take()).fold(None, |_, last| Some(last));
+        let picked = [plain, compact]
+            .into_iter()
+            .flatten()
+            .filter(|_| picker.take())
+            .fold(None, |_, last| Some(last));
         if let Some((class, edits)) = picked {
             function.vregs[vreg].class = Some(class);
             for (at, index, operand) in edits {
@@ -109,14 +150,19 @@ fn plan(
     compact: bool,
 ) -> Option<(ClassId, Edits)> {
     let class = function.class_info(vreg)?;
-    let operands = mentions.iter().filter_map(|&(at, index)| Some((at, index, *function[at].reg(index)?)));
+    let operands = mentions
+        .iter()
+        .filter_map(|&(at, index)| Some((at, index, *function[at].reg(index)?)));
     let mut operands: Edits = operands.collect();
     if compact {
         close_gaps(target, class, &mut operands)?;
     }
     let named = operands.iter().filter_map(|(.., operand)| operand.sub);
-    let used = named.fold(LaneMask::NONE, |all, sub| all | function.lanes(vreg, Some(sub)));
-    let holding = parts(target, class).filter(|&(index, ..)| function.lanes(vreg, Some(index)).contains(used));
+    let used = named.fold(LaneMask::NONE, |all, sub| {
+        all | function.lanes(vreg, Some(sub))
+    });
+    let holding = parts(target, class)
+        .filter(|&(index, ..)| function.lanes(vreg, Some(index)).contains(used));
     let (part, ..) = holding.min_by_key(|&(_, offset, bits)| (bits, offset))?;
     let narrow_class = plainest_class(target, class, class.part_class(part)?)?;
     let inner_parts = &target.class(narrow_class)?.parts;
@@ -130,12 +176,19 @@ fn plan(
             }
             Some(_) => None,
             None => {
-                edits.extend(follow_whole(function, &function[at], index, part)?.map(|(other, new)| (at, other, new)));
+                edits.extend(
+                    follow_whole(function, &function[at], index, part)?
+                        .map(|(other, new)| (at, other, new)),
+                );
                 None
             }
         };
         let needless_undef = operand.is_def() && sub.is_none();
-        let operand = if needless_undef { operand.without(mirfuzz_ir::RegFlags::UNDEF) } else { operand };
+        let operand = if needless_undef {
+            operand.without(mirfuzz_ir::RegFlags::UNDEF)
+        } else {
+            operand
+        };
         edits.push((at, index, operand.with_sub(sub)));
     }
     Some((narrow_class, edits))
@@ -143,25 +196,47 @@ fn plan(
 
 /// What else must change when the whole register at `index` shrinks to `part`: the other side of
 /// a COPY. The outer `None` means that the instruction needs the whole.
-fn follow_whole(function: &Function, inst: &Inst, index: usize, part: SubRegIdx) -> Option<Option<(usize, RegOperand)>> {
+fn follow_whole(
+    function: &Function,
+    inst: &Inst,
+    index: usize,
+    part: SubRegIdx,
+) -> Option<Option<(usize, RegOperand)>> {
     if inst.opcode == op::COPY && index < 2 {
         let other = 1 - index;
         return Some(Some((other, narrow(function, inst.reg(other)?, part)?)));
     }
-    let any_size = inst.opcode == op::IMPLICIT_DEF || inst.is_debug() || inst.reg(index)?.is_implicit();
+    let any_size =
+        inst.opcode == op::IMPLICIT_DEF || inst.is_debug() || inst.reg(index)?.is_implicit();
     any_size.then_some(None)
 }
 
 /// Moves each sub-register down by the bits below it that no operand names.
 fn close_gaps(target: &Target, class: &ClassInfo, operands: &mut Edits) -> Option<()> {
     let place = |sub| parts(target, class).find(|&(index, ..)| index == sub);
-    let places = operands.iter().filter_map(|(.., operand)| operand.sub).map(place).collect::<Option<Vec<_>>>()?;
-    let is_named = |bit: &u32| places.iter().any(|&(_, offset, bits)| (offset..offset + bits).contains(bit));
-    let named: Vec<_> = (0..class.bits).step_by(NARROWEST_BITS as usize).filter(is_named).collect();
-    for sub in operands.iter_mut().filter_map(|(.., operand)| operand.sub.as_mut()) {
+    let places = operands
+        .iter()
+        .filter_map(|(.., operand)| operand.sub)
+        .map(place)
+        .collect::<Option<Vec<_>>>()?;
+    let is_named = |bit: &u32| {
+        places
+            .iter()
+            .any(|&(_, offset, bits)| (offset..offset + bits).contains(bit))
+    };
+    let named: Vec<_> = (0..class.bits)
+        .step_by(NARROWEST_BITS as usize)
+        .filter(is_named)
+        .collect();
+    for sub in operands
+        .iter_mut()
+        .filter_map(|(.., operand)| operand.sub.as_mut())
+    {
         let (_, offset, bits) = place(*sub)?;
         let lowered = NARROWEST_BITS * named.partition_point(|&bit| bit < offset) as u32;
-        *sub = parts(target, class).find(|part| (part.1, part.2) == (lowered, bits))?.0;
+        *sub = parts(target, class)
+            .find(|part| (part.1, part.2) == (lowered, bits))?
+            .0;
     }
     Some(())
 }
@@ -171,9 +246,25 @@ fn close_gaps(target: &Target, class: &ClassInfo, operands: &mut Edits) -> Optio
 fn plainest_class(target: &Target, whole: &ClassInfo, part: ClassId) -> Option<ClassId> {
     let bits = target.class(part)?.bits;
     let classes = target.classes().iter_enumerated();
-    let fitting = classes.filter(|(_, info)| info.allocatable && info.bits == bits && info.includes(part));
-    let likeness = |name: &str| name.bytes().zip(whole.name.bytes()).take(2).filter(|(a, b)| a == b).count();
+    let fitting =
+        classes.filter(|(_, info)| info.allocatable && info.bits == bits && info.includes(part));
+    let likeness = |name: &str| {
+        name.bytes()
+            .zip(whole.name.bytes())
+            .take(2)
+            .filter(|(a, b)| a == b)
+            .count()
+    };
     let aligned = |name: &str| name.ends_with("align2") == whole.name.ends_with("align2");
-    let rank = |info: &ClassInfo| (!aligned(&info.name), usize::MAX - likeness(&info.name), info.name.matches('_').count(), info.regs.len());
-    fitting.min_by_key(|(_, info)| rank(info)).map(|(class, _)| class)
+    let rank = |info: &ClassInfo| {
+        (
+            !aligned(&info.name),
+            usize::MAX - likeness(&info.name),
+            info.name.matches('_').count(),
+            info.regs.len(),
+        )
+    };
+    fitting
+        .min_by_key(|(_, info)| rank(info))
+        .map(|(class, _)| class)
 }

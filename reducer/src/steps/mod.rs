@@ -124,7 +124,12 @@ impl Step {
     }
 
     /// Edits the sites, and gives the positions of the functions whose liveness needs repair.
-    pub(crate) fn apply(&self, module: &mut Module, sites: Range<usize>, options: &Options) -> Vec<usize> {
+    pub(crate) fn apply(
+        &self,
+        module: &mut Module,
+        sites: Range<usize>,
+        options: &Options,
+    ) -> Vec<usize> {
         let mut to_repair = Vec::new();
         self.run(module, &mut Picker::new(sites, options), &mut to_repair);
         to_repair
@@ -133,7 +138,10 @@ impl Step {
     fn run(&self, module: &mut Module, picker: &mut Picker, to_repair: &mut Vec<usize>) {
         match self.edit {
             Edit::File(edit) => edit(module, picker),
-            Edit::Text(edit) => module.functions.iter_mut().for_each(|function| edit(function, picker)),
+            Edit::Text(edit) => module
+                .functions
+                .iter_mut()
+                .for_each(|function| edit(function, picker)),
             Edit::Code(edit) => {
                 for (position, function) in module.functions.iter_mut().enumerate() {
                     let taken = picker.taken;
@@ -145,9 +153,15 @@ impl Step {
             }
             Edit::AllClutter => {
                 let options = picker.options;
-                let is_member = |step: &&Step| step.phase == Phase::Clutter && options.steps.contains(step);
+                let is_member =
+                    |step: &&Step| step.phase == Phase::Clutter && options.steps.contains(step);
                 // Chunks go from back to front, and a step clears the way for those below it.
-                let picked: Vec<_> = STEPS.iter().filter(is_member).rev().filter(|_| picker.take()).collect();
+                let picked: Vec<_> = STEPS
+                    .iter()
+                    .filter(is_member)
+                    .rev()
+                    .filter(|_| picker.take())
+                    .collect();
                 for step in picked.into_iter().rev() {
                     step.run(module, &mut Picker::new(0..usize::MAX, options), to_repair);
                 }
@@ -178,7 +192,12 @@ struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     fn new(chunk: Range<usize>, options: &'a Options) -> Self {
-        Self { chunk, seen: 0, taken: 0, options }
+        Self {
+            chunk,
+            seen: 0,
+            taken: 0,
+            options,
+        }
     }
 
     /// Counts a site, and says whether to edit it.
@@ -197,7 +216,12 @@ impl<'a> Picker<'a> {
 
 fn functions(module: &mut Module, picker: &mut Picker) {
     if module.functions.len() > 1 {
-        let kept: Vec<_> = module.functions.iter().filter(|_| !picker.take()).cloned().collect();
+        let kept: Vec<_> = module
+            .functions
+            .iter()
+            .filter(|_| !picker.take())
+            .cloned()
+            .collect();
         if !kept.is_empty() {
             module.functions = kept;
         }
@@ -227,7 +251,10 @@ fn renumber(function: &mut Function, picker: &mut Picker) {
 
 /// The first function without code or clutter. A predicate that finds this interesting asks for nothing.
 pub fn emptied(module: &Module) -> Module {
-    let options = Options { cautious: true, ..Options::default() };
+    let options = Options {
+        cautious: true,
+        ..Options::default()
+    };
     let mut empty = module.clone();
     empty.functions.truncate(1);
     for function in &mut empty.functions {

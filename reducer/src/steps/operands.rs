@@ -9,11 +9,16 @@ use super::Picker;
 use super::instructions::is_call_frame;
 
 /// Offers each operand outside bundle headers and debug instructions, and puts in what `replace` gives.
-fn replace_operands(function: &mut Function, mut replace: impl FnMut(&Function, &Inst, usize) -> Option<Operand>) {
+fn replace_operands(
+    function: &mut Function,
+    mut replace: impl FnMut(&Function, &Inst, usize) -> Option<Operand>,
+) {
     let mut replacements = Vec::new();
     for (at, inst) in function.located_insts().filter(|(_, inst)| is_plain(inst)) {
         let positions = 0..inst.operands.len();
-        replacements.extend(positions.filter_map(|index| Some((at, index, replace(function, inst, index)?))));
+        replacements.extend(
+            positions.filter_map(|index| Some((at, index, replace(function, inst, index)?))),
+        );
     }
     for (at, index, operand) in replacements {
         function[at].operands[index] = operand;
@@ -28,7 +33,12 @@ pub(super) fn remove(function: &mut Function, picker: &mut Picker) {
     let mut picked: Vec<(InstRef, Range<usize>)> = Vec::new();
     for (at, inst) in function.located_insts().filter(|(_, inst)| is_plain(inst)) {
         let optional = optional_operands(function, inst, picker.cautious());
-        picked.extend(optional.into_iter().filter(|_| picker.take()).map(|operands| (at, operands)));
+        picked.extend(
+            optional
+                .into_iter()
+                .filter(|_| picker.take())
+                .map(|operands| (at, operands)),
+        );
     }
     for (at, operands) in picked.into_iter().rev() {
         let inst = &mut function[at];
@@ -51,18 +61,31 @@ fn optional_operands(function: &Function, inst: &Inst, cautious: bool) -> Vec<Ra
     if inst.opcode == op::REG_SEQUENCE && explicit > 3 {
         runs.extend((1..explicit - 1).step_by(2).map(|index| index..index + 2));
     }
-    let grouped = inst.is_phi() || matches!(inst.opcode, op::REG_SEQUENCE | op::INLINEASM | op::INLINEASM_BR);
-    let variadic = info.filter(|info| info.flags.contains(OpcodeFlags::VARIADIC) && !grouped && !cautious);
+    let grouped = inst.is_phi()
+        || matches!(
+            inst.opcode,
+            op::REG_SEQUENCE | op::INLINEASM | op::INLINEASM_BR
+        );
+    let variadic =
+        info.filter(|info| info.flags.contains(OpcodeFlags::VARIADIC) && !grouped && !cautious);
     let fixed = variadic.map_or(usize::MAX, |info| info.operands.len());
     for (index, operand) in inst.operands.iter().enumerate() {
         let optional = match operand {
             Operand::RegMask(_) => !cautious,
             Operand::Reg(operand) if operand.is_implicit() => match (operand.reg, info) {
                 (Reg::Phys(reg), Some(info)) if !cautious => {
-                    let required = if operand.is_def() { &info.implicit_defs } else { &info.implicit_uses };
-                    let mut earlier = inst.operands[explicit..index].iter().filter_map(Operand::as_reg);
+                    let required = if operand.is_def() {
+                        &info.implicit_defs
+                    } else {
+                        &info.implicit_uses
+                    };
+                    let mut earlier = inst.operands[explicit..index]
+                        .iter()
+                        .filter_map(Operand::as_reg);
                     !required.contains(&reg)
-                        || earlier.any(|other| other.reg == operand.reg && other.is_def() == operand.is_def())
+                        || earlier.any(|other| {
+                            other.reg == operand.reg && other.is_def() == operand.is_def()
+                        })
                 }
                 (Reg::Phys(_), _) => !cautious,
                 _ => true,
@@ -85,7 +108,9 @@ pub(super) fn register_uses(function: &mut Function, picker: &mut Picker) {
             Reg::Phys(reg) => !reserved.contains(reg),
             Reg::Virt(vreg) => function.vregs[vreg].ty.is_none(),
         };
-        let undefined = operand.with(RegFlags::UNDEF).without(RegFlags::KILLED | RegFlags::INTERNAL);
+        let undefined = operand
+            .with(RegFlags::UNDEF)
+            .without(RegFlags::KILLED | RegFlags::INTERNAL);
         (tracked && picker.take()).then_some(undefined.into())
     });
 }
@@ -112,7 +137,9 @@ pub(super) fn register_masks(function: &mut Function, picker: &mut Picker) {
     }
     replace_operands(function, |_, inst, index| {
         let kept = match &inst.operands[index] {
-            Operand::RegMask(RegMask::Custom(regs)) => regs.iter().copied().filter(|_| !picker.take()).collect(),
+            Operand::RegMask(RegMask::Custom(regs)) => {
+                regs.iter().copied().filter(|_| !picker.take()).collect()
+            }
             Operand::RegMask(RegMask::Named(_)) if picker.take() => Vec::new(),
             _ => return None,
         };
@@ -128,20 +155,34 @@ pub(super) fn immediates(function: &mut Function, picker: &mut Picker) {
         return;
     }
     replace_operands(function, |function, inst, index| {
-        let has_fixed_meaning = is_call_frame(function, inst) || matches!(
-            inst.opcode,
-            op::INLINEASM | op::INLINEASM_BR | op::STATEPOINT | op::STACKMAP | op::PATCHPOINT | op::REG_SEQUENCE
-                | op::INSERT_SUBREG | op::EXTRACT_SUBREG | op::SUBREG_TO_REG | op::t2IT
-        );
+        let has_fixed_meaning = is_call_frame(function, inst)
+            || matches!(
+                inst.opcode,
+                op::INLINEASM
+                    | op::INLINEASM_BR
+                    | op::STATEPOINT
+                    | op::STACKMAP
+                    | op::PATCHPOINT
+                    | op::REG_SEQUENCE
+                    | op::INSERT_SUBREG
+                    | op::EXTRACT_SUBREG
+                    | op::SUBREG_TO_REG
+                    | op::t2IT
+            );
         let zero = match &inst.operands[index] {
             Operand::Imm(value) if !(0..=1).contains(value) && !has_fixed_meaning => {
-                let described = function.opcode_info(inst).and_then(|info| info.operands.get(index));
-                let is_value = described.map_or(value.unsigned_abs() >= SMALLEST_VALUE, |info| !info.predicate);
+                let described = function
+                    .opcode_info(inst)
+                    .and_then(|info| info.operands.get(index));
+                let is_value = described.map_or(value.unsigned_abs() >= SMALLEST_VALUE, |info| {
+                    !info.predicate
+                });
                 is_value.then_some(Operand::Imm(0))?
             }
             Operand::Text(text) => {
                 let (ty, value) = text.split_once(' ')?;
-                let is_integer = ty.strip_prefix('i')?.parse::<u32>().is_ok() && value.parse::<i128>().is_ok();
+                let is_integer =
+                    ty.strip_prefix('i')?.parse::<u32>().is_ok() && value.parse::<i128>().is_ok();
                 (is_integer && value.len() > 1).then(|| Operand::Text(format!("{ty} 0").into()))?
             }
             _ => return None,

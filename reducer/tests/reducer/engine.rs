@@ -12,9 +12,14 @@ use crate::{parse, reduce};
 
 /// A ladder of loops that passes values on, with three marked instructions far apart.
 fn ladder(blocks: usize) -> Module {
-    let mut text = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    %0:vreg_64 = IMPLICIT_DEF\n".to_owned();
+    let mut text =
+        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    %0:vreg_64 = IMPLICIT_DEF\n"
+            .to_owned();
     for block in 1..=blocks {
-        let mark = [1, blocks / 2, blocks].iter().position(|&marked| marked == block).map_or(0, |at| at + 7);
+        let mark = [1, blocks / 2, blocks]
+            .iter()
+            .position(|&marked| marked == block)
+            .map_or(0, |at| at + 7);
         let (previous, back) = (block - 1, block.div_ceil(2));
         write!(
             text,
@@ -31,7 +36,9 @@ fn ladder(blocks: usize) -> Module {
 
 fn has_marks(module: &Module) -> bool {
     let text = module.to_string();
-    ["S_NOP 7", "S_NOP 8, implicit %", "S_NOP 9"].iter().all(|mark| text.contains(mark))
+    ["S_NOP 7", "S_NOP 8, implicit %", "S_NOP 9"]
+        .iter()
+        .all(|mark| text.contains(mark))
 }
 
 struct Batched(usize);
@@ -39,7 +46,10 @@ struct Batched(usize);
 impl Predicate for Batched {
     fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
         assert!((1..=self.0).contains(&candidates.len()));
-        candidates.iter().position(has_marks).map_or(Answer::None, Answer::Interesting)
+        candidates
+            .iter()
+            .position(has_marks)
+            .map_or(Answer::None, Answer::Interesting)
     }
 
     fn batch_size(&self, _instructions: usize) -> usize {
@@ -50,7 +60,11 @@ impl Predicate for Batched {
 #[test]
 fn the_size_of_batches_changes_nothing() {
     for (cheap_rejections, max_tests) in [(false, None), (true, None), (false, Some(23))] {
-        let options = Options { cheap_rejections, max_tests, ..Options::default() };
+        let options = Options {
+            cheap_rejections,
+            max_tests,
+            ..Options::default()
+        };
         let outcomes = [1, 3, 50].map(|size| {
             let reduction = reduce(&ladder(12), Batched(size), &options);
             (reduction.module.to_string(), reduction.tests, reduction.end)
@@ -66,57 +80,107 @@ fn candidates_are_well_formed_and_tested_once() {
     let predicate = |module: &Module| {
         let text = module.to_string();
         let read_back = parse(&text, Some(Arch::Amdgpu));
-        assert!(broken_rules(&read_back.functions[0], &verify::Options::STRICT).is_empty(), "{text}");
+        assert!(
+            broken_rules(&read_back.functions[0], &verify::Options::STRICT).is_empty(),
+            "{text}"
+        );
         assert!(seen.insert(text));
         has_marks(module)
     };
     let reduction = reduce(&ladder(12), predicate, &Options::default());
     assert_eq!(reduction.tests, seen.len() as u64);
-    assert_eq!(instruction_count(&reduction.module), 4, "{}", reduction.module);
+    assert_eq!(
+        instruction_count(&reduction.module),
+        4,
+        "{}",
+        reduction.module
+    );
 }
 
 #[test]
 fn a_second_reduction_finds_nothing_more() {
     let first = reduce(&ladder(12), has_marks, &Options::default());
     assert_eq!(first.end, End::Minimal);
-    assert_eq!(reduce(&first.module, has_marks, &Options::default()).module, first.module);
+    assert_eq!(
+        reduce(&first.module, has_marks, &Options::default()).module,
+        first.module
+    );
 }
 
 #[test]
 fn tests_grow_with_the_logarithm_of_the_size() {
-    let [small, large] = [16, 256].map(|blocks| reduce(&ladder(blocks), has_marks, &Options::default()).tests);
+    let [small, large] =
+        [16, 256].map(|blocks| reduce(&ladder(blocks), has_marks, &Options::default()).tests);
     assert!(large < 3 * small, "{small} and {large} tests");
 }
 
 #[test]
 fn a_budget_ends_the_reduction() {
-    let reduction = reduce(&ladder(12), has_marks, &Options { max_tests: Some(10), ..Options::default() });
+    let reduction = reduce(
+        &ladder(12),
+        has_marks,
+        &Options {
+            max_tests: Some(10),
+            ..Options::default()
+        },
+    );
     assert_eq!((reduction.tests, reduction.end), (10, End::Budget));
-    let reduction = reduce(&ladder(12), has_marks, &Options { max_rounds: Some(1), ..Options::default() });
+    let reduction = reduce(
+        &ladder(12),
+        has_marks,
+        &Options {
+            max_rounds: Some(1),
+            ..Options::default()
+        },
+    );
     assert_eq!(reduction.end, End::Budget);
 }
 
 #[test]
 fn a_stop_keeps_the_best_case() {
     let mut best = None;
-    let reduction = mirfuzz_reducer::reduce(ladder(12), &mut has_marks, &Options::default(), &mut |progress| {
-        best = progress.improved.then(|| progress.best.clone());
-        if progress.improved { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    assert_eq!((Some(reduction.module), reduction.end), (best, End::Stopped));
+    let reduction = mirfuzz_reducer::reduce(
+        ladder(12),
+        &mut has_marks,
+        &Options::default(),
+        &mut |progress| {
+            best = progress.improved.then(|| progress.best.clone());
+            if progress.improved {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        },
+    );
+    assert_eq!(
+        (Some(reduction.module), reduction.end),
+        (best, End::Stopped)
+    );
 }
 
 #[test]
 fn a_flaw_of_the_input_may_stay() {
     let text = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    $sgpr0 = S_MOV_B32 1\n    S_NOP 1\n    \
                 S_NOP 2, implicit killed $sgpr0\n    S_NOP 3\n    S_ENDPGM 0, implicit $sgpr0\n...\n";
-    let is_invalid = |module: &Module| !broken_rules(&module.functions[0], &verify::Options::VALID).is_empty();
-    let reduced = reduce(&parse(text, Some(Arch::Amdgpu)), is_invalid, &Options::default()).module;
-    assert!(is_invalid(&reduced) && instruction_count(&reduced) <= 3, "{reduced}");
+    let is_invalid =
+        |module: &Module| !broken_rules(&module.functions[0], &verify::Options::VALID).is_empty();
+    let reduced = reduce(
+        &parse(text, Some(Arch::Amdgpu)),
+        is_invalid,
+        &Options::default(),
+    )
+    .module;
+    assert!(
+        is_invalid(&reduced) && instruction_count(&reduced) <= 3,
+        "{reduced}"
+    );
 }
 
 #[test]
 fn an_emptied_module_has_no_trace_of_the_code() {
     let text = emptied(&parse(include_str!("real.mir"), None)).to_string();
-    assert!(text.contains("name: f") && !text.contains("S_NOP") && !text.contains("alloca"), "{text}");
+    assert!(
+        text.contains("name: f") && !text.contains("S_NOP") && !text.contains("alloca"),
+        "{text}"
+    );
 }

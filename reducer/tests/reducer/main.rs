@@ -9,9 +9,12 @@ use mirfuzz_ir::{Arch, Module};
 use mirfuzz_reducer::{Options, Predicate, Reduction};
 
 fn parse(text: &str, arch: Option<Arch>) -> Module {
-    mirfuzz_ir::parse(text, arch.map(Arch::target)).unwrap_or_else(|error| panic!("{error}\n{text}"))
+    mirfuzz_ir::parse(text, arch.map(Arch::target))
+        .unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
 fn reduce(module: &Module, mut predicate: impl Predicate, options: &Options) -> Reduction {
-    mirfuzz_reducer::reduce(module.clone(), &mut predicate, options, &mut |_| ControlFlow::Continue(()))
+    mirfuzz_reducer::reduce(module.clone(), &mut predicate, options, &mut |_| {
+        ControlFlow::Continue(())
+    })
 }

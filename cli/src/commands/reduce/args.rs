@@ -122,30 +122,51 @@ fn step(name: &str) -> Result<&'static Step, &'static str> {
 }
 
 fn fuzz_target(name: &str) -> Result<&'static FuzzTarget, String> {
-    FuzzTarget::named(name).ok_or_else(|| format!("the fuzz targets are: {}", TARGETS.map(|target| target.name).join(", ")))
+    FuzzTarget::named(name).ok_or_else(|| {
+        format!(
+            "the fuzz targets are: {}",
+            TARGETS.map(|target| target.name).join(", ")
+        )
+    })
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
-    let is_sensible = |duration: &Duration| !duration.is_zero() && duration.as_secs() <= u32::MAX.into();
-    duration.filter(is_sensible).ok_or("it takes a positive number of seconds")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
+    let is_sensible =
+        |duration: &Duration| !duration.is_zero() && duration.as_secs() <= u32::MAX.into();
+    duration
+        .filter(is_sensible)
+        .ok_or("it takes a positive number of seconds")
 }
 
 impl Args {
     pub(super) fn is_llvm_ir(&self) -> bool {
-        let by_name = self.file.as_deref().and_then(|file| file.extension()).is_some_and(|ending| ending == "ll");
-        self.language.map_or(by_name, |language| language == Language::Ir)
+        let by_name = self
+            .file
+            .as_deref()
+            .and_then(|file| file.extension())
+            .is_some_and(|ending| ending == "ll");
+        self.language
+            .map_or(by_name, |language| language == Language::Ir)
     }
 
     pub(super) fn jobs_for_subject(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.jobs.map_or_else(|| cores().min(MOST_DEFAULT_JOBS), usize::from)
+        self.jobs
+            .map_or_else(|| cores().min(MOST_DEFAULT_JOBS), usize::from)
     }
 
     pub(super) fn reducer_options(&self) -> Options {
-        let chosen = STEPS.iter().filter(|step| self.delta_passes.is_empty() || self.delta_passes.contains(step));
+        let chosen = STEPS
+            .iter()
+            .filter(|step| self.delta_passes.is_empty() || self.delta_passes.contains(step));
         Options {
-            steps: chosen.filter(|step| !self.skip_delta_passes.contains(step)).collect(),
+            steps: chosen
+                .filter(|step| !self.skip_delta_passes.contains(step))
+                .collect(),
             max_tests: self.max_tests,
             max_rounds: self.max_pass_iterations,
             ..Options::default()

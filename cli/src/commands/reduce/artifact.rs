@@ -16,26 +16,51 @@ use crate::input::Source;
 pub fn read(target: &FuzzTarget, file: &Path, args: &Args) -> Result<Source> {
     let from_environment = std::env::var(FAULT_VARIABLE).unwrap_or_default();
     let subject = if args.fault.is_empty() {
-        Subject::with_faults(from_environment.split(',').map(str::trim).filter(|name| !name.is_empty()))?
+        Subject::with_faults(
+            from_environment
+                .split(',')
+                .map(str::trim)
+                .filter(|name| !name.is_empty()),
+        )?
     } else {
         Subject::with_faults(&args.fault)?
     };
-    let file = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
+    let file = if file == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        file
+    };
     let case = target.case(&files::read_bytes(file)?, &subject)?;
-    Ok(Source { name: file.display().to_string(), text: case.to_string() })
+    Ok(Source {
+        name: file.display().to_string(),
+        text: case.to_string(),
+    })
 }
 
 /// For the targets that test mirfuzz itself. The title of the crash is held.
-pub fn reduce_own_crash(target: &FuzzTarget, args: &Args, source: &Source, keeper: &mut Keeper) -> Result<Reduction> {
+pub fn reduce_own_crash(
+    target: &FuzzTarget,
+    args: &Args,
+    source: &Source,
+    keeper: &mut Keeper,
+) -> Result<Reduction> {
     let title = |module: &Module| {
         let checked = target.check(module.to_string().as_bytes(), &Subject::BUILT_IN);
         checked.err().map(|crash| crash.title)
     };
     let module = source.parse(Machine::default().for_file(&source.text).target())?;
     let Some(held) = title(&module) else {
-        bail!("the input is not interesting: as MIR, it does not fail `{0}`; `cargo fuzz tmin {0}` shrinks the bytes", target.name);
+        bail!(
+            "the input is not interesting: as MIR, it does not fail `{0}`; `cargo fuzz tmin {0}` shrinks the bytes",
+            target.name
+        );
     };
     keeper.note(format_args!("holding: {held}"));
     let mut same_crash = |candidate: &Module| title(candidate).as_ref() == Some(&held);
-    Ok(mirfuzz_reducer::reduce(module, &mut same_crash, &args.reducer_options(), &mut |progress| keeper.progress(progress, None)))
+    Ok(mirfuzz_reducer::reduce(
+        module,
+        &mut same_crash,
+        &args.reducer_options(),
+        &mut |progress| keeper.progress(progress, None),
+    ))
 }

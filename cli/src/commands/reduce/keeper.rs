@@ -45,9 +45,14 @@ impl Keeper {
                 bail!("--in-place needs a MIR file to replace; name the result with -o")
             }
             None if args.in_place => Some(input),
-            None => DEFAULT_NAMES.iter().map(Path::new).find(|name| !is_same_file(name, input)),
+            None => DEFAULT_NAMES
+                .iter()
+                .map(Path::new)
+                .find(|name| !is_same_file(name, input)),
             Some(output) if output == standard_stream => None,
-            Some(output) if is_same_file(output, input) => bail!("-o names the input; to replace it, use --in-place"),
+            Some(output) if is_same_file(output, input) => {
+                bail!("-o names the input; to replace it, use --in-place")
+            }
             Some(output) => Some(output),
         };
         Ok(Self {
@@ -57,7 +62,11 @@ impl Keeper {
             input_bytes: text.len(),
             size: String::new(),
             other_failures: BTreeSet::new(),
-            status_line: if terminal::is_interactive() { ProgressBar::new_spinner() } else { ProgressBar::hidden() },
+            status_line: if terminal::is_interactive() {
+                ProgressBar::new_spinner()
+            } else {
+                ProgressBar::hidden()
+            },
             started: Instant::now(),
             last_logged: Instant::now(),
             error: None,
@@ -70,25 +79,37 @@ impl Keeper {
 
     /// Where drafts go. A device or a pipe takes the final result only.
     fn draft_file(&self) -> Option<&Path> {
-        self.file.as_deref().filter(|file| file.is_file() || !file.exists())
+        self.file
+            .as_deref()
+            .filter(|file| file.is_file() || !file.exists())
     }
 
     pub fn keep(&mut self, module: &Module) -> Result<(), files::Error> {
         let text = module.to_string();
         self.size = describe(module, &text);
-        self.draft_file().map_or(Ok(()), |file| files::write(file, text))
+        self.draft_file()
+            .map_or(Ok(()), |file| files::write(file, text))
     }
 
     /// With a setup, the case on disk starts with its RUN and MIRFUZZ lines.
-    pub fn progress(&mut self, progress: &Progress, setup: Option<(&Setup, Option<&Signature>)>) -> ControlFlow<()> {
+    pub fn progress(
+        &mut self,
+        progress: &Progress,
+        setup: Option<(&Setup, Option<&Signature>)>,
+    ) -> ControlFlow<()> {
         if progress.improved {
             let mut best = progress.best.clone();
-            setup.into_iter().for_each(|(setup, signature)| setup.stamp(&mut best, signature));
+            setup
+                .into_iter()
+                .for_each(|(setup, signature)| setup.stamp(&mut best, signature));
             let kept = self.keep(&best);
             self.go_on(kept)?;
         }
         let rate = progress.tests as f64 / self.started.elapsed().as_secs_f64();
-        let line = format!("{} | {} | {} tests, {rate:.0}/s", self.size, progress.step, progress.tests);
+        let line = format!(
+            "{} | {} | {} tests, {rate:.0}/s",
+            self.size, progress.step, progress.tests
+        );
         let log_is_due = self.status_line.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL;
         if log_is_due || (self.verbose && progress.improved) {
             self.last_logged = Instant::now();
@@ -98,12 +119,19 @@ impl Keeper {
         self.go_on(Ok(()))
     }
 
-    pub fn other_failure(&mut self, module: &Module, setup: &Setup, signature: &Signature) -> ControlFlow<()> {
+    pub fn other_failure(
+        &mut self,
+        module: &Module,
+        setup: &Setup,
+        signature: &Signature,
+    ) -> ControlFlow<()> {
         if !self.other_failures.insert(signature.clone()) {
             return ControlFlow::Continue(());
         }
         let Some(file) = self.draft_file() else {
-            self.note(format_args!("also met, and saved only with -o FILE: {signature}"));
+            self.note(format_args!(
+                "also met, and saved only with -o FILE: {signature}"
+            ));
             return ControlFlow::Continue(());
         };
         let mut module = module.clone();
@@ -111,15 +139,25 @@ impl Keeper {
         let text = module.to_string();
         // An earlier run's file may be the only copy of another bug, or this run's input.
         let names = (1..).map(|number| file.with_extension(format!("other-{number}.mir")));
-        let mut free = names.filter(|name| !name.exists() || files::read_text(name).is_ok_and(|old| old == text));
-        let Some(name) = free.next() else { return ControlFlow::Continue(()) };
-        self.note(format_args!("also met, and saved as {}: {signature}", name.display()));
+        let mut free = names
+            .filter(|name| !name.exists() || files::read_text(name).is_ok_and(|old| old == text));
+        let Some(name) = free.next() else {
+            return ControlFlow::Continue(());
+        };
+        self.note(format_args!(
+            "also met, and saved as {}: {signature}",
+            name.display()
+        ));
         self.go_on(files::write(&name, text))
     }
 
     fn go_on(&mut self, written: Result<(), files::Error>) -> ControlFlow<()> {
         self.error = self.error.take().or(written.err());
-        if self.error.is_some() || process::stop_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.error.is_some() || process::stop_requested() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     pub fn finish(mut self, reduction: &Reduction) -> Result<Status> {
@@ -128,7 +166,10 @@ impl Keeper {
             return Err(error.into());
         }
         let text = reduction.module.to_string();
-        self.file.as_deref().map(|file| files::write(file, &text)).transpose()?;
+        self.file
+            .as_deref()
+            .map(|file| files::write(file, &text))
+            .transpose()?;
         if self.prints_result {
             terminal::print(&text)?;
         }
@@ -137,7 +178,11 @@ impl Keeper {
             End::Budget => ("reached the limit after reducing", Status::Clean),
             End::Stopped => ("stopped after reducing", Status::Inconclusive),
         };
-        let place = self.file.as_deref().map(|file| format!(": {}", file.display())).unwrap_or_default();
+        let place = self
+            .file
+            .as_deref()
+            .map(|file| format!(": {}", file.display()))
+            .unwrap_or_default();
         terminal::message(format_args!(
             "{verb} {} bytes to {} in {} tests and {:.1} s{place}",
             self.input_bytes,
@@ -156,9 +201,19 @@ impl Drop for Keeper {
 }
 
 fn describe(module: &Module, text: &str) -> String {
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let blocks = module.functions.iter().map(|function| function.blocks.len()).sum();
-    format!("{}, {}, {} bytes", counted(instruction_count(module), "instruction"), counted(blocks, "block"), text.len())
+    let counted =
+        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let blocks = module
+        .functions
+        .iter()
+        .map(|function| function.blocks.len())
+        .sum();
+    format!(
+        "{}, {}, {} bytes",
+        counted(instruction_count(module), "instruction"),
+        counted(blocks, "block"),
+        text.len()
+    )
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

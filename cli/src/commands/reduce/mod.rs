@@ -21,7 +21,9 @@ use keeper::Keeper;
 
 pub fn run(args: Args) -> Result<Status> {
     let Some(file) = args.file.as_deref().filter(|_| !args.print_delta_passes) else {
-        let rows = STEPS.iter().map(|step| format!("{:<27}{}\n", step.name, step.summary));
+        let rows = STEPS
+            .iter()
+            .map(|step| format!("{:<27}{}\n", step.name, step.summary));
         terminal::print(rows.collect::<String>())?;
         return Ok(Status::Clean);
     };
@@ -44,7 +46,9 @@ pub fn run(args: Args) -> Result<Status> {
             });
             with_script(script, &args, &source, &machine, &mut keeper)?
         }
-        (None, Some(target)) if !target.judges_passes() => artifact::reduce_own_crash(target, &args, &source, &mut keeper)?,
+        (None, Some(target)) if !target.judges_passes() => {
+            artifact::reduce_own_crash(target, &args, &source, &mut keeper)?
+        }
         (None, _) => with_subject(&args, &source, machine, &mut keeper)?,
     };
     keeper.finish(&reduction)
@@ -61,33 +65,66 @@ fn read_mir(args: &Args, source: &Source, machine: &Machine) -> Result<Module> {
     Ok(module)
 }
 
-fn with_script(mut script: Script, args: &Args, source: &Source, flags: &Machine, keeper: &mut Keeper) -> Result<Reduction> {
+fn with_script(
+    mut script: Script,
+    args: &Args,
+    source: &Source,
+    flags: &Machine,
+    keeper: &mut Keeper,
+) -> Result<Reduction> {
     let machine = flags.for_file(&source.text);
     let module = read_mir(args, source, &machine)?;
     if !machine.is_known() {
-        keeper.note("note: no target is named, so edits go by the text alone; --mtriple gives better ones");
+        keeper.note(
+            "note: no target is named, so edits go by the text alone; --mtriple gives better ones",
+        );
     }
     let cautious = script.check(&source.text, &module)?.accepts_unreadable;
     if cautious {
         keeper.note("note: the test accepts a file that llc cannot read, so edits that only llc can judge are left out");
     }
-    let verify = verify::Options { other_processor: !machine.matches_table(), ..verify::Options::STRICT };
-    let options = Options { cautious, verify, ..args.reducer_options() };
+    let verify = verify::Options {
+        other_processor: !machine.matches_table(),
+        ..verify::Options::STRICT
+    };
+    let options = Options {
+        cautious,
+        verify,
+        ..args.reducer_options()
+    };
     keeper.keep(&module)?;
-    let reduction = mirfuzz_reducer::reduce(module, &mut script, &options, &mut |progress| keeper.progress(progress, None));
+    let reduction = mirfuzz_reducer::reduce(module, &mut script, &options, &mut |progress| {
+        keeper.progress(progress, None)
+    });
     if script.runs_cut_short() > 0 {
-        keeper.note(format_args!("note: {} tests were killed for their time or memory; see --timeout", script.runs_cut_short()));
+        keeper.note(format_args!(
+            "note: {} tests were killed for their time or memory; see --timeout",
+            script.runs_cut_short()
+        ));
     }
     match script.take_error() {
         Some(error) if !mirfuzz_harness::process::stop_requested() => Err(error.into()),
-        _ => Ok(Reduction { tests: script.runs(), ..reduction }),
+        _ => Ok(Reduction {
+            tests: script.runs(),
+            ..reduction
+        }),
     }
 }
 
 /// Reduces under the first of the file's commands that fails.
-fn with_subject(args: &Args, source: &Source, machine: Machine, keeper: &mut Keeper) -> Result<Reduction> {
+fn with_subject(
+    args: &Args,
+    source: &Source,
+    machine: Machine,
+    keeper: &mut Keeper,
+) -> Result<Reduction> {
     let faults = (!args.fault.is_empty()).then(|| args.fault.clone());
-    let choice = Choice { llc: args.llc.clone(), faults, machine, passes: None };
+    let choice = Choice {
+        llc: args.llc.clone(),
+        faults,
+        machine,
+        passes: None,
+    };
     let setups = match args.command.split_first() {
         Some((program, flags)) => vec![Setup::of_command(program, flags, &choice, &source.text)?],
         None => Setup::of_file(&source.text, &choice)?,
@@ -110,17 +147,33 @@ fn with_subject(args: &Args, source: &Source, machine: Machine, keeper: &mut Kee
         let mut on_event = |event: Event<'_>| match event {
             Event::Learnt(signature) => {
                 held = signature.cloned();
-                held.iter().for_each(|signature| keeper.note(format_args!("holding: {signature}")));
+                held.iter()
+                    .for_each(|signature| keeper.note(format_args!("holding: {signature}")));
                 ControlFlow::Continue(())
             }
-            Event::Progress(progress, setup) => keeper.progress(progress, Some((setup, held.as_ref()))),
-            Event::OtherFailure { module, setup, failure } => keeper.other_failure(module, setup, &failure.signature),
+            Event::Progress(progress, setup) => {
+                keeper.progress(progress, Some((setup, held.as_ref())))
+            }
+            Event::OtherFailure {
+                module,
+                setup,
+                failure,
+            } => keeper.other_failure(module, setup, &failure.signature),
         };
         match minimise(&setup, input, &options, &mut on_event) {
-            Ok(minimised) => return Ok(Reduction { module: minimised.module, tests: minimised.tests, end: minimised.end }),
+            Ok(minimised) => {
+                return Ok(Reduction {
+                    module: minimised.module,
+                    tests: minimised.tests,
+                    end: minimised.end,
+                });
+            }
             Err(error @ minimise::Error::NotInteresting(_)) => _ = first_error.get_or_insert(error),
             Err(error) => return Err(error.into()),
         }
     }
-    Err(first_error.map_or_else(|| mirfuzz_harness::subject::Error::NoRunLine.into(), Into::into))
+    Err(first_error.map_or_else(
+        || mirfuzz_harness::subject::Error::NoRunLine.into(),
+        Into::into,
+    ))
 }

@@ -71,8 +71,17 @@ impl Script {
         if options.program.is_file() {
             options.program = Path::new(".").join(&options.program);
         }
-        let limits = Limits { time: options.time_limit.unwrap_or(FIRST_LIMIT), ..Limits::default() };
-        Self { options, limits, runs: AtomicU64::new(0), cut_short: AtomicU64::new(0), error: None }
+        let limits = Limits {
+            time: options.time_limit.unwrap_or(FIRST_LIMIT),
+            ..Limits::default()
+        };
+        Self {
+            options,
+            limits,
+            runs: AtomicU64::new(0),
+            cut_short: AtomicU64::new(0),
+            error: None,
+        }
     }
 
     /// Makes sure that the script tells this input, `text` read as `module`, from an empty function.
@@ -86,14 +95,23 @@ impl Script {
         let again = self.run(&printed)?;
         if !again.succeeded() {
             self.expect_interesting(text, Error::Flaky)?;
-            let blame = if self.run(&printed)?.succeeded() || printed == text { Error::Flaky } else { Error::Layout };
+            let blame = if self.run(&printed)?.succeeded() || printed == text {
+                Error::Flaky
+            } else {
+                Error::Layout
+            };
             return Err(blame(describe(&again)));
         }
-        if self.run(&mirfuzz_reducer::emptied(module).to_string())?.succeeded() {
+        if self
+            .run(&mirfuzz_reducer::emptied(module).to_string())?
+            .succeeded()
+        {
             return Err(Error::EmptyIsInteresting);
         }
         let unreadable = format!("{printed}---\nname: unreadable\nbody: |\n  not MIR\n...\n");
-        Ok(Checked { accepts_unreadable: self.run(&unreadable)?.succeeded() })
+        Ok(Checked {
+            accepts_unreadable: self.run(&unreadable)?.succeeded(),
+        })
     }
 
     /// All runs so far, the first checks and discarded speculation included.
@@ -113,14 +131,22 @@ impl Script {
 
     fn expect_interesting(&self, text: &str, otherwise: fn(String) -> Error) -> Result<(), Error> {
         let output = self.run(text)?;
-        if output.succeeded() { Ok(()) } else { Err(otherwise(describe(&output))) }
+        if output.succeeded() {
+            Ok(())
+        } else {
+            Err(otherwise(describe(&output)))
+        }
     }
 
     fn run(&self, text: &str) -> Result<process::Output, Error> {
         self.run_unless(text, &|| false)
     }
 
-    fn run_unless(&self, text: &str, cancelled: &dyn Fn() -> bool) -> Result<process::Output, Error> {
+    fn run_unless(
+        &self,
+        text: &str,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<process::Output, Error> {
         // A folder of its own, because scripts leave files beside their input.
         let folder = process::scratch_dir()?;
         let file = folder.path().join("candidate.mir");
@@ -128,7 +154,9 @@ impl Script {
         let mut command = Command::new(&self.options.program);
         command.args(&self.options.args).arg(&file);
         if !self.options.preserve_debug_environment {
-            command.env("LLVM_DISABLE_SYMBOLIZATION", "1").env("LLVM_DISABLE_CRASH_REPORT", "1");
+            command
+                .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+                .env("LLVM_DISABLE_CRASH_REPORT", "1");
         }
         let output = process::run_unless(command, &[], &self.limits, cancelled)?;
         self.runs.fetch_add(1, Ordering::Relaxed);
@@ -149,16 +177,24 @@ impl Script {
                     return Ok(());
                 }
                 match self.run_unless(&candidates[position].to_string(), &is_outdated) {
-                    Ok(output) if output.succeeded() => _ = first.fetch_min(position, Ordering::Relaxed),
+                    Ok(output) if output.succeeded() => {
+                        _ = first.fetch_min(position, Ordering::Relaxed)
+                    }
                     Err(error) if !is_outdated() => return Err(error),
                     _ => {}
                 }
             }
         };
         thread::scope(|scope| {
-            let helpers: Vec<_> = (1..self.options.jobs.min(candidates.len())).map(|_| scope.spawn(work)).collect();
+            let helpers: Vec<_> = (1..self.options.jobs.min(candidates.len()))
+                .map(|_| scope.spawn(work))
+                .collect();
             work()?;
-            helpers.into_iter().try_for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            helpers.into_iter().try_for_each(|helper| {
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })?;
         Ok(Some(first.into_inner()).filter(|&position| position < candidates.len()))
     }
@@ -176,7 +212,11 @@ impl Predicate for Script {
     }
 
     fn batch_size(&self, _instructions: usize) -> usize {
-        if self.options.jobs > 1 { self.options.jobs.saturating_mul(CANDIDATES_PER_JOB) } else { 1 }
+        if self.options.jobs > 1 {
+            self.options.jobs.saturating_mul(CANDIDATES_PER_JOB)
+        } else {
+            1
+        }
     }
 }
 
