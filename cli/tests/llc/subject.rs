@@ -150,6 +150,13 @@ fn guilty_pass() {
             .failure()
             .is_none()
     );
+    let new_manager =
+        setup(22, &[]).with_passes(Passes::NewManager("register-coalescer".to_owned()));
+    let both = verdicts(&new_manager, &[fine(), parse(CRASH)]);
+    assert!(
+        both[0] == "proved" && both[1].starts_with("crash in register-coalescer"),
+        "{both:?}"
+    );
     let error = oracle::judge(&setup(22, &["no-such-pass"]), &[fine(), fine()]).unwrap_err();
     assert!(
         error.to_string().contains("no-such-pass is not registered"),

@@ -57,8 +57,6 @@ const UNSAFE_WORDS: &[&str] = &[
     "export",
     "import",
     "help",
-    "version",
-    "filetype",
     "polly",
     "graph",
     "save",
@@ -75,10 +73,8 @@ const UNSAFE_NAMES: &[&str] = &[
     "debug-only",
     "debug-pass",
     "time-passes",
+    "version",
 ];
-
-/// Harmless flags that the words would catch.
-const SAFE_NAMES: &[&str] = &["amdhsa-code-object-version"];
 
 /// The name and value of `-name`, `--name` or `-name=value`.
 pub(super) fn split(word: &str) -> Option<(&str, Option<&str>)> {
@@ -123,21 +119,27 @@ pub(super) fn is_harmless(option: &str) -> bool {
             .split(['-', '_'])
             .any(|word| UNSAFE_WORDS.contains(&word));
     is_word(name, "-_")
-        && (is_word(value, "-_+,:=<>()") || value.parse::<f64>().is_ok())
-        && (!is_listed || SAFE_NAMES.contains(&name))
+        && (is_word(value, "-_+,:;=<>()") || value.parse::<f64>().is_ok())
+        && !is_listed
 }
 
-/// Whether a flag that may have come from a file is one that mirfuzz does not know. Flags that only
-/// the user can have given may name files relative to the current folder, which then stays.
+/// Whether there is a flag that mirfuzz does not know, and that may have come from a file. A flag that
+/// only the user can have given may name a file relative to the current folder, which then stays.
 pub(super) fn needs_scratch_folder(args: &[String]) -> bool {
-    let is_known = |arg: &String| {
-        takes_value(name(arg)) || name(arg).starts_with("verify-") || name(arg) == "simplify-mir"
-    };
-    let is_users = |arg: &String| {
-        !is_harmless(arg)
-            && arg.contains('=')
-            && !arg.starts_with("-m")
-            && name(arg) != "debug-pass"
-    };
-    !args.iter().all(is_known) && !args.iter().any(is_users)
+    const KNOWN: &[&str] = &[
+        "mtriple",
+        "march",
+        "mcpu",
+        "mattr",
+        "run-pass",
+        "start-",
+        "stop-",
+        "verify-",
+        "debug-pass",
+    ];
+    let mut others = args
+        .iter()
+        .filter(|arg| !KNOWN.iter().any(|known| name(arg).starts_with(known)))
+        .peekable();
+    others.peek().is_some() && others.all(|arg| is_harmless(arg))
 }

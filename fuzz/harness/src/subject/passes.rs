@@ -40,6 +40,8 @@ pub enum Passes {
         start: Option<Anchor>,
         stop: Option<Anchor>,
     },
+    /// The text of `-passes`, for llc's new pass manager. It runs and is blamed as a whole.
+    NewManager(String),
 }
 
 /// A place in llc's pipeline, as for `-start-before=PASS,INSTANCE`.
@@ -118,11 +120,11 @@ impl Passes {
         }
     }
 
-    /// The passes of a list; none for a range.
+    /// The passes of a list; none for anything else.
     pub fn names(&self) -> &[String] {
         match self {
             Self::List(names) => names,
-            Self::Range { .. } => &[],
+            Self::Range { .. } | Self::NewManager(_) => &[],
         }
     }
 
@@ -143,6 +145,7 @@ impl Passes {
                 let spelt: Vec<_> = names.iter().map(|name| name_in(name, release)).collect();
                 vec![format!("-run-pass={}", spelt.join(","))]
             }
+            Self::NewManager(text) => vec![format!("-passes={text}")],
             Self::Range { start, stop } => {
                 let start = start.iter().map(|anchor| anchor.flag("start", release));
                 start
@@ -162,7 +165,9 @@ impl fmt::Display for Passes {
                 start: None,
                 stop: None,
             } => out.write_str("the whole pipeline"),
-            Self::Range { .. } => out.write_str(&self.llc_args(u32::MAX).join(" ")),
+            Self::Range { .. } | Self::NewManager(_) => {
+                out.write_str(&self.llc_args(u32::MAX).join(" "))
+            }
         }
     }
 }

@@ -38,7 +38,7 @@ impl RunLine {
             program: program.to_owned(),
             ..Self::default()
         };
-        let (mut listed, mut start, mut stop) = (Vec::new(), None, None);
+        let (mut listed, mut start, mut stop, mut pipeline) = (Vec::new(), None, None, None);
         let mut words = args.iter().peekable();
         while let Some(word) = words.next() {
             let Some((name, value)) = flags::split(word) else {
@@ -60,6 +60,7 @@ impl RunLine {
                     machine.features = format!("{},{value}", machine.features)
                 }
                 ("run-pass", Some(value)) => listed.extend(value.split(',')),
+                ("passes", Some(value)) => pipeline = Some(value.to_owned()),
                 ("start-before" | "start-after", Some(value)) => {
                     start = Some(super::Anchor::new(name, value))
                 }
@@ -70,10 +71,10 @@ impl RunLine {
                 (_, None) => line.options.push(format!("-{name}")),
             }
         }
-        line.passes = if listed.is_empty() {
-            Passes::range(start, stop)
-        } else {
-            Passes::list(listed)
+        line.passes = match pipeline {
+            Some(text) => Passes::NewManager(text),
+            None if listed.is_empty() => Passes::range(start, stop),
+            None => Passes::list(listed),
         };
         line
     }
@@ -90,6 +91,10 @@ impl RunLine {
             return None;
         }
         let mut line = Self::from_args(program, &args);
+        if matches!(&line.passes, Passes::NewManager(text) if !flags::is_harmless(&format!("-passes={text}")))
+        {
+            return None;
+        }
         line.expects_failure = words.iter().any(|word| word == "not");
         (line.options, line.refused) = line
             .options

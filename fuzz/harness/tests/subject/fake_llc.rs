@@ -32,6 +32,10 @@ fn case(code: u32) -> Module {
 
 /// The verdicts on cases that return these numbers.
 fn judge(script: &str, codes: &[u32]) -> Result<Vec<String>, Error> {
+    judge_with(script, &[], codes)
+}
+
+fn judge_with(script: &str, options: &[&str], codes: &[u32]) -> Result<Vec<String>, Error> {
     let folder = tempfile::tempdir().unwrap();
     let (text, path) = (folder.path().join("text"), folder.path().join("my llc"));
     std::fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
@@ -49,6 +53,7 @@ fn judge(script: &str, codes: &[u32]) -> Result<Vec<String>, Error> {
         Machine::for_arch(Arch::Amdgpu),
         Passes::list(["machine-cse"]),
     );
+    options.iter().for_each(|&option| setup.add_option(option));
     setup.limits.output = 1 << 20;
     if script.contains("sleep") {
         setup.limits.time = Duration::from_millis(500);
@@ -197,4 +202,13 @@ fn debug_instructions_must_not_change_the_code() {
         ["contract in machine-cse: debug-invariance"]
     );
     assert_eq!(verdict("/DBG_VALUE/d"), ["proved"]);
+}
+
+#[test]
+fn what_an_unknown_flag_writes_is_thrown_away() {
+    let writes =
+        "touch litter; echo \"LLVM ERROR: in $(basename \"$PWD\" | cut -d- -f1)\" >&2; exit 1";
+    let verdicts = judge_with(&script("*666*", writes), &["-future-flag=litter"], &[666]).unwrap();
+    assert_eq!(verdicts, ["crash in machine-cse: in mirfuzz"]);
+    assert!(!std::path::Path::new("litter").exists());
 }

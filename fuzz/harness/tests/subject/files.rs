@@ -57,6 +57,15 @@ fn ranges_and_several_lines() {
 }
 
 #[test]
+fn the_new_pass_manager_gets_its_text() {
+    assert_eq!(
+        commands("# RUN: llc -passes='greedy<sgpr>,verify' %s"),
+        ["-passes=greedy<sgpr>,verify"]
+    );
+    assert_eq!(commands("# RUN: llc -passes='dot-cfg</etc/x>' %s"), [""; 0]);
+}
+
+#[test]
 fn a_file_loads_no_code_and_names_no_file() {
     for flag in [
         "-load=evil",

@@ -94,10 +94,12 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
             .map(|(_, rest)| rest.lines().next().unwrap_or_default().trim())
     };
     let running = stderr.lines().rev().find_map(|line| {
-        let (title, function) = line
-            .split_once("Running pass '")?
-            .1
-            .split_once("' on function '@")?;
+        let (_, running) = line.split_once("Running pass ")?;
+        // The new pass manager has double quotes.
+        let (title, function) = running
+            .get(1..)?
+            .split_once("' on function '@")
+            .or_else(|| running[1..].split_once("\" on function \""))?;
         Some((
             title,
             function.trim_end().trim_end_matches('\'').trim_matches('"'),

@@ -70,6 +70,7 @@ fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
                 legs
             }
         }
+        Passes::NewManager(text) => whole(text),
         Passes::Range { stop, .. } => whole(stop.as_ref().map_or("asm-printer", |stop| &stop.pass)),
     })
 }

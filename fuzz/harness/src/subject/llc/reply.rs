@@ -124,6 +124,9 @@ fn blame(
     if let [only] = setup.passes.names() {
         return Ok((!before_pass).then(|| only.clone()));
     }
+    if let Passes::NewManager(text) = &setup.passes {
+        return Ok(Some(text.clone()));
+    }
     let schedule = schedule::schedule(llc, setup)?;
     let is_list = matches!(setup.passes, Passes::List(_));
     let named = title.and_then(|title| schedule::name_of(&schedule, title, is_list));
