@@ -5,6 +5,7 @@ mod support;
 
 mod generate;
 mod campaign;
+mod check;
 mod input;
 mod run;
 mod reduce;

@@ -47,7 +47,8 @@ impl Changes {
             all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
         let effects_replaced = all().any(|(operation, [before, after])| match operation.kind {
             Kind::Effect(effect) => {
-                before == 0 || after < before && (gained || effect == Effect::Other)
+                let replaceable = effect == Effect::Other || effect == Effect::Store && gained;
+                before == 0 || after < before && replaceable
             }
             _ => false,
         });

@@ -33,6 +33,9 @@ pub struct Program {
     pub exec: Option<[Cell; 2]>,
     /// Whether it writes `$exec`.
     pub diverges: bool,
+    /// Whether a loop serves its threads a few at a time. Those that wait follow no edge, so
+    /// liveness says nothing about their vector registers.
+    pub has_waterfall: bool,
     /// Whether some step [`Step::only_waives`].
     pub waives: bool,
     /// The opcodes of branches on `<` and `>=`. LLVM turns one into the other to reuse a constant.
@@ -246,6 +249,8 @@ pub enum Alu {
     NotBelow,
     Less,
     NotLess,
+    /// Whether the bit of the first input that the second numbers has this value.
+    BitIs(bool),
     /// Of the sum of two inputs and a truth value.
     Carry,
     AddOverflows,

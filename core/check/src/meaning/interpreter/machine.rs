@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::inputs::Inputs;
 use super::word::{Share, THREADS, Word, evaluate};
 use crate::meaning::program::{
-    Action, Cell, Commutes, ENTRY, Effect, Home, Kind, NodeId, Operation, Program, Span, Step,
-    StepId, mix,
+    Action, Cause, Cell, Commutes, ENTRY, Effect, Home, Kind, NodeId, Operation, Program, Span,
+    Step, StepId, mix,
 };
 
 /// How many steps have run before.
@@ -234,6 +234,12 @@ impl<'a> Machine<'a> {
                 }
             }
             Action::Clear(_) if self.second && step.only_waives() => {}
+            Action::Clear(Cause::Flags | Cause::NotLiveIn)
+                if self.second && program.has_waterfall =>
+            {
+                let scalars = outputs.iter().filter(|&&cell| !program.cells[cell].vector);
+                scalars.for_each(|&cell| self.write(cell, Word::UNDEFINED));
+            }
             Action::Clear(_) => outputs
                 .iter()
                 .for_each(|&cell| self.write(cell, Word::UNDEFINED)),

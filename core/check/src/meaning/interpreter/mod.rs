@@ -182,7 +182,8 @@ impl Interpreter<'_> {
             _ if runs[0].is_complete() => Outcome::Silent(Reason::NothingObserved),
             _ => Outcome::Silent(Reason::UndefinedControl),
         };
-        *kept_after = (!guided && !retried && !after.waives).then_some(actual);
+        *kept_after =
+            (!guided && !retried && !after.waives && !after.has_waterfall).then_some(actual);
         outcome
     }
 

@@ -137,6 +137,9 @@ pub fn evaluate(alu: Alu, inputs: [&Word; 3], active: u8) -> Word {
         Alu::ShiftRight => strict(inputs, |a, b, _| a.wrapping_shr(b)),
         Alu::ShiftRightSigned => strict(inputs, |a, b, _| signed(a).wrapping_shr(b) as u32),
         Alu::ReverseBits => strict(inputs, |a, _, _| a.reverse_bits()),
+        Alu::BitIs(set) => strict(inputs, |a, b, _| {
+            (a.wrapping_shr(b) & 1 == u32::from(set)).into()
+        }),
         Alu::Equal => strict(inputs, |a, b, _| (a == b).into()),
         Alu::NotEqual => strict(inputs, |a, b, _| (a != b).into()),
         Alu::Below => strict(inputs, |a, b, _| (a < b).into()),

@@ -112,11 +112,8 @@ impl Lowerer<'_> {
         }
         if let "BITCMP0_B32" | "BITCMP1_B32" = name {
             let inputs = [self.word(inst, 0)?, self.word(inst, 1)?];
-            let shifted = self.alu(Alu::ShiftRight, &inputs);
-            let bit = self.alu_with(Alu::And, shifted, 1);
-            self.set_scc(inst, |this| {
-                Some(this.alu_with(Alu::Equal, bit, (name == "BITCMP1_B32").into()))
-            });
+            let bit = self.alu(Alu::BitIs(name == "BITCMP1_B32"), &inputs);
+            self.set_scc(inst, |_| Some(bit));
             return Some(());
         }
         if name.starts_with("LOAD_DWORD") && name.trim_end_matches("_ec").ends_with("_IMM") {

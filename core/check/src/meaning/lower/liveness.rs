@@ -26,7 +26,7 @@ fn all_regs(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> {
 }
 
 impl<'a> Lowerer<'a> {
-    fn ignores_flags(&self, operand: &RegOperand) -> bool {
+    pub(super) fn ignores_flags(&self, operand: &RegOperand) -> bool {
         operand
             .reg
             .phys()
@@ -128,7 +128,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// An implicit def that an understood opcode does not have describes liveness, if it overlaps
-    /// another operand. If not, nobody knows what it holds.
+    /// another operand. If not, it stands for lanes that are undefined.
     pub(super) fn clobber_strays(&mut self, inst: &Inst) {
         if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF) || self.effect_of(inst).is_some() {
             return;
@@ -152,9 +152,7 @@ impl<'a> Lowerer<'a> {
                 continue;
             }
             let cells = self.cells(def);
-            let signature = fingerprint(("stray def", inst.opcode));
-            let operation = Operation::plain(Kind::Opaque, signature, Traits::default());
-            self.step(Action::Apply(operation), &cells, &[]);
+            self.copy(&cells, &[]);
         }
     }
 

@@ -147,6 +147,29 @@ impl Lowerer<'_> {
         }
     }
 
+    /// The width of an AMDGPU operand that takes a register or a constant.
+    fn source_width(&self, inst: &Inst, index: usize) -> Option<usize> {
+        let info = self.program.exec.and(self.function.opcode_info(inst))?;
+        Some(
+            self.layouts
+                .class(info.operands.get(index)?.class?)?
+                .cell_count,
+        )
+    }
+
+    /// The value of an operand that a pass may turn into a register, or the reverse: a constant
+    /// source on AMDGPU, or the `$noreg` that is an undefined tied input on RISC-V.
+    fn in_place_of_register(&mut self, inst: &Inst, index: usize) -> Option<Cells> {
+        match &inst.operands[index] {
+            Operand::Imm(value) => Some(self.constants(*value, self.source_width(inst, index)?)),
+            Operand::Reg(reg) if reg.reg == Reg::None => self
+                .function
+                .tied_def(inst, index)
+                .map(|_| Cells::from_elem(UNDEFINED, 1)),
+            _ => None,
+        }
+    }
+
     fn opaque_inputs(&mut self, inst: &Inst, effect: Option<Effect>) -> (u64, Side) {
         let info = self.function.opcode_info(inst);
         let mut signature = fingerprint(self.function.names.opcode(inst.opcode));
@@ -157,15 +180,12 @@ impl Lowerer<'_> {
             if reg.is_some_and(RegOperand::is_implicit) || predicate.contains(&index) {
                 continue;
             }
-            // RISC-V spells an undefined tied input `$noreg`.
-            if reg.is_some_and(|reg| reg.reg == Reg::None)
-                && self.function.tied_def(inst, index).is_some()
-            {
+            if let Some(cells) = self.in_place_of_register(inst, index) {
                 signature = mix(
                     signature,
                     self.operand_signature(&RegOperand::read(FOLDED).into()),
                 );
-                reads.add(index, Role::Fixed(0), &[UNDEFINED]);
+                reads.add(index, Role::Fixed(0), &cells);
                 continue;
             }
             signature = mix(signature, self.operand_signature(operand));
@@ -237,29 +257,34 @@ impl Lowerer<'_> {
             writes.add(index, Role::Fixed(number), &cells);
         }
         // The rewriter may drop one of several such defs, and so renumber the rest.
-        if extra_widths.len() > 1 && effect != Some(Effect::Call) {
+        if extra_widths.len() > 1 && effect.is_some_and(|effect| effect != Effect::Call) {
             *signature = mix(*signature, fingerprint(extra_widths));
         }
         writes
     }
 
-    fn commutes(&self, inst: &Inst) -> Commutes {
-        if !self.function.has_flag(inst, OpcodeFlags::COMMUTABLE) {
-            return Commutes::No;
-        }
+    fn commutes(&self, inst: &Inst, reads: &Side) -> Commutes {
         let (name, explicit) = (
             self.function.names.opcode(inst.opcode),
             inst.explicit_operands(),
         );
-        let regs = explicit.iter().filter_map(Operand::as_reg);
-        let sources = regs
-            .filter(|reg| reg.is_use() && reg.reg != Reg::None)
+        if !self.function.has_flag(inst, OpcodeFlags::COMMUTABLE) && name != "BEQ" {
+            return Commutes::No;
+        }
+        let is_source = |index: usize| {
+            reads
+                .ports
+                .iter()
+                .any(|port| usize::from(port.operand) == index)
+        };
+        let sources = (0..explicit.len())
+            .filter(|&index| is_source(index))
             .count();
         let plain = match self.target.arch() {
-            Some(Arch::Amdgpu) => explicit
-                .iter()
-                .filter_map(Operand::as_imm)
-                .all(|imm| imm == 0),
+            // Modifiers change places with their operands.
+            Some(Arch::Amdgpu) => {
+                (0..explicit.len()).all(|at| is_source(at) || inst.imm(at).unwrap_or(0) == 0)
+            }
             Some(Arch::X86_64) => {
                 sources == 2 && !self.function.has_flag(inst, OpcodeFlags::MAY_LOAD)
             }
@@ -355,9 +380,12 @@ impl Lowerer<'_> {
             .map_or(&[][..], |info| &info.implicit_uses);
         let per_thread = self.layouts.exec.is_some_and(|exec| listed.contains(&exec));
         let traits = Traits {
-            commutes: self.commutes(inst),
+            commutes: self.commutes(inst, &reads),
             repeatable: kind == Kind::Opaque
-                && self.function.has_flag(inst, OpcodeFlags::REMATERIALIZABLE),
+                && self.function.has_flag(inst, OpcodeFlags::REMATERIALIZABLE)
+                && inst
+                    .uses()
+                    .all(|used| used.reg == Reg::None || self.ignores_flags(used)),
             per_thread: per_thread && effect == Some(Effect::Store),
             keeps_unannounced: false,
         };

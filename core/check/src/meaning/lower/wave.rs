@@ -174,7 +174,11 @@ impl Lowerer<'_> {
                 exec
             }
             _ => {
-                let test = name.strip_prefix("S_CBRANCH_")?;
+                let test = match name {
+                    "SI_WATERFALL_LOOP" => "EXECNZ",
+                    _ => name.strip_prefix("S_CBRANCH_")?,
+                };
+                self.program.has_waterfall |= test == "EXECNZ" && self.follows_exec_xor();
                 on_nonzero = matches!(test, "SCC1" | "VCCNZ" | "EXECNZ");
                 if test.starts_with("SCC") {
                     let scc = self.implicit_use(inst, "scc")?[0];
@@ -198,6 +202,18 @@ impl Lowerer<'_> {
             condition: self.nonzero(&tested)?,
             runs_on: on_nonzero,
         })
+    }
+
+    fn follows_exec_xor(&self) -> bool {
+        let mut earlier = self.function.blocks[self.at.block].insts[..self.at.index].iter();
+        earlier
+            .rfind(|inst| self.writes_exec(inst))
+            .is_some_and(|inst| {
+                self.function
+                    .names
+                    .opcode(inst.opcode)
+                    .starts_with("S_XOR_")
+            })
     }
 
     /// The first implicit read of the named register, or of its low half.

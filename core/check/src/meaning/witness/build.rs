@@ -103,6 +103,30 @@ impl Side<'_> {
         }
     }
 
+    /// Where the branch goes, if the sighting is of its condition.
+    fn destination(&self) -> Option<String> {
+        let (program, seen) = (self.names.program, self.seen?);
+        let condition = Some((*seen.cells.first()?, seen.at));
+        let fork = program
+            .nodes
+            .iter()
+            .find(|node| node.condition == condition)?;
+        let [Value::Number(choice)] = self.values(&(0..1))[..] else {
+            return None;
+        };
+        let mut node = &program.nodes[fork.targets[choice as usize % fork.targets.len()]];
+        while node.block.is_none() {
+            let [next] = node.targets[..] else {
+                return Some("a fall-through".into());
+            };
+            node = &program.nodes[next];
+        }
+        Some(format!(
+            "the way to bb.{}",
+            self.names.function.blocks[node.block?].number
+        ))
+    }
+
     /// Says which instruction a symbol stands for.
     fn origin(&self, values: &[Value]) -> String {
         let Some(value @ Value::Result { .. }) = values.first() else {
@@ -197,7 +221,8 @@ impl Pair<'_> {
         } else {
             let mut describe = |side: &Side| {
                 let values = side.values(&positions);
-                symbols.show(&side.names, &values) + &side.origin(&values)
+                let plain = || symbols.show(&side.names, &values) + &side.origin(&values);
+                side.destination().unwrap_or_else(plain)
             };
             let expected = if before.seen.is_some() {
                 describe(before)
@@ -211,11 +236,7 @@ impl Pair<'_> {
                     .get(seen.at.index);
                 inst.is_some_and(|inst| main.names.function.is_terminator(inst))
             });
-            let unnamed = if branches {
-                "the condition"
-            } else {
-                "an operand"
-            };
+            let unnamed = if branches { "the branch" } else { "an operand" };
             (lane.unwrap_or(unnamed.into()), expected, describe(after))
         };
         let mut diagrams = Vec::new();
