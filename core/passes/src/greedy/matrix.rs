@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::intervals::{
-    Editor, Interval, Range, Segment, Slot, Span, for_each_overlap, runs_in_order,
+    Editor, Interval, Range, Segment, Slot, Span, allocates_by_lane, for_each_overlap,
+    runs_in_order,
 };
 
 #[derive(Clone, Copy)]
@@ -238,8 +239,13 @@ fn footprint<'a>(
     interval: &'a Interval,
     reg: PhysReg,
 ) -> impl Iterator<Item = (Unit, &'a Range)> {
-    target.unit_lanes(reg).iter().map(|&(unit, lanes)| {
-        let holder = interval.subs.iter().find(|sub| sub.lanes.contains(lanes));
+    let subs = if allocates_by_lane(target) {
+        interval.subs.as_slice()
+    } else {
+        &[]
+    };
+    target.unit_lanes(reg).iter().map(move |&(unit, lanes)| {
+        let holder = subs.iter().find(|sub| sub.lanes.contains(lanes));
         (unit, holder.map_or(&interval.main, |sub| &sub.range))
     })
 }

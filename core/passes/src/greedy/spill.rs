@@ -7,10 +7,10 @@
 //! Loads and stores stand right beside the instructions that they serve, and no run of a vector
 //! register spans a change of `$exec`, so they move the threads that those instructions touch.
 
-use mirfuzz_ir::{Inst, LaneMask, Operand, Reg, RegFlags, RegOperand, StackId, VReg};
+use mirfuzz_ir::{Inst, LaneMask, Operand, Reg, RegFlags, RegOperand, Reserved, StackId, VReg};
 use smallvec::{SmallVec, smallvec};
 
-use super::spill_code::SpillCode;
+use super::spill_code::{SpillCode, declare_stack_pointer};
 use super::{Allocator, Stage, State};
 use crate::intervals::{Access, Interval, NodeId};
 use crate::{Counter, Error, Fault};
@@ -96,8 +96,13 @@ impl Allocator<'_, '_> {
     }
 
     fn home(&mut self, vreg: VReg) -> Result<Home, Error> {
-        let code = SpillCode::new(self.editor.function, vreg)
-            .ok_or_else(|| self.out_of_registers(vreg))?;
+        if declare_stack_pointer(self.editor.function) {
+            self.cx.reserved = Reserved::new(self.editor.function);
+        }
+        let code = SpillCode::new(self.editor.function, vreg).ok_or_else(|| {
+            let class = &self.editor.class(vreg).name;
+            Error::unsupported(format!("greedy knows no way to spill a {class}"))
+        })?;
         let slot = self.states[vreg].home.unwrap_or_else(|| {
             self.cx.count(Counter::Spills);
             code.new_slot(self.editor.function)

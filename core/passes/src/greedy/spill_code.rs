@@ -13,6 +13,25 @@ use crate::intervals::is_vector;
 pub const STACK_ALIGNMENT: u32 = 8;
 /// ARM's condition code for "always".
 const ALWAYS: i64 = 14;
+const FUNCTION_INFO: &str = "machineFunctionInfo";
+const STACK_POINTER: &str = "stackPtrOffsetReg";
+
+/// Gives an AMDGPU function that names no stack pointer the usual one, which is never allocated.
+/// Returns whether it did.
+pub fn declare_stack_pointer(function: &mut Function) -> bool {
+    let info = function.properties.map(FUNCTION_INFO);
+    let named = info.and_then(|info| info.text(STACK_POINTER));
+    let arch = function.target().and_then(Target::arch);
+    if arch != Some(Arch::Amdgpu) || named.is_some_and(|name| name != "$sp_reg") {
+        return false;
+    }
+    let mut info = info.cloned().unwrap_or_default();
+    info.set(STACK_POINTER, Yaml::quoted("$sgpr32"));
+    function
+        .properties_mut()
+        .set(FUNCTION_INFO, Yaml::Map(info));
+    true
+}
 
 enum Form {
     /// `SI_SPILL_S*`: the register, the slot, and the stack pointer as an implicit operand.
@@ -60,11 +79,9 @@ impl SpillCode {
     fn for_amdgpu(self, function: &Function, target: &Target) -> Option<Self> {
         let named = function
             .properties
-            .map("machineFunctionInfo")
-            .and_then(|info| info.text("stackPtrOffsetReg"));
-        let stack_pointer = target
-            .reg_named(named.unwrap_or("$sp_reg").strip_prefix('$')?)?
-            .into();
+            .map(FUNCTION_INFO)?
+            .text(STACK_POINTER)?;
+        let stack_pointer = target.reg_named(named.strip_prefix('$')?)?.into();
         let exec = target.reg_named("exec")?.into();
         let (form, banks) = if is_vector(target, self.info) {
             (
@@ -178,7 +195,7 @@ impl SpillCode {
             Form::Vector { .. } => "hasSpilledVGPRs",
             _ => return slot,
         };
-        if let Some(Yaml::Map(info)) = function.properties_mut().get_mut("machineFunctionInfo") {
+        if let Some(Yaml::Map(info)) = function.properties_mut().get_mut(FUNCTION_INFO) {
             info.set(key, Yaml::plain(true));
         }
         slot

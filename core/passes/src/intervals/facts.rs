@@ -1,7 +1,7 @@
 //! Kinds of instruction and register that the coalescer and the allocator tell apart.
 
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags};
-use mirfuzz_ir::{Inst, Reg, RegOperand, Target, VReg, op};
+use mirfuzz_ir::{Arch, Inst, Reg, RegOperand, Target, VReg, op};
 
 use super::{Editor, NodeId, Slot};
 
@@ -9,6 +9,12 @@ use super::{Editor, NodeId, Slot};
 pub fn is_vector(target: &Target, class: &ClassInfo) -> bool {
     let first = class.regs.first().and_then(|&reg| target.reg(reg));
     first.is_some_and(|reg| reg.name.starts_with("vgpr") || reg.name.starts_with("agpr"))
+}
+
+/// Whether the parts of a physical register can be live, and be allocated, apart. Elsewhere a
+/// write of one part may change bits that belong to no lane.
+pub fn allocates_by_lane(target: &Target) -> bool {
+    target.table().tracks_lanes || target.arch() == Some(Arch::Thumb2)
 }
 
 impl Editor<'_> {
