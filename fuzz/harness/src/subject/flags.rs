@@ -14,6 +14,7 @@ const WITH_VALUE: &[&str] = &[
     "stop-before",
     "stop-after",
     "passes",
+    "p",
     "load",
     "load-pass-plugin",
     "I",

@@ -60,7 +60,7 @@ impl RunLine {
                     machine.features = format!("{},{value}", machine.features)
                 }
                 ("run-pass", Some(value)) => listed.extend(value.split(',')),
-                ("passes", Some(value)) => pipeline = Some(value.to_owned()),
+                ("passes" | "p", Some(value)) => pipeline = Some(value.to_owned()),
                 ("start-before" | "start-after", Some(value)) => {
                     start = Some(super::Anchor::new(name, value))
                 }

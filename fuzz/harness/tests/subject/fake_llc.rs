@@ -158,6 +158,10 @@ fn what_llc_rejects_is_no_finding() {
         "inconclusive (out-of-registers)"
     );
     assert_eq!(
+        complain("<inline asm>:1:2: error: bad mnemonic"),
+        "inconclusive (input-rejected: bad mnemonic)"
+    );
+    assert_eq!(
         complain("error: <stdin>: bad class"),
         "inconclusive (input-rejected: bad class)"
     );

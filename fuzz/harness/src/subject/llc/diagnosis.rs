@@ -119,6 +119,7 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
             detail
                 .replace(&format!("'{name}'"), "F")
                 .replace(&format!("function {name}"), "function F")
+                .replace(&format!("function: {name}"), "function: F")
         });
         Finding::Failure {
             kind,

@@ -162,6 +162,12 @@ impl Leg {
             let after = in_place
                 .or_else(|| named(&output, &before.name))
                 .ok_or_else(missing)?;
+            // GlobalISel leaves such a function half done, for the other selector to start again.
+            if after.properties.flag("failedISel") == Some(true) {
+                return Err(
+                    Reason::Rejected("GlobalISel gives up on the function".to_owned()).into(),
+                );
+            }
             watch(&Step {
                 case,
                 pass: &self.last_pass,
