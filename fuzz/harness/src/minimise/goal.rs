@@ -228,6 +228,13 @@ impl Held {
         !self.careful && setup.subject.llc().is_some() && setup.passes.fits_one_process()
     }
 
+    pub(super) fn needs_output(&self) -> bool {
+        matches!(
+            self.wanted,
+            Wanted::Verdict(_) | Wanted::Text(_, Ending::Output)
+        )
+    }
+
     fn wants(&self, reply: &Reply) -> bool {
         match (&self.wanted, &reply.end) {
             (Wanted::Text(text, ending), end) => {
@@ -322,7 +329,7 @@ impl Held {
         };
         let group: Vec<_> = group.iter().collect();
         let batch = Batch::new(llc, setup, &group);
-        Ok(if matches!(self.wanted, Wanted::Text(_, Ending::Output)) {
+        Ok(if self.needs_output() {
             batch
                 .all()?
                 .into_iter()

@@ -14,6 +14,8 @@ use crate::subject::{Error, Setup};
 const INSTRUCTIONS_PER_PROCESS: usize = 3000;
 /// What a function costs llc before its first instruction, in instructions.
 const FUNCTION_OVERHEAD: usize = 20;
+/// An abort spares the later candidates everything but being read. Output is made for all of them.
+const OUTPUT_WEIGHT: usize = 3;
 /// Below this size, the built-in passes are through before a thread has started.
 const INSTRUCTIONS_PER_THREAD: usize = 500;
 
@@ -99,7 +101,13 @@ impl Predicate for Tester<'_> {
 
     fn batch_size(&self, instructions: usize) -> usize {
         if self.held.shares_processes(self.setup) {
-            self.jobs * (INSTRUCTIONS_PER_PROCESS / (instructions + FUNCTION_OVERHEAD)).max(1)
+            let weight = if self.held.needs_output() {
+                OUTPUT_WEIGHT
+            } else {
+                1
+            };
+            self.jobs
+                * (INSTRUCTIONS_PER_PROCESS / (weight * (instructions + FUNCTION_OVERHEAD))).max(1)
         } else if self.setup.subject.llc().is_some() || instructions >= INSTRUCTIONS_PER_THREAD {
             self.jobs
         } else {
