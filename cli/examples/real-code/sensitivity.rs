@@ -148,13 +148,16 @@ fn write_miss(
 pub fn damage_every_function(pair: &Pair, seed: u64, output: &Path) -> anyhow::Result<()> {
     let (before, mut module) = pair.read()?;
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let kinds: Vec<Kind> = Kind::ALL
+    let mut kinds: Vec<Kind> = Kind::ALL
         .into_iter()
         .filter(|&kind| kind != Kind::EarlyKill)
         .collect();
     for (before, after) in before.functions.iter().zip(&mut module.functions) {
-        let chosen = (0..ATTEMPTS).find_map(|_| {
-            let damage = Damage::choose(pick(&mut random, &kinds)?, after, &mut random)?;
+        // Few drops leave a function valid, so each kind in turn gets the first attempts.
+        kinds.rotate_left(1);
+        let mut attempts = kinds.iter().flat_map(|&kind| [kind; ATTEMPTS]);
+        let chosen = attempts.find_map(|kind| {
+            let damage = Damage::choose(kind, after, &mut random)?;
             let damaged = damage.apply(after);
             broken_rules(&damaged, &verify::Options::STRICT)
                 .is_empty()

@@ -13,8 +13,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{
-    BlockId, Function, Inst, InstRef, Operand, Reg, RegOperand, Reserved, StackId, Target, Unit,
-    VReg, op,
+    BlockId, Function, Inst, InstRef, LaneMask, Operand, Reg, RegOperand, Reserved, StackId,
+    Target, Unit, VReg, op,
 };
 use rand_chacha::ChaCha8Rng;
 
@@ -123,12 +123,28 @@ impl Trace<'_> {
     fn cells_of(&self, operand: &RegOperand) -> Vec<Cell> {
         match operand.reg {
             Reg::None => Vec::new(),
-            Reg::Virt(vreg) => self
-                .function
-                .lanes(vreg, operand.sub)
-                .positions()
-                .map(|lane| Cell::Lane(vreg, lane))
-                .collect(),
+            Reg::Virt(vreg) => {
+                // One cell for each unit of a register of its class, so that copies line up.
+                let model = self
+                    .function
+                    .class_info(vreg)
+                    .and_then(|class| class.allocation_order.first());
+                let units = model.map_or(&[][..], |&reg| self.target.unit_lanes(reg));
+                let firsts = units
+                    .iter()
+                    .filter_map(|(_, lanes)| lanes.positions().next());
+                let held = firsts.fold(LaneMask::NONE, |held, lane| held | LaneMask::lane(lane));
+                let lanes = self.function.lanes(vreg, operand.sub);
+                let lanes = if lanes.overlaps(held) {
+                    lanes & held
+                } else {
+                    lanes
+                };
+                lanes
+                    .positions()
+                    .map(|lane| Cell::Lane(vreg, lane))
+                    .collect()
+            }
             Reg::Phys(reg) => {
                 let mut units = self.target.unit_lanes(reg).to_vec();
                 units.sort_by_key(|&(_, lanes)| lanes);

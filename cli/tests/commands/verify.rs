@@ -83,3 +83,56 @@ fn what_llvm_overlooks_is_valid_but_ill_formed() {
         assert!(said.contains(&format!("[{rule}, ")), "{name}: {said}");
     }
 }
+
+/// Each is checked if the corpus has it, at any depth.
+#[test]
+#[ignore = "needs MIRFUZZ_CORPUS, the llvm/test folder of an LLVM checkout"]
+fn the_corpus_tests_of_llvms_verifier_are_rejected() {
+    let cases = [
+        ("generic-vreg-undef-use", "generic-register"),
+        ("live-ins-01", "flags-not-live-out"),
+        ("live-ins-02", "flags-not-live-out"),
+        ("live-ins-03", "flags-not-live-out"),
+        ("test_copy", "copy-type"),
+        ("test_copy_physregs_x86", "copy-type"),
+        ("test_insert_subreg", "insert-too-wide"),
+        ("test_phis_precede_nonphis", "phi-position"),
+        ("undef-should-only-be-set-on-subreg-defs", "misplaced-flag"),
+        ("verifier-generic-types-1", "generic-instruction"),
+        ("verifier-generic-types-2", "generic-instruction"),
+        (
+            "verifier-implicit-virtreg-invalid-physreg-liveness",
+            "undefined-physical",
+        ),
+        ("verifier-phi-fail0", "not-dominated"),
+        ("verifier-statepoint", "tie"),
+        ("verify-regbankselected", "generic-register"),
+        ("verify-regbankselected-dbg-undef-use", "generic-register"),
+        ("verify-selected", "generic-instruction"),
+        ("verify-selected-dbg-undef-use", "generic-register"),
+    ];
+    let corpus = std::env::var_os("MIRFUZZ_CORPUS").expect("MIRFUZZ_CORPUS is set");
+    let files = mirfuzz_harness::files::below(&std::path::absolute(corpus).unwrap()).unwrap();
+    let sandbox = Sandbox::new();
+    let mut found = 0;
+    for file in files
+        .iter()
+        .filter(|file| file.iter().any(|part| part == "MachineVerifier"))
+    {
+        let Some((_, rule)) = cases
+            .iter()
+            .find(|(name, _)| file.ends_with(format!("{name}.mir")))
+        else {
+            continue;
+        };
+        sandbox.write("a.mir", std::fs::read(file).unwrap());
+        let said = sandbox.mirfuzz("verify a.mir").exits(1).stderr;
+        assert!(
+            said.contains(&format!("[{rule}, ")),
+            "{}: {said}",
+            file.display()
+        );
+        found += 1;
+    }
+    assert!(found > 0, "the corpus has no MachineVerifier tests");
+}

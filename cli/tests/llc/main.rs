@@ -7,6 +7,7 @@ mod support;
 
 mod generate;
 mod campaign;
+mod damage;
 mod seeds;
 mod subject;
 mod reduce;

@@ -111,6 +111,7 @@ struct Verifier<'a> {
     /// The table, if it is of the function's own release and processor.
     exact: Option<&'static Target>,
     reserved: OnceCell<Reserved>,
+    clues: OnceCell<reserved::Clues>,
     ssa: OnceCell<bool>,
     report: Report,
 }
@@ -124,7 +125,7 @@ impl<'a> Verifier<'a> {
                 .is_none_or(|own| own == target.table().release)
         });
         let exact = target.filter(|_| same_release && !options.other_processor);
-        let (reserved, ssa, report) = Default::default();
+        let (reserved, clues, ssa, report) = Default::default();
         Self {
             function,
             cfg,
@@ -133,6 +134,7 @@ impl<'a> Verifier<'a> {
             same_release,
             exact,
             reserved,
+            clues,
             ssa,
             report,
         }

@@ -2,7 +2,8 @@
 //!
 //! A read of such a register that is not live is counted as skipped, not as a violation.
 
-use mirfuzz_ir::{Arch, Function, PhysReg, RegFlags};
+use fixedbitset::FixedBitSet;
+use mirfuzz_ir::{Arch, Function, PhysReg, RegFlags, Target, Unit};
 
 use super::Verifier;
 use super::physical::physical;
@@ -48,30 +49,49 @@ pub(super) fn depends_on_processor(verifier: &Verifier, reg: PhysReg) -> bool {
 }
 
 pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
-    let function = verifier.function;
     let Some(target) = verifier.target else {
         return true;
     };
-    let other_processor = verifier.options.other_processor;
-    // AMDGPU's upper registers depend on the size of the work group, not on the frame.
-    let is_amdgpu = target.arch() == Some(Arch::Amdgpu);
-    let at_times = target.reg(reg).is_some_and(|info| info.frame_reserved)
-        && (other_processor
-            || (is_amdgpu && depends_on_processor(verifier, reg))
-            || has_frame(function));
-    let was_allocated = || {
-        let mut operands = function.insts().flat_map(physical);
-        operands.any(|(_, other, operand)| {
-            operand.flags.contains(RegFlags::RENAMABLE) && target.overlap(reg, other)
-        })
+    let clues = || {
+        verifier
+            .clues
+            .get_or_init(|| Clues::new(verifier.function, target))
     };
-    (at_times || (other_processor && depends_on_processor(verifier, reg))) && !was_allocated()
+    let other_processor = verifier.options.other_processor;
+    let at_times = target.reg(reg).is_some_and(|info| info.frame_reserved);
+    // AMDGPU's upper registers depend on the size of the work group, not on the frame.
+    let by_attribute = other_processor || (at_times && target.arch() == Some(Arch::Amdgpu));
+    let may = (by_attribute && depends_on_processor(verifier, reg))
+        || (at_times && (other_processor || clues().has_frame));
+    may && !target
+        .units(reg)
+        .any(|unit| clues().allocated.contains(unit.index()))
 }
 
-/// MIR does not say whether there is a frame pointer, but a function without a frame has none.
-fn has_frame(function: &Function) -> bool {
-    let mut notes = function.insts().filter_map(|inst| inst.notes.as_ref());
-    !function.stack.is_empty()
-        || function.properties.get("frameInfo").is_some()
-        || notes.any(|notes| notes.flags.contains("frame-setup"))
+/// What a function gives away about its reserved registers.
+pub(super) struct Clues {
+    /// MIR does not say whether there is a frame pointer, but a function without a frame has none.
+    has_frame: bool,
+    /// The units that the allocator has handed out.
+    allocated: FixedBitSet,
+}
+
+impl Clues {
+    fn new(function: &Function, target: &Target) -> Self {
+        let mut notes = function.insts().filter_map(|inst| inst.notes.as_ref());
+        let has_frame = !function.stack.is_empty()
+            || function.properties.get("frameInfo").is_some()
+            || notes.any(|notes| notes.flags.contains("frame-setup"));
+        let operands = function.insts().flat_map(physical);
+        let renamable =
+            operands.filter(|(_, _, operand)| operand.flags.contains(RegFlags::RENAMABLE));
+        let allocated = renamable
+            .flat_map(|(_, reg, _)| target.units(reg))
+            .map(Unit::index)
+            .collect();
+        Self {
+            has_frame,
+            allocated,
+        }
+    }
 }
