@@ -9,7 +9,7 @@ use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::{Function, Inst, InstRef, Opcode, Reg, VReg, op};
 use rustc_hash::FxHashSet;
 
-use crate::verify::{Place, is_headerless_copies};
+use crate::verify::{Place, Rule, RuleSet, is_headerless_copies};
 
 /// A promise that the verifier cannot check, because it depends on the pass or on its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -189,6 +189,23 @@ pub fn check(pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
         breaches.extend(check_unique_defs(before, after));
     }
     breaches
+}
+
+/// The strict rules that `pass` does not promise to keep, because LLVM's does not.
+pub fn waived_rules(pass: &str, before: &Function) -> RuleSet {
+    let tracks_lanes = before
+        .target()
+        .is_some_and(|target| target.table().tracks_lanes);
+    let waived = pass.split(',').filter_map(|name| match name {
+        // It lowers the unfilled lanes of a REG_SEQUENCE to no def; detect-dead-lanes marks their reads.
+        "twoaddressinstruction" => Some(Rule::ReadWithoutDef),
+        // It marks a partial def `undef` once no lane before it is read, and renames nothing.
+        "machine-scheduler" if tracks_lanes => Some(Rule::DisconnectedValues),
+        // Without lanes an `undef` partial def counts as a whole one, so any part of it may be read.
+        _ if !tracks_lanes && INTERVAL_PASSES.contains(&name) => Some(Rule::ReadWithoutDef),
+        _ => None,
+    });
+    waived.collect()
 }
 
 /// Why `pass` cannot be blamed for what it makes of `input`: the form that it expects is missing.

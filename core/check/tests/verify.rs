@@ -22,6 +22,7 @@ fn main() {
         }),
         Trial::test("another-release-skips-operand-lists", another_release),
         Trial::test("another-release-ignores-lane-masks", foreign_lane_masks),
+        Trial::test("waivers-depend-on-pass-and-lanes", waivers),
         Trial::test("embedded-ir-reserves-registers", reserving_attribute),
         Trial::test("no-table-skips-physical-liveness", no_table),
         Trial::test("more-registers-than-one-batch", many_registers),
@@ -165,6 +166,19 @@ fn foreign_lane_masks() -> Result<(), Failed> {
         function.name == "bad_masked_live_in" && report.is_clean(),
         format!("{report:?}"),
     )
+}
+
+fn waivers() -> Result<(), Failed> {
+    let waives = |pass, arch: Arch| {
+        let function = Function::new("f", Some(arch.target()));
+        contract::waived_rules(pass, &function).contains(Rule::ReadWithoutDef)
+    };
+    let waived = [
+        waives("greedy", Arch::Thumb2),
+        waives("greedy", Arch::Amdgpu),
+        waives("machine-cse", Arch::Thumb2),
+    ];
+    expect(waived == [true, false, false], format!("{waived:?}"))
 }
 
 fn reserving_attribute() -> Result<(), Failed> {

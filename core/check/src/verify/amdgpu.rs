@@ -37,8 +37,8 @@ pub(super) fn check(
     }
     let function = verifier.function;
     if let Some((to, from)) = inst.as_copy()
-        && is_scalar(function, to.reg)
         && is_vector(function, from.reg)
+        && is_scalar(function, to.reg)
         && !verifier.is_ssa()
     {
         verifier.fail(at, Rule::VectorToScalar, Culprit::Operand(1));

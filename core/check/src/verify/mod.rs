@@ -165,8 +165,11 @@ impl<'a> Verifier<'a> {
     }
 
     fn is_reserved(&self, reg: PhysReg) -> bool {
-        self.reserved
-            .get_or_init(|| Reserved::new(self.function))
-            .contains(reg)
+        let info = self.target.and_then(|target| target.reg(reg));
+        info.is_some_and(|info| info.reserved)
+            || self
+                .reserved
+                .get_or_init(|| Reserved::new(self.function))
+                .contains(reg)
     }
 }

@@ -10,7 +10,8 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
         let Operand::Reg(operand) = operand else {
             continue;
         };
-        if has_misplaced_flag(verifier, operand) {
+        let flagged = RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF | RegFlags::RENAMABLE;
+        if operand.flags.intersects(flagged) && has_misplaced_flag(verifier, operand) {
             verifier.fail(at, Rule::MisplacedFlag, Culprit::Operand(index));
         }
         if operand.sub.is_some() && !has_part(verifier, operand) {
@@ -230,7 +231,9 @@ fn check_memory(verifier: &mut Verifier, at: InstRef, inst: &Inst, info: &Opcode
         (OpcodeFlags::MAY_LOAD, "load"),
         (OpcodeFlags::MAY_STORE, "store"),
     ] {
-        if !info.flags.contains(flag) && memory.split([' ', '(']).any(|word| word == access) {
+        let names_it =
+            || memory.contains(access) && memory.split([' ', '(']).any(|word| word == access);
+        if !info.flags.contains(flag) && names_it() {
             return verifier.fail(at, Rule::MemoryOperand, Culprit::Whole);
         }
     }

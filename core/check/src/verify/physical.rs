@@ -7,8 +7,8 @@
 
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{
-    Block, BlockId, Function, Inst, InstRef, LaneMask, PhysReg, RegFlags, RegMask, RegOperand,
-    Target, Unit, op,
+    Block, BlockId, Function, Inst, InstRef, LaneMask, Operand, PhysReg, RegFlags, RegMask,
+    RegOperand, Target, Unit, op,
 };
 use rustc_hash::FxHashSet;
 
@@ -84,20 +84,18 @@ impl LiveSet for Registers<'_> {
     }
 }
 
+fn is_debug(inst: &Inst, operand: &RegOperand) -> bool {
+    operand.flags.contains(RegFlags::DEBUG) || inst.is_debug()
+}
+
 pub(super) fn physical(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg, &RegOperand)> {
-    let operands = if inst.is_debug() {
-        &[]
-    } else {
-        &inst.operands[..]
-    };
-    operands
+    inst.operands
         .iter()
         .enumerate()
         .filter_map(|(position, operand)| {
-            let operand = operand
-                .as_reg()
-                .filter(|reg| !reg.flags.contains(RegFlags::DEBUG))?;
-            Some((position, operand.reg.phys()?, operand))
+            let operand = operand.as_reg()?;
+            let reg = operand.reg.phys()?;
+            (!is_debug(inst, operand)).then_some((position, reg, operand))
         })
 }
 
@@ -119,22 +117,31 @@ fn walk(block: &Block, live: &mut impl LiveSet, mut missed: impl FnMut(Miss)) {
     for bundle in block.bundles() {
         let (mut ends, mut defines) = (false, false);
         for inst in bundle {
-            for (position, reg, operand) in physical(inst) {
-                if reads_from_outside(operand) && !live.has_part_of(reg) {
-                    missed(Miss {
-                        index,
-                        position,
-                        reg,
-                    });
+            for (position, operand) in inst.operands.iter().enumerate() {
+                match operand {
+                    Operand::Reg(operand) if !is_debug(inst, operand) => {
+                        let Some(reg) = operand.reg.phys() else {
+                            continue;
+                        };
+                        if reads_from_outside(operand) && !live.has_part_of(reg) {
+                            missed(Miss {
+                                index,
+                                position,
+                                reg,
+                            });
+                        }
+                        ends |= operand.is_killed() || operand.is_dead();
+                        defines |= operand.is_def();
+                    }
+                    Operand::RegMask(_) => ends = true,
+                    _ => {}
                 }
-                ends |= operand.is_killed() || operand.is_dead();
-                defines |= operand.is_def();
             }
             index += 1;
         }
-        for inst in bundle {
+        for inst in bundle.iter().take_while(|_| ends) {
             inst.reg_masks().for_each(|mask| live.clobber(mask));
-            for (_, reg, operand) in physical(inst).take_while(|_| ends) {
+            for (_, reg, operand) in physical(inst) {
                 if operand.is_dead() || (operand.is_killed() && reads_from_outside(operand)) {
                     live.remove(reg);
                 }
