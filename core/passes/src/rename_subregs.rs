@@ -8,11 +8,11 @@ use crate::intervals::{Components, Editor, NodeId, runs_in_order};
 use crate::{Counter, Error, Fault};
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error> {
+    // As in llc, there is nothing to do on a target that does not ask for liveness by lane.
+    if !cx.target.table().tracks_lanes {
+        return Ok(());
+    }
     Editor::run(function, cx, |editor, cx| {
-        // As in llc, there is nothing to do on a target that does not ask for liveness by lane.
-        if !cx.target.table().tracks_lanes {
-            return Ok(());
-        }
         for vreg in editor.intervals.indices() {
             let Some(plan) = independent_parts(editor, vreg) else {
                 continue;

@@ -90,6 +90,7 @@ fn rewrite(editor: &mut Editor, groups: &Groups) -> Result<(), Error> {
     outdated.sort_unstable();
     outdated.dedup();
     for vreg in outdated {
+        // Inserted instructions were visited last.
         editor.mentions[vreg].sort_unstable_by_key(|&node| editor.nodes[node].slot);
         editor.repair(vreg)?;
     }

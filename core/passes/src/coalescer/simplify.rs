@@ -87,7 +87,7 @@ pub fn copy_constants(
             continue;
         }
         if let Some(replacement) = remade(editor, node, to, from, source) {
-            editor.nodes[node].insts[0] = replacement;
+            editor.bundle_mut(node)[0] = replacement;
             outdated.push(source);
         }
     }

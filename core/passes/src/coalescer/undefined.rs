@@ -28,7 +28,7 @@ pub fn remove_copies(editor: &mut Editor, cx: &mut Context, mut pending: Vec<Nod
                 remove_value(editor, vreg, value, &mut pending);
                 shrunk.push(vreg);
             }
-            None => editor.nodes[node].insts[0] = inst!(op::IMPLICIT_DEF, to),
+            None => editor.bundle_mut(node)[0] = inst!(op::IMPLICIT_DEF, to),
         }
     }
     shrunk.sort_unstable();

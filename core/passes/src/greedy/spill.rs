@@ -224,7 +224,7 @@ impl Allocator<'_, '_> {
                 .is_none_or(|reg| !self.cx.reserved.contains(reg))
                 && code.takes(function, other.reg)
         };
-        self.editor.nodes[node].insts[0] = match run.fill {
+        self.editor.bundle_mut(node)[0] = match run.fill {
             Fill::Load if from.reg == Reg::Virt(vreg) && fits(to) => code.load(function, to, *slot),
             _ if run.stores && fits(from) => code.store(function, from, *slot),
             _ => return false,

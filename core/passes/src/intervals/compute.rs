@@ -48,6 +48,46 @@ fn effect(access: &Access, lanes: Option<LaneMask>) -> Effect {
     }
 }
 
+impl Effect {
+    /// Extends the `open` segment to a read, and on a write moves it to `range` and opens the next.
+    fn apply(&self, access: &Access, open: &mut Option<Segment>, range: &mut Range) {
+        let def = match self.leaves {
+            Some(Source::Def(slot)) => Some(slot),
+            _ => None,
+        };
+        if let Some(segment) = open.as_mut().filter(|_| self.reads) {
+            segment.end = def.unwrap_or(access.slot.register());
+        }
+        if self.leaves.is_some() {
+            let next = def.map(|start| Segment {
+                start,
+                end: start.after(),
+                value: start,
+            });
+            if let Some(finished) = std::mem::replace(open, next) {
+                range.push(finished);
+            }
+        }
+    }
+}
+
+/// The common case, in one walk: every read follows a write in its own block.
+fn local_range(accesses: &[Access], lanes: Option<LaneMask>) -> Option<Range> {
+    let (mut range, mut open, mut written_in) = (Range::default(), None, None);
+    for access in accesses {
+        let effect = effect(access, lanes);
+        if effect.reads && written_in != Some(access.block) {
+            return None;
+        }
+        if effect.leaves.is_some() {
+            written_in = Some(access.block);
+        }
+        effect.apply(access, &mut open, &mut range);
+    }
+    range.0.extend(open);
+    Some(range)
+}
+
 pub struct Calculator {
     /// All default between two computations.
     marks: IndexVec<BlockId, Mark>,
@@ -94,6 +134,9 @@ impl Calculator {
         accesses: &[Access],
         lanes: Option<LaneMask>,
     ) -> Range {
+        if let Some(range) = local_range(accesses, lanes) {
+            return range;
+        }
         for access in accesses {
             let effect = effect(access, lanes);
             if effect.reads && self.marks[access.block].outgoing.is_none() {
@@ -103,7 +146,6 @@ impl Calculator {
                 self.touch(access.block).outgoing = effect.leaves;
             }
         }
-        let crosses_blocks = !self.pending.is_empty();
         while let Some(block) = self.pending.pop() {
             for &pred in &layout.preds[block] {
                 let mark = self.touch(pred);
@@ -113,11 +155,9 @@ impl Calculator {
                 }
             }
         }
-        if crosses_blocks {
-            self.touched.sort_unstable();
-            self.place_phis(layout, lanes.is_none());
-            self.remove_trivial_phis(layout);
-        }
+        self.touched.sort_unstable();
+        self.place_phis(layout, lanes.is_none());
+        self.remove_trivial_phis(layout);
         let range = self.segments(layout, accesses, lanes);
         for block in self.touched.drain(..) {
             self.marks[block] = Mark::default();
@@ -196,31 +236,21 @@ impl Calculator {
     fn segments(&self, layout: &Layout, accesses: &[Access], lanes: Option<LaneMask>) -> Range {
         let mut range = Range::default();
         let mut accesses = accesses.iter().peekable();
-        let begin = |source, start: Slot, end| {
-            let value = match source {
-                Source::Undefined => return None,
-                Source::Def(slot) => slot,
-                Source::Phi(block) => layout.start(block),
-            };
-            Some(Segment { start, end, value })
-        };
         for &block in &self.touched {
             let mark = &self.marks[block];
-            let mut open = begin(mark.incoming, layout.start(block), layout.start(block));
+            let start = layout.start(block);
+            let value = match mark.incoming {
+                Source::Undefined => None,
+                Source::Def(slot) => Some(slot),
+                Source::Phi(block) => Some(layout.start(block)),
+            };
+            let mut open = value.map(|value| Segment {
+                start,
+                end: start,
+                value,
+            });
             while let Some(access) = accesses.next_if(|access| access.block <= block) {
-                let effect = effect(access, lanes);
-                if let Some(segment) = open.as_mut().filter(|_| effect.reads) {
-                    segment.end = match effect.leaves {
-                        Some(Source::Def(slot)) => slot,
-                        _ => access.slot.register(),
-                    };
-                }
-                if let Some(source) = effect.leaves {
-                    let next = begin(source, access.def_slot(), access.slot.after());
-                    if let Some(finished) = std::mem::replace(&mut open, next) {
-                        range.push(finished);
-                    }
-                }
+                effect(access, lanes).apply(access, &mut open, &mut range);
             }
             if let Some(mut segment) = open {
                 if mark.live_out {

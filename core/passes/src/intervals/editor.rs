@@ -50,6 +50,7 @@ pub struct Editor<'f> {
     /// A ring through the registers that this pass has made out of one.
     relatives: IndexVec<VReg, VReg>,
     has_debug: bool,
+    edited: bool,
     /// Some inserted instructions have little room left between them.
     crowded: bool,
     pub(super) calculator: Calculator,
@@ -72,9 +73,11 @@ impl<'f> Editor<'f> {
         }
         let mut editor = Self::open(function, kept.intervals);
         let result = edit(&mut editor, cx);
+        let edited = editor.edited;
         let intervals = editor.close();
         cx.kept = Kept {
             intervals: result.is_ok().then_some(intervals),
+            edited,
             assignment: None,
         };
         result
@@ -90,6 +93,7 @@ impl<'f> Editor<'f> {
             intervals: IndexVec::new(),
             relatives: function.vregs.indices().collect(),
             has_debug: false,
+            edited: false,
             crowded: false,
             calculator: Calculator::new(&layout),
             accesses: Vec::new(),
@@ -300,6 +304,7 @@ impl<'f> Editor<'f> {
         self.nodes[previous].next = node;
         self.nodes[next].previous = node;
         self.inserted.insert(slot, node);
+        self.edited = true;
         let vregs: SmallVec<[VReg; 4]> = mentioned(&self.nodes[node].insts).collect();
         vregs
             .into_iter()
@@ -335,6 +340,7 @@ impl<'f> Editor<'f> {
     }
 
     pub fn add_mention(&mut self, vreg: VReg, node: NodeId) {
+        self.edited = true;
         let list = &mut self.mentions[vreg];
         let slot = self.nodes[node].slot;
         if let Err(at) = list.binary_search_by_key(&slot, |&other| self.nodes[other].slot) {
@@ -343,7 +349,12 @@ impl<'f> Editor<'f> {
     }
 
     pub fn erase(&mut self, node: NodeId) {
-        self.nodes[node].insts.clear();
+        self.bundle_mut(node).clear();
+    }
+
+    pub fn bundle_mut(&mut self, node: NodeId) -> &mut Bundle {
+        self.edited = true;
+        &mut self.nodes[node].insts
     }
 
     pub fn operands(&self, node: NodeId, vreg: VReg) -> impl Iterator<Item = &RegOperand> {
@@ -360,8 +371,8 @@ impl<'f> Editor<'f> {
         node: NodeId,
         vreg: VReg,
     ) -> impl Iterator<Item = &mut RegOperand> {
-        let real = self.nodes[node]
-            .insts
+        let real = self
+            .bundle_mut(node)
             .iter_mut()
             .filter(|inst| !inst.is_debug());
         real.flat_map(Inst::regs_mut)
@@ -381,6 +392,7 @@ impl<'f> Editor<'f> {
 
     /// Brings a register's interval into line with its operands.
     pub fn refresh(&mut self, vreg: VReg) {
+        self.edited = true;
         self.intervals[vreg] = self.compute(vreg);
     }
 

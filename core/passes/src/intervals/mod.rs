@@ -33,16 +33,20 @@ pub type Assignment = IndexVec<VReg, Option<PhysReg>>;
 #[derive(Default)]
 pub struct Kept {
     intervals: Option<Intervals>,
+    /// The last pass changed some code or some interval.
+    edited: bool,
     /// Made by the allocator, for the rewriter.
     pub assignment: Option<Assignment>,
 }
 
 impl Kept {
     /// Compares the live intervals that a pass kept up to date with fresh ones.
-    pub fn check(&self, function: &Function) -> Result<(), Error> {
+    pub fn check(&mut self, function: &Function) -> Result<(), Error> {
         match &self.intervals {
-            Some(intervals) => compare::compare(function, intervals),
-            None => Ok(()),
+            Some(intervals) if std::mem::take(&mut self.edited) => {
+                compare::compare(function, intervals)
+            }
+            _ => Ok(()),
         }
     }
 }

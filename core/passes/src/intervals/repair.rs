@@ -12,15 +12,21 @@ impl Editor<'_> {
     /// Updates the interval and the `undef`, `internal` and `dead` flags, and gives each set of
     /// connected values a register of its own. Returns those registers.
     pub fn repair(&mut self, vreg: VReg) -> Result<SmallVec<[VReg; 2]>, Error> {
+        if self.mentions[vreg].is_empty() {
+            self.intervals[vreg] = Interval::default();
+            return Ok(SmallVec::new());
+        }
         self.mark_internal_defs(vreg);
         self.refresh(vreg);
         if !self.intervals[vreg].subs.is_empty() || self.lacks_def(vreg) {
-            let defined = self.defined_lanes(vreg);
-            if self.mark_undefined_reads(vreg, &defined) {
+            let defined = self.take_defined_lanes(vreg);
+            if self.mark_undefined_reads(vreg, &defined) || defined.subs.is_empty() {
                 self.refresh(vreg);
+            } else {
+                self.intervals[vreg] = defined;
             }
             if self.lacks_def(vreg) {
-                self.define_on_all_paths(vreg, &defined)?;
+                self.define_on_all_paths(vreg)?;
                 self.refresh(vreg);
             }
             self.feed_loops(vreg)?;
@@ -62,16 +68,16 @@ impl Editor<'_> {
         values.any(|value| value.is_boundary() && self.layout.is_root(self.layout.block_at(value)))
     }
 
-    /// The interval of the register just refreshed, without the stretches that no def reaches.
-    fn defined_lanes(&mut self, vreg: VReg) -> Interval {
-        let subs = self.intervals[vreg].subs.clone();
-        let mut main = Default::default();
-        if subs.is_empty() {
-            main = self
-                .calculator
-                .range(&self.layout, &self.accesses, Some(LaneMask::ALL));
+    /// Takes the interval of the register just refreshed. Its lanes are not live where no def
+    /// reaches them, even if it has no sub-ranges.
+    fn take_defined_lanes(&mut self, vreg: VReg) -> Interval {
+        let mut interval = std::mem::take(&mut self.intervals[vreg]);
+        if interval.subs.is_empty() {
+            interval.main =
+                self.calculator
+                    .range(&self.layout, &self.accesses, Some(LaneMask::ALL));
         }
-        Interval { main, subs }
+        interval
     }
 
     /// Flags the reads that find no lane, and the sub-register defs that have none to keep.
@@ -101,7 +107,8 @@ impl Editor<'_> {
     }
 
     /// Puts an `IMPLICIT_DEF` at the end of each block that brings nothing to a PHI value.
-    fn define_on_all_paths(&mut self, vreg: VReg, defined: &Interval) -> Result<(), Error> {
+    fn define_on_all_paths(&mut self, vreg: VReg) -> Result<(), Error> {
+        let defined = &self.take_defined_lanes(vreg);
         let values = defined.by_lanes().flat_map(|(_, range)| range.values());
         let mut preds: Vec<_> = values
             .filter(|value| value.is_boundary())
