@@ -50,8 +50,12 @@ fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().map(|&value| name(value)))
-        .try_map(move |text| all.iter().copied().find(|&value| name(value) == text).ok_or("unknown"))
+    PossibleValuesParser::new(all.iter().map(|&value| name(value))).try_map(move |text| {
+        all.iter()
+            .copied()
+            .find(|&value| name(value) == text)
+            .ok_or("unknown")
+    })
 }
 
 fn parse_weight(text: &str) -> Result<(Feature, u8), String> {
@@ -60,7 +64,12 @@ fn parse_weight(text: &str) -> Result<(Feature, u8), String> {
         let known: Vec<_> = Feature::ALL.iter().map(|feature| feature.name()).collect();
         format!("the features are {}", known.join(", "))
     })?;
-    Ok((feature, weight.parse().map_err(|_| "a weight is a number from 0 to 255")?))
+    Ok((
+        feature,
+        weight
+            .parse()
+            .map_err(|_| "a weight is a number from 0 to 255")?,
+    ))
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -70,7 +79,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     for &(feature, weight) in &args.weight {
         config.weights.set(feature, weight);
     }
-    let cases = Cases { config, seed: args.seed, count: args.count };
+    let cases = Cases {
+        config,
+        seed: args.seed,
+        count: args.count,
+    };
     if args.stats {
         terminal::print(Statistics(cases))?;
     } else {
@@ -95,8 +108,12 @@ impl Cases {
 impl Display for Cases {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let machine = Machine::for_arch(self.config.arch).llc_args().join(" ");
-        writeln!(out, "# RUN: llc {machine} -run-pass=none -verify-machineinstrs -o - %s")?;
-        self.iter().try_for_each(|case| write!(out, "{}", case.function))
+        writeln!(
+            out,
+            "# RUN: llc {machine} -run-pass=none -verify-machineinstrs -o - %s"
+        )?;
+        self.iter()
+            .try_for_each(|case| write!(out, "{}", case.function))
     }
 }
 
@@ -109,13 +126,20 @@ impl Display for Statistics {
         let mut tallies = [0_u64; Feature::ALL.len()];
         for case in self.0.iter() {
             sizes.push(case.function.inst_count());
-            case.features.iter().for_each(|feature| tallies[feature as usize] += 1);
+            case.features
+                .iter()
+                .for_each(|feature| tallies[feature as usize] += 1);
         }
         sizes.sort_unstable();
         writeln!(out, "{:<18} {:>5}", "median-size", sizes[sizes.len() / 2])?;
         for (feature, tally) in Feature::ALL.iter().zip(tallies) {
             if feature.applies(config.arch, config.stage) {
-                writeln!(out, "{:<18} {:>5.1}%", feature.name(), 100.0 * tally as f64 / *count as f64)?;
+                writeln!(
+                    out,
+                    "{:<18} {:>5.1}%",
+                    feature.name(),
+                    100.0 * tally as f64 / *count as f64
+                )?;
             }
         }
         Ok(())

@@ -3,7 +3,10 @@ use crate::support::Sandbox;
 #[test]
 fn other_commands_read_what_gen_prints() {
     let sandbox = Sandbox::new();
-    let text = sandbox.mirfuzz("gen --target thumb2 --stage post-ra --count 3").exits(0).stdout;
+    let text = sandbox
+        .mirfuzz("gen --target thumb2 --stage post-ra --count 3")
+        .exits(0)
+        .stdout;
     assert!(text.starts_with("# RUN: llc -mtriple=thumbv7"), "{text}");
     assert_eq!(text.matches("\nname: ").count(), 3);
     sandbox.write("cases.mir", text);
@@ -15,7 +18,10 @@ fn stats_follow_the_weights() {
     let share = |weight: u8| {
         let args = format!("gen --stats --count 50 --weight kill-flags={weight}");
         let table = Sandbox::new().mirfuzz(&args).exits(0).stdout;
-        table.lines().find_map(|line| Some(line.strip_prefix("kill-flags")?.trim().to_owned())).unwrap()
+        table
+            .lines()
+            .find_map(|line| Some(line.strip_prefix("kill-flags")?.trim().to_owned()))
+            .unwrap()
     };
     assert_eq!([share(0), share(255)], ["0.0%", "100.0%"]);
 }

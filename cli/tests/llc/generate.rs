@@ -7,7 +7,9 @@ use mirfuzz_ir::{Arch, Stage};
 use crate::support::Sandbox;
 
 pub fn trials() -> Vec<Trial> {
-    let each = Arch::ALL.into_iter().flat_map(|arch| [(arch, 14), (arch, 22)]);
+    let each = Arch::ALL
+        .into_iter()
+        .flat_map(|arch| [(arch, 14), (arch, 22)]);
     each.map(|(arch, release)| {
         let name = format!("generate::llc-{release}-accepts-{}", arch.name());
         crate::trial(name, &[release], move || accepts(arch, release))
@@ -19,10 +21,24 @@ fn accepts(arch: Arch, release: u32) {
     let sandbox = Sandbox::new();
     let machine = Machine::for_arch(arch).llc_args().join(" ");
     for stage in Stage::ALL {
-        let flags = format!("--target {} --stage {} --llvm-release {release}", arch.name(), stage.name());
-        sandbox.write("cases.mir", sandbox.mirfuzz(&format!("gen {flags} --count 60")).exits(0).stdout);
-        let args = format!("{machine} -run-pass=liveintervals -verify-machineinstrs -o - cases.mir");
-        let printed = sandbox.run(&format!("llc-{release}"), &args).exits(0).stdout;
+        let flags = format!(
+            "--target {} --stage {} --llvm-release {release}",
+            arch.name(),
+            stage.name()
+        );
+        sandbox.write(
+            "cases.mir",
+            sandbox
+                .mirfuzz(&format!("gen {flags} --count 60"))
+                .exits(0)
+                .stdout,
+        );
+        let args =
+            format!("{machine} -run-pass=liveintervals -verify-machineinstrs -o - cases.mir");
+        let printed = sandbox
+            .run(&format!("llc-{release}"), &args)
+            .exits(0)
+            .stdout;
         assert_eq!(printed.matches("\nbody:").count(), 60);
     }
 }

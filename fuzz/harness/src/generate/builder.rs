@@ -143,7 +143,9 @@ impl<'a, 'data> Builder<'a, 'data> {
         for argument in &self.palette.arguments {
             let general = self.kind(argument.kind).whole.general;
             if self.style.kind_set.contains(general) && self.dice.chance(50) {
-                self.function.blocks[self.block].live_ins.push(argument.reg.into());
+                self.function.blocks[self.block]
+                    .live_ins
+                    .push(argument.reg.into());
                 self.receive(argument.kind, argument.reg, Content::DEFINED);
             }
         }
@@ -161,14 +163,21 @@ impl<'a, 'data> Builder<'a, 'data> {
 
     /// The input that recipes call `%name`. Only those in use are copied at the entry.
     pub fn input(&mut self, name: u8) -> Option<Place> {
-        let position = self.palette.inputs.iter().position(|(slot, _)| *slot == name)?;
+        let position = self
+            .palette
+            .inputs
+            .iter()
+            .position(|(slot, _)| *slot == name)?;
         let (place, is_set) = self.inputs[position];
         if !is_set {
             self.inputs[position].1 = true;
             let reg = self.palette.inputs[position].1.reg;
             let entry = &mut self.function.blocks[self.layout[0]];
             entry.live_ins.push(reg.into());
-            entry.insts.insert(0, inst!(op::COPY, RegOperand::def(place.reg), RegOperand::read(reg)));
+            entry.insts.insert(
+                0,
+                inst!(op::COPY, RegOperand::def(place.reg), RegOperand::read(reg)),
+            );
             self.inst_count += 1;
         }
         Some(place)
@@ -179,7 +188,9 @@ impl<'a, 'data> Builder<'a, 'data> {
         self.start_statement();
         let is_structured = self.marks.contains(Feature::Divergence);
         if !is_structured && self.layout.len() > 2 && self.dice.chance(30) {
-            let moved = self.layout.remove(1 + self.dice.below(self.layout.len() - 1));
+            let moved = self
+                .layout
+                .remove(1 + self.dice.below(self.layout.len() - 1));
             self.layout.push(moved);
         }
         self.function.reorder_blocks(&self.layout);
@@ -187,7 +198,8 @@ impl<'a, 'data> Builder<'a, 'data> {
         for (id, block) in self.function.blocks.iter_mut_enumerated() {
             block.number = id.raw();
             block.lists_successors = !block.successors.is_empty();
-            let goes_on = |last: &mut Inst| last.opcode == jump && last.operands[0] == (id + 1).into();
+            let goes_on =
+                |last: &mut Inst| last.opcode == jump && last.operands[0] == (id + 1).into();
             if !is_structured && !self.style.keeps_jumps {
                 block.insts.pop_if(goes_on);
             }
@@ -212,8 +224,13 @@ impl<'a, 'data> Builder<'a, 'data> {
         }
         if self.marks.contains(Feature::Call) {
             let keys = ["adjustsStack", "hasCalls"].map(|key| (key.to_owned(), Yaml::plain(true)));
-            function.properties_mut().set("frameInfo", Yaml::Map(Mapping(keys.into())));
+            function
+                .properties_mut()
+                .set("frameInfo", Yaml::Map(Mapping(keys.into())));
         }
-        Case { features: Features::of(function) | self.marks, function: self.function }
+        Case {
+            features: Features::of(function) | self.marks,
+            function: self.function,
+        }
     }
 }

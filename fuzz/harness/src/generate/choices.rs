@@ -70,7 +70,10 @@ impl Menu {
         Self(std::array::from_fn(|index| {
             let choice = &CHOICES[index];
             let factor = [1, 1, 2, 3][dice.below(4)];
-            if choice.needs.is_none_or(|feature| features.contains(feature)) {
+            if choice
+                .needs
+                .is_none_or(|feature| features.contains(feature))
+            {
                 total += factor * usize::from(choice.weight);
             }
             total

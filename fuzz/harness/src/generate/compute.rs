@@ -19,14 +19,18 @@ impl Builder<'_, '_> {
     }
 
     pub fn two_address(&mut self) -> Option<()> {
-        self.plain(Role::Arithmetic, |recipe| recipe.needs.contains(Feature::TiedOperand))
+        self.plain(Role::Arithmetic, |recipe| {
+            recipe.needs.contains(Feature::TiedOperand)
+        })
     }
 
     pub fn early_clobber(&mut self) -> Option<()> {
         if self.palette.has_inline_asm && self.dice.chance(60) {
             return self.inline_asm();
         }
-        self.plain(Role::Arithmetic, |recipe| recipe.needs.contains(Feature::EarlyClobber))
+        self.plain(Role::Arithmetic, |recipe| {
+            recipe.needs.contains(Feature::EarlyClobber)
+        })
     }
 
     /// `asm volatile("" : "=&r"(output) : "r"(input))`.
@@ -39,9 +43,19 @@ impl Builder<'_, '_> {
         let (input, _) = self.loose_operand(input)?;
         self.busy.push(input.reg);
         let output = self.destination(output, Content::DOUBTFUL, true)?;
-        let output = self.write(output, Content::DOUBTFUL).with(RegFlags::EARLY_CLOBBER);
+        let output = self
+            .write(output, Content::DOUBTFUL)
+            .with(RegFlags::EARLY_CLOBBER);
         let text = Operand::Text("&\"\"".into());
-        self.push(inst!(op::INLINEASM, text, HAS_SIDE_EFFECTS, ONE_EARLY_CLOBBER, output, ONE_INPUT, input));
+        self.push(inst!(
+            op::INLINEASM,
+            text,
+            HAS_SIDE_EFFECTS,
+            ONE_EARLY_CLOBBER,
+            output,
+            ONE_INPUT,
+            input
+        ));
         Some(())
     }
 
@@ -56,7 +70,13 @@ impl Builder<'_, '_> {
     pub fn subreg_to_reg(&mut self) -> Option<()> {
         let recipe = self.recipe(Role::Widen, |_| true)?;
         let output = Some(self.fresh(recipe.output?)?);
-        self.emit(recipe, &mut Slots { output, ..Slots::default() })
+        self.emit(
+            recipe,
+            &mut Slots {
+                output,
+                ..Slots::default()
+            },
+        )
     }
 
     pub fn load(&mut self) -> Option<()> {
@@ -68,7 +88,8 @@ impl Builder<'_, '_> {
     }
 
     fn marked(&mut self, role: Role, feature: Feature) -> Option<()> {
-        self.plain(role, |_| true).map(|()| self.marks.insert(feature))
+        self.plain(role, |_| true)
+            .map(|()| self.marks.insert(feature))
     }
 
     fn plain(&mut self, role: Role, test: impl Fn(&Recipe) -> bool) -> Option<()> {
@@ -79,23 +100,42 @@ impl Builder<'_, '_> {
 
     /// Offsets are few, so that loads meet the stores before them.
     fn slots_for(&mut self, recipe: &Recipe) -> Slots {
-        let offset = if recipe.bytes == 0 { 0 } else { recipe.bytes * self.dice.below(4) as i64 };
-        Slots { offset, ..Slots::default() }
+        let offset = if recipe.bytes == 0 {
+            0
+        } else {
+            recipe.bytes * self.dice.below(4) as i64
+        };
+        Slots {
+            offset,
+            ..Slots::default()
+        }
     }
 
     /// Two to four loads of one size at consecutive addresses, with copies or a store in between.
     pub fn neighbour_loads(&mut self) -> Option<()> {
         let has_offset = |recipe: &Recipe| {
-            recipe.steps[0].uses.iter().flatten().any(|token| matches!(token, Token::Offset { .. }))
+            recipe.steps[0]
+                .uses
+                .iter()
+                .flatten()
+                .any(|token| matches!(token, Token::Offset { .. }))
         };
         let is_small = self.dice.chance(70);
-        let recipe = self.recipe(Role::Load, |recipe| has_offset(recipe) && (!is_small || recipe.bytes <= 8))?;
+        let recipe = self.recipe(Role::Load, |recipe| {
+            has_offset(recipe) && (!is_small || recipe.bytes <= 8)
+        })?;
         let (first, count) = (self.dice.below(4), 2 + self.dice.below(3));
         let turn = self.dice.below(count);
         for index in 0..count {
             self.busy.clear();
             let offset = recipe.bytes * (first + (index + turn) % count) as i64;
-            self.emit(recipe, &mut Slots { offset, ..Slots::default() })?;
+            self.emit(
+                recipe,
+                &mut Slots {
+                    offset,
+                    ..Slots::default()
+                },
+            )?;
             if index > 0 {
                 self.marks.insert(Feature::NeighbourLoads);
             }
@@ -114,7 +154,10 @@ impl Builder<'_, '_> {
         let recipe = self.recipe(role, |recipe| {
             recipe.steps.len() == 1 && !recipe.needs.contains(Feature::TiedOperand)
         })?;
-        let mut slots = Slots { predicate, ..self.slots_for(recipe) };
+        let mut slots = Slots {
+            predicate,
+            ..self.slots_for(recipe)
+        };
         self.instantiate(&recipe.steps[0], &mut slots)
     }
 
@@ -127,7 +170,13 @@ impl Builder<'_, '_> {
 
     pub fn bundle(&mut self) -> Option<()> {
         let mut insts = SmallVec::<[Inst; 4]>::new();
-        let roles = [Role::Constant, Role::Arithmetic, Role::Arithmetic, Role::Load, Role::Store];
+        let roles = [
+            Role::Constant,
+            Role::Arithmetic,
+            Role::Arithmetic,
+            Role::Load,
+            Role::Store,
+        ];
         let roles = &roles[..if self.allows(Feature::Memory) { 5 } else { 3 }];
         for _ in 0..2 + self.dice.below(3) {
             let role = *self.dice.pick(roles)?;
@@ -145,13 +194,18 @@ impl Builder<'_, '_> {
         let mut run = SmallVec::new();
         for _ in 0..1 + self.dice.below(4) {
             let code = condition ^ i64::from(self.dice.chance(30));
-            run.extend(self.waiting(Role::Predicable, Some((code, flags))).map(|inst| (code, inst)));
+            run.extend(
+                self.waiting(Role::Predicable, Some((code, flags)))
+                    .map(|inst| (code, inst)),
+            );
         }
         Some(run)
     }
 
     pub fn predicated(&mut self) -> Option<()> {
-        self.conditional_run()?.into_iter().for_each(|(_, inst)| self.push(inst));
+        self.conditional_run()?
+            .into_iter()
+            .for_each(|(_, inst)| self.push(inst));
         Some(())
     }
 
@@ -160,11 +214,15 @@ impl Builder<'_, '_> {
         let run = self.conditional_run()?;
         let first = run.first()?.0;
         // From the top bit down: whether each later instruction is an "else", then a closing 1.
-        let elses = run.iter().skip(1).fold(0, |bits, (code, _)| bits << 1 | (code ^ first));
+        let elses = run
+            .iter()
+            .skip(1)
+            .fold(0, |bits, (code, _)| bits << 1 | (code ^ first));
         let mask = (elses << 1 | 1) << (4 - run.len());
         let head = inst!(op::t2IT, first, mask, RegOperand::def(state).implicit());
         let body = run.into_iter().map(|(_, mut inst)| {
-            inst.operands.push(Operand::from(RegOperand::read(state).implicit()));
+            inst.operands
+                .push(Operand::from(RegOperand::read(state).implicit()));
             inst
         });
         self.push_bundle([head].into_iter().chain(body));

@@ -25,7 +25,11 @@ struct Scope {
 
 impl Builder<'_, '_> {
     fn open_scope(&mut self) -> Option<Scope> {
-        let scope = Scope { nesting: self.nesting, pool: self.pool.clone(), pinned: self.pinned.len() };
+        let scope = Scope {
+            nesting: self.nesting,
+            pool: self.pool.clone(),
+            pinned: self.pinned.len(),
+        };
         (self.nesting.depth < MAX_DEPTH).then(|| {
             self.nesting.depth += 1;
             scope
@@ -35,7 +39,9 @@ impl Builder<'_, '_> {
     fn close_scope(&mut self, scope: Scope) {
         if self.nesting.is_divergent {
             let palette = self.palette;
-            self.pool.0.retain(|new| palette.bank(new.kind).per_thread || scope.pool.get(new.reg).is_some());
+            self.pool.0.retain(|new| {
+                palette.bank(new.kind).per_thread || scope.pool.get(new.reg).is_some()
+            });
         }
         self.pool.restore_guards(&scope.pool);
         self.pinned.truncate(scope.pinned);
@@ -76,7 +82,11 @@ impl Builder<'_, '_> {
     }
 
     pub fn new_block(&mut self) -> Option<()> {
-        let mut next = if self.allows(Feature::Unreachable) { self.join(false) } else { self.label() };
+        let mut next = if self.allows(Feature::Unreachable) {
+            self.join(false)
+        } else {
+            self.label()
+        };
         self.feed(&mut next);
         self.jump(&mut next, &Slots::default());
         self.maybe_add_unreachable(&mut next, 70);
@@ -153,7 +163,10 @@ impl Builder<'_, '_> {
         for source in handed_on {
             if let Some(place) = self.fresh_exactly(source.kind) {
                 end.merge(place, None);
-                end.merges.last_mut().into_iter().for_each(|merge| self.feed_from(merge, source));
+                end.merges
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|merge| self.feed_from(merge, source));
             }
         }
         self.fork(Role::ThreadElse, &mut end, slots);
@@ -166,7 +179,8 @@ impl Builder<'_, '_> {
     }
 
     pub fn divergent_loop(&mut self) -> Option<()> {
-        self.allows(Feature::Loop).then(|| self.counted_loop(true))?
+        self.allows(Feature::Loop)
+            .then(|| self.counted_loop(true))?
     }
 
     /// A loop that runs one to four times.
@@ -231,8 +245,14 @@ impl Builder<'_, '_> {
         // A variable either stays defined all through the loop, or cannot be counted on in it.
         let is_ssa = self.is_ssa();
         for variable in &mut self.pool.0 {
-            let is_merge = header.merges.iter().any(|merge| merge.place.reg == variable.reg);
-            let is_whole = variable.content.surely.contains(self.palette.kinds[variable.kind].whole.lanes);
+            let is_merge = header
+                .merges
+                .iter()
+                .any(|merge| merge.place.reg == variable.reg);
+            let is_whole = variable
+                .content
+                .surely
+                .contains(self.palette.kinds[variable.kind].whole.lanes);
             let is_volatile = match is_merge {
                 true => !is_whole,
                 false => !is_ssa && variable.guard.kept.is_empty() && self.dice.chance(40),

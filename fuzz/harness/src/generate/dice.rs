@@ -17,7 +17,12 @@ pub struct Dice<'a, 'data> {
 
 impl<'a, 'data> Dice<'a, 'data> {
     pub fn new(bytes: &'a mut Unstructured<'data>) -> Self {
-        Self { bytes, record: [0; RECORD_BYTES], used: 0, spare: 0 }
+        Self {
+            bytes,
+            record: [0; RECORD_BYTES],
+            used: 0,
+            spare: 0,
+        }
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -41,7 +46,11 @@ impl<'a, 'data> Dice<'a, 'data> {
 
     /// A number below `count`, or 0 if there is none.
     pub fn below(&mut self, count: usize) -> usize {
-        if count > 1 { (usize::from(self.byte()) * count) >> 8 } else { 0 }
+        if count > 1 {
+            (usize::from(self.byte()) * count) >> 8
+        } else {
+            0
+        }
     }
 
     /// True `percent` times in a hundred, and never for a zero byte.

@@ -29,7 +29,10 @@ pub struct Slots {
 
 impl Slots {
     pub fn get(&self, name: u8) -> Option<Place> {
-        self.named.iter().find(|(known, _)| *known == name).map(|&(_, place)| place)
+        self.named
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|&(_, place)| place)
     }
 
     pub fn bind(&mut self, name: u8, place: Place) {
@@ -38,7 +41,11 @@ impl Slots {
     }
 
     fn content(&self) -> Content {
-        if self.is_doubtful { Content::DOUBTFUL } else { Content::DEFINED }
+        if self.is_doubtful {
+            Content::DOUBTFUL
+        } else {
+            Content::DEFINED
+        }
     }
 }
 
@@ -47,7 +54,11 @@ type Tie = (usize, Option<Place>);
 
 impl Builder<'_, '_> {
     /// A recipe that this case, at this point, may use.
-    pub fn recipe(&mut self, role: Role, test: impl Fn(&Recipe) -> bool) -> Option<&'static Recipe> {
+    pub fn recipe(
+        &mut self,
+        role: Role,
+        test: impl Fn(&Recipe) -> bool,
+    ) -> Option<&'static Recipe> {
         let is_legal = |recipe: &&Recipe| {
             self.style.kind_set.includes(recipe.kinds)
                 && self.style.features & recipe.needs == recipe.needs
@@ -61,7 +72,8 @@ impl Builder<'_, '_> {
     /// Emits a recipe that every case may use, if the role has any.
     pub fn control(&mut self, role: Role, slots: &mut Slots) {
         if let Some(recipe) = self.dice.pick(self.palette.recipes(role)) {
-            self.emit(recipe, slots).expect("control flow needs only a few small registers");
+            self.emit(recipe, slots)
+                .expect("control flow needs only a few small registers");
         }
     }
 
@@ -83,12 +95,17 @@ impl Builder<'_, '_> {
         let opcode = *self.dice.pick(&step.opcodes)?;
         let info = self.palette.target.opcode(opcode)?;
         let implicit_count = info.implicit_defs.len() + info.implicit_uses.len();
-        let mut operands = Vec::with_capacity(step.defs.len() + step.uses.len() + implicit_count + 1);
+        let mut operands =
+            Vec::with_capacity(step.defs.len() + step.uses.len() + implicit_count + 1);
         operands.resize(step.defs.len(), Operand::Imm(0));
         let mut tie = None;
         for options in &step.uses {
             let token = self.dice.pick(options)?;
-            if info.operands.get(operands.len()).is_some_and(|operand| operand.tied_def.is_some()) {
+            if info
+                .operands
+                .get(operands.len())
+                .is_some_and(|operand| operand.tied_def.is_some())
+            {
                 tie = Some((operands.len(), self.tied_source(token, slots)?));
                 operands.push(RegOperand::read(Reg::None).into());
             } else {
@@ -109,7 +126,8 @@ impl Builder<'_, '_> {
         }
         for (index, (token, place)) in step.defs.iter().zip(places).enumerate() {
             let mut def = self.add_def(token, place, slots)?;
-            def.flags.set(RegFlags::EARLY_CLOBBER, is_early_clobber(info, index));
+            def.flags
+                .set(RegFlags::EARLY_CLOBBER, is_early_clobber(info, index));
             operands[index] = def.into();
             if slots.predicate.is_some() {
                 // Where the condition fails, the old value stays.
@@ -118,14 +136,28 @@ impl Builder<'_, '_> {
         }
         let defs = info.implicit_defs.iter().map(|&reg| RegOperand::def(reg));
         let uses = info.implicit_uses.iter().map(|&reg| RegOperand::read(reg));
-        operands.extend(defs.chain(uses).map(|operand| Operand::from(operand.implicit())));
-        Some(Inst { notes: step.notes.clone(), ..Inst::new(opcode, operands) })
+        operands.extend(
+            defs.chain(uses)
+                .map(|operand| Operand::from(operand.implicit())),
+        );
+        Some(Inst {
+            notes: step.notes.clone(),
+            ..Inst::new(opcode, operands)
+        })
     }
 
-    fn add_use(&mut self, token: &Token, slots: &mut Slots, operands: &mut Vec<Operand>) -> Option<()> {
+    fn add_use(
+        &mut self,
+        token: &Token,
+        slots: &mut Slots,
+        operands: &mut Vec<Operand>,
+    ) -> Option<()> {
         let operand = match *token {
             Token::Fixed(ref operand) => operand.clone(),
-            Token::Variable { kind, needs_value: false } => {
+            Token::Variable {
+                kind,
+                needs_value: false,
+            } => {
                 let (operand, content) = self.loose_operand(kind)?;
                 slots.is_doubtful |= !content.is_defined();
                 operand.into()
@@ -134,7 +166,9 @@ impl Builder<'_, '_> {
                 let place = self.tied_source(token, slots)??;
                 self.read(place).0.into()
             }
-            Token::Range(low, high) => (low + self.dice.below((high - low + 1) as usize) as i64).into(),
+            Token::Range(low, high) => {
+                (low + self.dice.below((high - low + 1) as usize) as i64).into()
+            }
             Token::Distinct(limit) => {
                 self.last_constant += 1;
                 (self.last_constant % limit).into()
@@ -142,7 +176,9 @@ impl Builder<'_, '_> {
             Token::Offset { unit } => (slots.offset / unit).into(),
             Token::Label => slots.label?.into(),
             Token::Predicate => {
-                let (code, flags) = slots.predicate.map_or((ALWAYS, Reg::None), |(c, f)| (c, f.into()));
+                let (code, flags) = slots
+                    .predicate
+                    .map_or((ALWAYS, Reg::None), |(c, f)| (c, f.into()));
                 operands.push(code.into());
                 RegOperand::read(flags).into()
             }
@@ -167,7 +203,8 @@ impl Builder<'_, '_> {
     fn result_place(&mut self, token: &Token, apart: bool, slots: &mut Slots) -> Option<Place> {
         match *token {
             Token::Variable { kind, .. } if slots.predicate.is_some() => {
-                let (busy, may_overwrite) = (self.busy.clone(), self.overwrite_test(slots.content()));
+                let (busy, may_overwrite) =
+                    (self.busy.clone(), self.overwrite_test(slots.content()));
                 let old = self.find(kind, |variable, part| {
                     variable.offers(part, Need::Reached)
                         && may_overwrite(variable, part)
@@ -175,9 +212,10 @@ impl Builder<'_, '_> {
                 });
                 old.or_else(|| self.produce(kind))
             }
-            Token::Variable { kind, .. } => {
-                slots.output.take().or_else(|| self.destination(kind, slots.content(), apart))
-            }
+            Token::Variable { kind, .. } => slots
+                .output
+                .take()
+                .or_else(|| self.destination(kind, slots.content(), apart)),
             Token::Slot { name, kind } => {
                 let old = slots.get(name);
                 if kind.is_none() && !self.is_ssa() {
@@ -185,7 +223,11 @@ impl Builder<'_, '_> {
                     return old;
                 }
                 let kind = kind.or(old.map(|old| old.kind))?;
-                if name.is_ascii_uppercase() { Some(self.lasting(kind)) } else { self.fresh_exactly(kind) }
+                if name.is_ascii_uppercase() {
+                    Some(self.lasting(kind))
+                } else {
+                    self.fresh_exactly(kind)
+                }
             }
             _ => None,
         }
@@ -204,14 +246,25 @@ impl Builder<'_, '_> {
         let is_variable = matches!(token, Token::Variable { .. });
         let Some(source) = source else {
             let place = self.result_place(token, apart, slots)?;
-            let blank = if self.is_ssa() { RegOperand::read(self.blank_register(place.kind)) } else { self.operand(place) };
+            let blank = if self.is_ssa() {
+                RegOperand::read(self.blank_register(place.kind))
+            } else {
+                self.operand(place)
+            };
             operands[index] = blank.with(RegFlags::UNDEF).into();
             return Some(place);
         };
         let may_overwrite = self.overwrite_test(slots.content());
-        let is_writable = self.pool.get(source.reg).is_some_and(|old| may_overwrite(old, source.part));
+        let is_writable = self
+            .pool
+            .get(source.reg)
+            .is_some_and(|old| may_overwrite(old, source.part));
         let place = match *token {
-            Token::Variable { .. } if !may_differ && !apart && is_writable && self.dice.chance(60) => source,
+            Token::Variable { .. }
+                if !may_differ && !apart && is_writable && self.dice.chance(60) =>
+            {
+                source
+            }
             Token::Variable { kind, .. } => self.fresh(kind)?,
             _ => self.result_place(token, apart, slots)?,
         };
@@ -229,7 +282,12 @@ impl Builder<'_, '_> {
         Some(place)
     }
 
-    fn add_def(&mut self, token: &Token, place: Option<Place>, slots: &mut Slots) -> Option<RegOperand> {
+    fn add_def(
+        &mut self,
+        token: &Token,
+        place: Option<Place>,
+        slots: &mut Slots,
+    ) -> Option<RegOperand> {
         match *token {
             Token::Fixed(ref operand) => Some(operand.as_reg()?.with(RegFlags::DEF)),
             Token::Slot { name, .. } => {
@@ -246,5 +304,7 @@ impl Builder<'_, '_> {
 }
 
 fn is_early_clobber(info: &OpcodeInfo, index: usize) -> bool {
-    info.operands.get(index).is_some_and(|operand| operand.early_clobber)
+    info.operands
+        .get(index)
+        .is_some_and(|operand| operand.early_clobber)
 }

@@ -39,7 +39,7 @@ features! {
     /// An `undef` read by anything but a COPY.
     UndefRead "undef-read" 80,
     /// A COPY of an `undef` operand.
-    UndefCopy "undef-copy" 70,
+    UndefCopy "undef-copy" 85,
     ImplicitDef "implicit-def" 110,
     RegSequence "reg-sequence" 200,
     InsertSubreg "insert-subreg" 130,
@@ -60,7 +60,7 @@ features! {
     /// A bundle with a BUNDLE header, other than an IT block.
     Bundle "bundle" 80,
     /// A bundle of partial copies without a header, as live-range splitting makes.
-    CopyBundle "copy-bundle" 48,
+    CopyBundle "copy-bundle" 64,
     /// A conditional branch that all threads take alike.
     Branch "branch" 160,
     Loop "loop" 130,
@@ -92,7 +92,10 @@ features! {
 
 impl Feature {
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|feature| feature.name() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|feature| feature.name() == name)
     }
 
     /// Whether generated functions of this target and stage can have it.
@@ -104,7 +107,9 @@ impl Feature {
             Self::PartialDef | Self::UndefDef => stage == Stage::PreRa,
             Self::RegSequence => stage == Stage::Ssa && has_tuples,
             Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
-            Self::SubregToReg => stage != Stage::PostRa && matches!(arch, Arch::Aarch64 | Arch::X86_64),
+            Self::SubregToReg => {
+                stage != Stage::PostRa && matches!(arch, Arch::Aarch64 | Arch::X86_64)
+            }
             Self::SubRegCopy | Self::FixedReg | Self::Pressure => stage != Stage::PostRa,
             Self::SelfCopy => stage != Stage::Ssa,
             Self::Bundle | Self::Renamable => stage == Stage::PostRa,
@@ -136,13 +141,20 @@ impl Features {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Feature> {
-        Feature::ALL.iter().copied().filter(move |&feature| self.contains(feature))
+        Feature::ALL
+            .iter()
+            .copied()
+            .filter(move |&feature| self.contains(feature))
     }
 }
 
 impl FromIterator<Feature> for Features {
     fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
-        Self(features.into_iter().fold(0, |set, feature| set | 1 << feature as u32))
+        Self(
+            features
+                .into_iter()
+                .fold(0, |set, feature| set | 1 << feature as u32),
+        )
     }
 }
 
@@ -162,7 +174,9 @@ impl BitAnd for Features {
 
 impl fmt::Debug for Features {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_set().entries(self.iter().map(Feature::name)).finish()
+        out.debug_set()
+            .entries(self.iter().map(Feature::name))
+            .finish()
     }
 }
 

@@ -33,14 +33,27 @@ pub struct Join {
 
 impl Join {
     pub fn merge(&mut self, place: Place, slot: Option<u8>) {
-        let content = Content { maybe: Content::UNDEFINED.maybe, ..Content::DEFINED };
-        self.merges.push(Merge { place, slot, content, inputs: Vec::new() });
+        let content = Content {
+            maybe: Content::UNDEFINED.maybe,
+            ..Content::DEFINED
+        };
+        self.merges.push(Merge {
+            place,
+            slot,
+            content,
+            inputs: Vec::new(),
+        });
     }
 }
 
 impl Builder<'_, '_> {
     pub fn label(&mut self) -> Join {
-        Join { block: self.function.new_block(), merges: SmallVec::new(), pool: None, is_entered: false }
+        Join {
+            block: self.function.new_block(),
+            merges: SmallVec::new(),
+            pool: None,
+            is_entered: false,
+        }
     }
 
     /// A block at which a few values merge. Where threads meet, only vectors can.
@@ -67,19 +80,27 @@ impl Builder<'_, '_> {
         let is_entered = join.is_entered;
         for merge in join.merges.iter_mut().filter(|merge| merge.slot.is_none()) {
             let (own, kind) = (merge.place, merge.place.kind);
-            let need = if is_entered && merge.content.is_defined() { Need::Value } else { Need::Data };
+            let need = if is_entered && merge.content.is_defined() {
+                Need::Value
+            } else {
+                Need::Data
+            };
             if need == Need::Data && self.dice.chance(20) && self.feed_undefined(merge) {
                 continue;
             }
             let takes_parts = self.tries(Feature::SubRegCopy, if self.is_ssa() { 20 } else { 100 });
             let found = self.find(kind, |variable, part| {
-                variable.reg != own.reg && variable.offers(part, need) && (takes_parts || part.sub.is_none())
+                variable.reg != own.reg
+                    && variable.offers(part, need)
+                    && (takes_parts || part.sub.is_none())
             });
             match found.or_else(|| if is_entered { None } else { self.produce(kind) }) {
                 Some(source) => self.feed_from(merge, source),
                 None if is_entered && self.is_ssa() => self.feed_from(merge, own),
                 None if is_entered => {}
-                None => self.feed_with(merge, |builder, def| builder.push(inst!(op::IMPLICIT_DEF, def))),
+                None => self.feed_with(merge, |builder, def| {
+                    builder.push(inst!(op::IMPLICIT_DEF, def))
+                }),
             }
         }
     }
@@ -88,7 +109,9 @@ impl Builder<'_, '_> {
         let (operand, content) = self.read(source);
         merge.content = merge.content.meet(content);
         if self.is_ssa() {
-            merge.inputs.extend([operand.into(), Operand::from(self.block)]);
+            merge
+                .inputs
+                .extend([operand.into(), Operand::from(self.block)]);
         } else {
             self.push(inst!(op::COPY, RegOperand::def(merge.place.reg), operand));
             // At the end of a loop the merge is a variable, which now holds the next round's value.
@@ -103,8 +126,13 @@ impl Builder<'_, '_> {
         merge.content = merge.content.meet(Content::UNDEFINED);
         let mut reg = merge.place.reg;
         if self.is_ssa() {
-            reg = self.function.new_vreg(self.kind(merge.place.kind).class).into();
-            merge.inputs.extend([RegOperand::read(reg).into(), Operand::from(self.block)]);
+            reg = self
+                .function
+                .new_vreg(self.kind(merge.place.kind).class)
+                .into();
+            merge
+                .inputs
+                .extend([RegOperand::read(reg).into(), Operand::from(self.block)]);
         } else if let Some(variable) = self.pool.get_mut(reg) {
             variable.content = Content::UNDEFINED;
         }
@@ -118,10 +146,14 @@ impl Builder<'_, '_> {
             let blank = self.blank_register(kind);
             merge.content = merge.content.meet(Content::UNDEFINED);
             let operand = RegOperand::read(blank).with(RegFlags::UNDEF);
-            merge.inputs.extend([operand.into(), Operand::from(self.block)]);
+            merge
+                .inputs
+                .extend([operand.into(), Operand::from(self.block)]);
             return true;
         }
-        let Some(mut inst) = self.undefining(RegOperand::def(merge.place.reg), kind) else { return false };
+        let Some(mut inst) = self.undefining(RegOperand::def(merge.place.reg), kind) else {
+            return false;
+        };
         self.feed_with(merge, |builder, def| {
             inst.operands[0] = def.into();
             builder.push(inst);
@@ -134,7 +166,10 @@ impl Builder<'_, '_> {
         self.function.blocks[self.block].add_successor(join.block);
         for merge in &mut join.merges {
             if let Some(carried) = merge.slot.and_then(|name| slots.get(name)) {
-                merge.inputs.extend([RegOperand::read(carried.reg).into(), Operand::from(self.block)]);
+                merge.inputs.extend([
+                    RegOperand::read(carried.reg).into(),
+                    Operand::from(self.block),
+                ]);
             }
         }
         match &mut join.pool {
@@ -146,7 +181,13 @@ impl Builder<'_, '_> {
 
     /// Ends the current block with a jump. The merges have been fed.
     pub fn jump(&mut self, join: &mut Join, slots: &Slots) {
-        self.control(Role::Jump, &mut Slots { label: Some(join.block), ..Slots::default() });
+        self.control(
+            Role::Jump,
+            &mut Slots {
+                label: Some(join.block),
+                ..Slots::default()
+            },
+        );
         self.link(join, slots);
     }
 
@@ -170,7 +211,9 @@ impl Builder<'_, '_> {
         if self.is_ssa() {
             self.inst_count += join.merges.len();
             let phis = join.merges.into_iter().map(|mut merge| {
-                merge.inputs.insert(0, RegOperand::def(merge.place.reg).into());
+                merge
+                    .inputs
+                    .insert(0, RegOperand::def(merge.place.reg).into());
                 Inst::new(op::PHI, merge.inputs)
             });
             self.function.blocks[join.block].insts.splice(..0, phis);
@@ -186,7 +229,8 @@ impl Builder<'_, '_> {
     /// Now and then gives the join one more predecessor, which nothing leads to.
     pub fn maybe_add_unreachable(&mut self, join: &mut Join, percent: usize) {
         // In SSA form it could not define the values that stay live across the join.
-        if !self.is_ssa() && !self.nesting.is_divergent && self.tries(Feature::Unreachable, percent) {
+        if !self.is_ssa() && !self.nesting.is_divergent && self.tries(Feature::Unreachable, percent)
+        {
             self.add_unreachable(join);
         }
     }
@@ -220,7 +264,9 @@ impl Builder<'_, '_> {
         for merge in &mut join.merges {
             let content = merge.content;
             if !self.feed_undefined(merge) {
-                self.feed_with(merge, |builder, def| builder.push(inst!(op::IMPLICIT_DEF, def)));
+                self.feed_with(merge, |builder, def| {
+                    builder.push(inst!(op::IMPLICIT_DEF, def))
+                });
             }
             merge.content = content;
         }
@@ -229,7 +275,10 @@ impl Builder<'_, '_> {
     }
 
     fn undefine(&mut self, def: Option<RegOperand>, kind: KindId) {
-        if let Some(inst) = def.filter(|_| self.dice.chance(50)).and_then(|def| self.undefining(def, kind)) {
+        if let Some(inst) = def
+            .filter(|_| self.dice.chance(50))
+            .and_then(|def| self.undefining(def, kind))
+        {
             self.push(inst);
         }
     }

@@ -52,7 +52,14 @@ impl Config {
 
     pub fn new(arch: Arch, stage: Stage) -> Self {
         let release = arch.target().table().release;
-        Self { arch, stage, size: Self::DEFAULT_SIZE, release, lowered: true, weights: Weights::default() }
+        Self {
+            arch,
+            stage,
+            size: Self::DEFAULT_SIZE,
+            release,
+            lowered: true,
+            weights: Weights::default(),
+        }
     }
 }
 

@@ -23,7 +23,11 @@ impl Builder<'_, '_> {
     fn emit_reading(&mut self, role: Role, operands: Operands) {
         self.control(role, &mut Slots::default());
         if let Some(inst) = self.insts().last_mut() {
-            inst.operands.extend(operands.into_iter().map(|operand| Operand::from(operand.implicit())));
+            inst.operands.extend(
+                operands
+                    .into_iter()
+                    .map(|operand| Operand::from(operand.implicit())),
+            );
         }
     }
 
@@ -32,7 +36,14 @@ impl Builder<'_, '_> {
         let kind = self.kind(variable.kind);
         let mut parts = [&kind.whole].into_iter().chain(&kind.parts);
         let part = parts.find(|part| variable.offers(part, Need::Reached))?;
-        Some(self.read(Place { reg: variable.reg, kind: variable.kind, part }).0)
+        Some(
+            self.read(Place {
+                reg: variable.reg,
+                kind: variable.kind,
+                part,
+            })
+            .0,
+        )
     }
 
     /// Observes the variables but for a last few, whose operands it returns.
@@ -69,14 +80,23 @@ impl Builder<'_, '_> {
     pub fn trim_pool(&mut self) {
         let excess = self.pool.0.len().saturating_sub(self.style.pool_limit);
         if excess >= MAX_OPERANDS {
-            let unread: SmallVec<[_; 8]> = self.pool.0.drain(..excess).filter(Variable::is_unread).collect();
+            let unread: SmallVec<[_; 8]> = self
+                .pool
+                .0
+                .drain(..excess)
+                .filter(Variable::is_unread)
+                .collect();
             self.observe(&unread);
         }
     }
 
     /// Observes what would go out of scope unread at the end of an arm.
     pub fn observe_locals(&mut self, outer: &Pool) {
-        let locals = self.pool.0.iter().filter(|local| local.is_unread() && outer.get(local.reg).is_none());
+        let locals = self
+            .pool
+            .0
+            .iter()
+            .filter(|local| local.is_unread() && outer.get(local.reg).is_none());
         let locals: SmallVec<[_; 8]> = locals.copied().collect();
         if !locals.is_empty() && self.dice.chance(70) {
             self.observe(&locals);
@@ -84,7 +104,13 @@ impl Builder<'_, '_> {
     }
 
     pub fn observe_unread(&mut self) {
-        let unread: SmallVec<[_; 8]> = self.pool.0.iter().copied().filter(Variable::is_unread).collect();
+        let unread: SmallVec<[_; 8]> = self
+            .pool
+            .0
+            .iter()
+            .copied()
+            .filter(Variable::is_unread)
+            .collect();
         self.observe(&unread);
     }
 
@@ -94,11 +120,22 @@ impl Builder<'_, '_> {
             self.narrow_to_merges();
         }
         let shows_all = self.dice.chance(50);
-        let mut shown: Vec<_> = self.pool.0.iter().filter(|old| shows_all || old.is_unread()).copied().collect();
-        if shown.iter().all(|variable| variable.content.surely.is_empty()) {
+        let mut shown: Vec<_> = self
+            .pool
+            .0
+            .iter()
+            .filter(|old| shows_all || old.is_unread())
+            .copied()
+            .collect();
+        if shown
+            .iter()
+            .all(|variable| variable.content.surely.is_empty())
+        {
             let value = self.source(0, Need::Value);
             shown = self.pool.0.clone();
-            shown.retain(|old| shows_all || old.is_unread() || value.is_some_and(|new| new.reg == old.reg));
+            shown.retain(|old| {
+                shows_all || old.is_unread() || value.is_some_and(|new| new.reg == old.reg)
+            });
         }
         let last = self.observe_most(&shown);
         self.emit_reading(Role::Return, last);
@@ -107,7 +144,12 @@ impl Builder<'_, '_> {
     pub fn debug_value(&mut self) -> Option<()> {
         let kind = self.any_kind();
         let place = self.find(kind, |variable, part| variable.offers(part, Need::Reached))?;
-        let (value, none) = (self.operand(place).with(RegFlags::DEBUG).without(RegFlags::RENAMABLE), RegOperand::read(Reg::None));
+        let (value, none) = (
+            self.operand(place)
+                .with(RegFlags::DEBUG)
+                .without(RegFlags::RENAMABLE),
+            RegOperand::read(Reg::None),
+        );
         self.push(inst!(op::DBG_VALUE, value, none.with(RegFlags::DEBUG), 0));
         Some(())
     }
@@ -119,8 +161,9 @@ impl Builder<'_, '_> {
         let sizes = self.style.kind_set;
         let kinds = &self.palette.kinds;
         let arguments = self.dice.rotate(&self.palette.arguments);
-        let arguments: SmallVec<[_; 8]> =
-            arguments.filter(|argument| sizes.contains(kinds[argument.kind].whole.general)).collect();
+        let arguments: SmallVec<[_; 8]> = arguments
+            .filter(|argument| sizes.contains(kinds[argument.kind].whole.general))
+            .collect();
         let mut operands = Operands::new();
         for argument in arguments.iter().take(self.dice.below(3)) {
             let source = self.source(self.kind(argument.kind).whole.general, Need::Data)?;
@@ -134,7 +177,8 @@ impl Builder<'_, '_> {
         }
         // Under divergence a scalar result would depend on which threads make the call.
         let result = arguments.last().filter(|result| {
-            (!self.nesting.is_divergent || self.palette.bank(result.kind).per_thread) && self.dice.chance(50)
+            (!self.nesting.is_divergent || self.palette.bank(result.kind).per_thread)
+                && self.dice.chance(50)
         });
         operands.extend(result.map(|result| RegOperand::def(result.reg)));
         self.emit_reading(Role::Call, operands);
@@ -148,7 +192,12 @@ impl Builder<'_, '_> {
 
     pub fn forget_call_clobbered(&mut self) {
         let palette = self.palette;
-        self.pool.0.retain(|variable| variable.reg.phys().is_none_or(|reg| palette.survives_calls(reg)));
+        self.pool.0.retain(|variable| {
+            variable
+                .reg
+                .phys()
+                .is_none_or(|reg| palette.survives_calls(reg))
+        });
     }
 
     /// Sends a value through a physical register, or clobbers some.
@@ -178,7 +227,9 @@ impl Builder<'_, '_> {
     /// How many variables of a kind are too many for its bank.
     fn overflow(&self, kind: KindId) -> u32 {
         let info = self.kind(kind);
-        let registers = self.palette.target.classes()[info.class].allocation_order.len() as u32;
+        let registers = self.palette.target.classes()[info.class]
+            .allocation_order
+            .len() as u32;
         registers.min(self.palette.bank(kind).bits / info.bits) + 1
     }
 
@@ -187,7 +238,12 @@ impl Builder<'_, '_> {
         if self.marks.contains(Feature::Pressure) && self.config.size < 200 {
             return None;
         }
-        let kinds = self.style.kinds.iter().copied().filter(|&kind| self.overflow(kind) <= MAX_HELD);
+        let kinds = self
+            .style
+            .kinds
+            .iter()
+            .copied()
+            .filter(|&kind| self.overflow(kind) <= MAX_HELD);
         let mut kinds: SmallVec<[_; 16]> = kinds.collect();
         kinds.sort_by_key(|&kind| self.overflow(kind));
         let kind = *self.dice.pick(&kinds[..kinds.len().min(2)])?;
@@ -199,6 +255,16 @@ impl Builder<'_, '_> {
             let place = self.crowding_value(kind)?;
             held.extend(self.pool.take(place.reg));
             self.trim_pool();
+        }
+        // Constants among them can be made again rather than spilled.
+        let smallest = self
+            .palette
+            .kinds
+            .iter()
+            .position(|other| other.bank == self.kind(kind).bank)?;
+        for _ in 0..self.dice.below(4) {
+            let constant = self.produce(smallest)?;
+            held.extend(self.pool.take(constant.reg));
         }
         self.marks.insert(Feature::Pressure);
         // The statements in between keep their share of the case.
@@ -214,18 +280,35 @@ impl Builder<'_, '_> {
     /// A value that is not simply a constant, which the allocator would make again at its use.
     fn crowding_value(&mut self, kind: KindId) -> Option<Place> {
         let place = self.fresh_exactly(kind)?;
-        if self.kind(kind).is_tuple && self.dice.chance(70) && self.assemble(place, true).is_some() {
+        if self.kind(kind).is_tuple && self.dice.chance(70) && self.assemble(place, true).is_some()
+        {
             return Some(place);
         }
         let place = self.fresh(kind)?;
-        let role = if self.tries(Feature::Memory, 50) { Role::Load } else { Role::Arithmetic };
+        let role = if self.tries(Feature::Memory, 50) {
+            Role::Load
+        } else {
+            Role::Arithmetic
+        };
         let recipe = self.recipe(role, |recipe| {
-            recipe.output.is_some_and(|output| place.part.fits.contains(output))
+            recipe
+                .output
+                .is_some_and(|output| place.part.fits.contains(output))
                 && recipe.needs.is_empty()
                 && recipe.steps[0].defs.len() == 1
         });
-        let Some(recipe) = recipe else { return self.produce(kind) };
+        let Some(recipe) = recipe else {
+            return self.produce(kind);
+        };
         let offset = recipe.bytes * self.dice.below(8) as i64;
-        self.emit(recipe, &mut Slots { output: Some(place), offset, ..Slots::default() }).map(|()| place)
+        self.emit(
+            recipe,
+            &mut Slots {
+                output: Some(place),
+                offset,
+                ..Slots::default()
+            },
+        )
+        .map(|()| place)
     }
 }

@@ -36,12 +36,19 @@ impl Variable {
 
 impl Builder<'_, '_> {
     pub fn whole(&self, reg: Reg, kind: KindId) -> Place {
-        Place { reg, kind, part: &self.kind(kind).whole }
+        Place {
+            reg,
+            kind,
+            part: &self.kind(kind).whole,
+        }
     }
 
     /// One of the sizes that this case uses.
     pub fn any_kind(&mut self) -> KindId {
-        self.dice.pick(&self.style.kinds).copied().unwrap_or_default()
+        self.dice
+            .pick(&self.style.kinds)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// A part of a variable that fits `kind` and passes `test`. Recent variables are likelier.
@@ -50,11 +57,20 @@ impl Builder<'_, '_> {
         let skipped = self.dice.below(count * 3 / 2).saturating_sub(count / 2);
         let turn = self.dice.below(256);
         let (older, newer) = self.pool.0.split_at(count - skipped);
-        older.iter().rev().chain(newer.iter().rev()).find_map(|variable| {
-            let views = &self.kind(variable.kind).views[kind];
-            let part = rotated(views, (turn * views.len()) >> 8).find(|part| test(variable, part))?;
-            Some(Place { reg: variable.reg, kind: variable.kind, part })
-        })
+        older
+            .iter()
+            .rev()
+            .chain(newer.iter().rev())
+            .find_map(|variable| {
+                let views = &self.kind(variable.kind).views[kind];
+                let part =
+                    rotated(views, (turn * views.len()) >> 8).find(|part| test(variable, part))?;
+                Some(Place {
+                    reg: variable.reg,
+                    kind: variable.kind,
+                    part,
+                })
+            })
     }
 
     /// Something to read, defined on the spot if the pool has nothing.
@@ -80,10 +96,16 @@ impl Builder<'_, '_> {
 
     /// An `undef` read, of a register that is live or of a blank one.
     pub fn undef_operand(&mut self, kind: KindId) -> Option<RegOperand> {
-        let known = if self.dice.chance(60) { self.find(kind, |_, _| true) } else { None };
+        let known = if self.dice.chance(60) {
+            self.find(kind, |_, _| true)
+        } else {
+            None
+        };
         let operand = match known {
             Some(place) => self.operand(place),
-            None if self.is_allocated() => RegOperand::read(*self.dice.pick(&self.kind(kind).regs)?),
+            None if self.is_allocated() => {
+                RegOperand::read(*self.dice.pick(&self.kind(kind).regs)?)
+            }
             None => RegOperand::read(self.blank_register(kind)),
         };
         Some(operand.with(RegFlags::UNDEF))
@@ -101,8 +123,11 @@ impl Builder<'_, '_> {
     pub fn operand(&self, place: Place) -> RegOperand {
         match place.reg {
             Reg::Phys(reg) => {
-                let mut operand = RegOperand::read(self.palette.target.part(reg, place.part.sub).unwrap_or(reg));
-                operand.flags.set(RegFlags::RENAMABLE, self.allows(Feature::Renamable));
+                let mut operand =
+                    RegOperand::read(self.palette.target.part(reg, place.part.sub).unwrap_or(reg));
+                operand
+                    .flags
+                    .set(RegFlags::RENAMABLE, self.allows(Feature::Renamable));
                 operand
             }
             reg => RegOperand::read(reg).with_sub(place.part.sub),
@@ -112,10 +137,13 @@ impl Builder<'_, '_> {
     /// Registers outside the pool belong to recipes, and hold values.
     pub fn read(&mut self, place: Place) -> (RegOperand, Content) {
         self.busy.push(place.reg);
-        let content = self.pool.get_mut(place.reg).map_or(Content::DEFINED, |variable| {
-            variable.unread -= place.part.lanes;
-            variable.content.of_part(place.part, self.palette.target)
-        });
+        let content = self
+            .pool
+            .get_mut(place.reg)
+            .map_or(Content::DEFINED, |variable| {
+                variable.unread -= place.part.lanes;
+                variable.content.of_part(place.part, self.palette.target)
+            });
         (self.operand(place), content)
     }
 
@@ -135,10 +163,13 @@ impl Builder<'_, '_> {
             return self.fresh(kind);
         }
         if self.dice.chance(self.style.reuse) {
-            let (busy, may_overwrite) = (std::mem::take(&mut self.busy), self.overwrite_test(content));
+            let (busy, may_overwrite) =
+                (std::mem::take(&mut self.busy), self.overwrite_test(content));
             let wastes = self.dice.chance(30);
             let place = self.find(kind, |variable, part| {
-                may_overwrite(variable, part) && (wastes || !variable.unread.overlaps(part.lanes)) && !(apart && busy.contains(&variable.reg))
+                may_overwrite(variable, part)
+                    && (wastes || !variable.unread.overlaps(part.lanes))
+                    && !(apart && busy.contains(&variable.reg))
             });
             self.busy = busy;
             if place.is_some() {
@@ -149,7 +180,10 @@ impl Builder<'_, '_> {
             let wider = self.any_kind();
             let wider = *self.dice.pick(&self.kind(wider).narrower)?;
             if let Some(part) = self.dice.pick(&self.kind(wider).views[kind]) {
-                return Some(Place { part, ..self.fresh_exactly(wider)? });
+                return Some(Place {
+                    part,
+                    ..self.fresh_exactly(wider)?
+                });
             }
         }
         self.fresh(kind)
@@ -179,7 +213,9 @@ impl Builder<'_, '_> {
         }
         self.left_ssa |= def.sub.is_some();
         self.busy.push(place.reg);
-        let content = variable.content.with_part(place.part, content, self.palette.target);
+        let content = variable
+            .content
+            .with_part(place.part, content, self.palette.target);
         self.pool.0.push(Variable {
             reached: variable.reached | place.part.lanes,
             content,
@@ -196,7 +232,8 @@ impl Builder<'_, '_> {
         if self.is_allocated() && place.part.sub.is_some() && self.dice.chance(30) {
             // How the rewriter says that the other lanes stay.
             let whole = RegOperand::read(place.reg).implicit();
-            copy.operands.extend([whole, whole.with(RegFlags::DEF)].map(Operand::from));
+            copy.operands
+                .extend([whole, whole.with(RegFlags::DEF)].map(Operand::from));
         }
         self.push(copy);
         if let Some(variable) = self.pool.0.last_mut() {
@@ -244,15 +281,25 @@ impl Builder<'_, '_> {
         let target = self.palette.target;
         let is_free = |reg: PhysReg| {
             let taken = self.busy.iter().filter_map(|busy| busy.phys());
-            !taken.chain(self.pinned.iter().copied()).any(|other| target.overlap(reg, other))
+            !taken
+                .chain(self.pinned.iter().copied())
+                .any(|other| target.overlap(reg, other))
         };
         let is_harmless = |reg: PhysReg| {
-            let matters = |variable: &&Variable| variable.is_unread() || !variable.guard.kept.is_empty();
-            let mut precious = self.pool.0.iter().filter(matters).filter_map(|held| held.reg.phys());
+            let matters =
+                |variable: &&Variable| variable.is_unread() || !variable.guard.kept.is_empty();
+            let mut precious = self
+                .pool
+                .0
+                .iter()
+                .filter(matters)
+                .filter_map(|held| held.reg.phys());
             !precious.any(|other| target.overlap(reg, other))
         };
         let candidates = || rotated(regs, start).copied().filter(|&reg| is_free(reg));
-        let reg = candidates().find(|&reg| is_harmless(reg)).or_else(|| candidates().next())?;
+        let reg = candidates()
+            .find(|&reg| is_harmless(reg))
+            .or_else(|| candidates().next())?;
         self.retire(reg);
         Some(reg)
     }
@@ -260,6 +307,11 @@ impl Builder<'_, '_> {
     /// Forgets the variables that live in a register about to be overwritten.
     pub fn retire(&mut self, reg: PhysReg) {
         let target = self.palette.target;
-        self.pool.0.retain(|variable| variable.reg.phys().is_none_or(|own| !target.overlap(own, reg)));
+        self.pool.0.retain(|variable| {
+            variable
+                .reg
+                .phys()
+                .is_none_or(|own| !target.overlap(own, reg))
+        });
     }
 }

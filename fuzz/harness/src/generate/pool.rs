@@ -22,9 +22,18 @@ pub struct Content {
 }
 
 impl Content {
-    pub const DEFINED: Self = Self { maybe: LaneMask::ALL, surely: LaneMask::ALL };
-    pub const DOUBTFUL: Self = Self { maybe: LaneMask::ALL, surely: LaneMask::NONE };
-    pub const UNDEFINED: Self = Self { maybe: LaneMask::NONE, surely: LaneMask::NONE };
+    pub const DEFINED: Self = Self {
+        maybe: LaneMask::ALL,
+        surely: LaneMask::ALL,
+    };
+    pub const DOUBTFUL: Self = Self {
+        maybe: LaneMask::ALL,
+        surely: LaneMask::NONE,
+    };
+    pub const UNDEFINED: Self = Self {
+        maybe: LaneMask::NONE,
+        surely: LaneMask::NONE,
+    };
 
     pub fn is_defined(self) -> bool {
         self.surely == LaneMask::ALL
@@ -32,7 +41,10 @@ impl Content {
 
     /// What is known where two paths meet.
     pub fn meet(self, other: Self) -> Self {
-        Self { maybe: self.maybe | other.maybe, surely: self.surely & other.surely }
+        Self {
+            maybe: self.maybe | other.maybe,
+            surely: self.surely & other.surely,
+        }
     }
 
     pub fn of_part(self, part: &Part, target: &Target) -> Self {
@@ -41,7 +53,10 @@ impl Content {
             LaneMask::NONE => LaneMask::NONE,
             inside => target.lanes_in_part(part.sub, inside),
         };
-        Self { maybe: narrow(self.maybe), surely: narrow(self.surely) }
+        Self {
+            maybe: narrow(self.maybe),
+            surely: narrow(self.surely),
+        }
     }
 
     /// The whole, after `value` is written to `part`.
@@ -53,7 +68,14 @@ impl Content {
         let maybe = (self.maybe - part.lanes) | widen(value.maybe);
         let surely = (self.surely - part.lanes) | widen(value.surely);
         // The bits above such a part may have no lane that could be marked undefined.
-        Self { maybe, surely: if part.clears_rest { LaneMask::NONE } else { surely } }
+        Self {
+            maybe,
+            surely: if part.clears_rest {
+                LaneMask::NONE
+            } else {
+                surely
+            },
+        }
     }
 }
 
@@ -107,7 +129,10 @@ impl Pool {
     /// Keeps what holds on both paths.
     pub fn meet(&mut self, other: &Self) {
         self.0.retain_mut(|ours| {
-            let Some(theirs) = other.get(ours.reg).filter(|theirs| theirs.kind == ours.kind) else {
+            let Some(theirs) = other
+                .get(ours.reg)
+                .filter(|theirs| theirs.kind == ours.kind)
+            else {
                 return false;
             };
             // A physical register has to be live out of every predecessor.
@@ -124,7 +149,10 @@ impl Pool {
     /// Lifts the guards that were set since `earlier`.
     pub fn restore_guards(&mut self, earlier: &Self) {
         for variable in &mut self.0 {
-            variable.guard = earlier.get(variable.reg).map(|old| old.guard).unwrap_or_default();
+            variable.guard = earlier
+                .get(variable.reg)
+                .map(|old| old.guard)
+                .unwrap_or_default();
         }
     }
 }

@@ -9,8 +9,12 @@ use super::{Feature, Features};
 pub const WIDE_BITS: u32 = 512;
 
 /// What instruction selection never emits, so that a bug that needs it is less urgent.
-const UNUSUAL: [Feature; 4] =
-    [Feature::SelfCopy, Feature::Unreachable, Feature::UndefCopy, Feature::CopyBundle];
+const UNUSUAL: [Feature; 4] = [
+    Feature::SelfCopy,
+    Feature::Unreachable,
+    Feature::UndefCopy,
+    Feature::CopyBundle,
+];
 
 /// The features of a function that instruction selection never emits.
 pub fn unusual(function: &Function) -> Features {
@@ -23,11 +27,20 @@ impl Features {
     /// It leaves out those that only the generator can tell: arithmetic, selects, cross-bank
     /// copies, neighbouring loads, fixed registers, early exits and pressure.
     pub fn of(function: &Function) -> Self {
-        let mut scan = Scan { function, found: Self::default(), copies: Vec::new() };
+        let mut scan = Scan {
+            function,
+            found: Self::default(),
+            copies: Vec::new(),
+        };
         for bundle in function.blocks.iter().flat_map(|block| block.bundles()) {
             scan.bundle(bundle);
         }
-        if function.blocks.len() > 1 || function.blocks.iter().any(|block| !block.successors.is_empty()) {
+        if function.blocks.len() > 1
+            || function
+                .blocks
+                .iter()
+                .any(|block| !block.successors.is_empty())
+        {
             scan.edges();
         }
         scan.found
@@ -51,8 +64,14 @@ impl Scan<'_> {
     fn bundle(&mut self, bundle: &[Inst]) {
         let is_it_block = bundle.iter().any(|inst| inst.opcode == op::t2IT);
         self.note(Feature::ItBlock, is_it_block);
-        self.note(Feature::Bundle, bundle[0].opcode == op::BUNDLE && !is_it_block);
-        self.note(Feature::CopyBundle, bundle[0].opcode == op::COPY && bundle.len() > 1);
+        self.note(
+            Feature::Bundle,
+            bundle[0].opcode == op::BUNDLE && !is_it_block,
+        );
+        self.note(
+            Feature::CopyBundle,
+            bundle[0].opcode == op::COPY && bundle.len() > 1,
+        );
         for inst in bundle.iter().filter(|inst| inst.opcode != op::BUNDLE) {
             self.instruction(inst);
             let is_predicated = self.is_predicated(inst);
@@ -63,7 +82,11 @@ impl Scan<'_> {
     fn is_predicated(&self, inst: &Inst) -> bool {
         let function = self.function;
         let condition = || {
-            let position = function.opcode_info(inst)?.operands.iter().position(|info| info.predicate)?;
+            let position = function
+                .opcode_info(inst)?
+                .operands
+                .iter()
+                .position(|info| info.predicate)?;
             inst.reg(position + 1)?.reg.phys()
         };
         function.target().and_then(Target::arch) == Some(Arch::Thumb2)
@@ -79,16 +102,29 @@ impl Scan<'_> {
             op::INSERT_SUBREG => Some(Feature::InsertSubreg),
             op::SUBREG_TO_REG => Some(Feature::SubregToReg),
             op::PHI => Some(Feature::Phi),
-            op::SI_IF | op::SI_LOOP | op::S_CBRANCH_EXECZ | op::S_CBRANCH_EXECNZ => Some(Feature::Divergence),
+            op::SI_IF | op::SI_LOOP | op::S_CBRANCH_EXECZ | op::S_CBRANCH_EXECNZ => {
+                Some(Feature::Divergence)
+            }
             _ => None,
         };
-        named.into_iter().for_each(|feature| self.found.insert(feature));
+        named
+            .into_iter()
+            .for_each(|feature| self.found.insert(feature));
         if let Some(info) = self.function.opcode_info(inst) {
             let flags = info.flags;
             let accesses = flags.intersects(OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE);
-            self.note(Feature::Memory, accesses && !flags.contains(OpcodeFlags::SIDE_EFFECTS));
-            let is_tied = info.operands.iter().any(|operand| operand.tied_def.is_some());
-            self.note(Feature::TiedOperand, is_tied && inst.opcode != op::INSERT_SUBREG);
+            self.note(
+                Feature::Memory,
+                accesses && !flags.contains(OpcodeFlags::SIDE_EFFECTS),
+            );
+            let is_tied = info
+                .operands
+                .iter()
+                .any(|operand| operand.tied_def.is_some());
+            self.note(
+                Feature::TiedOperand,
+                is_tied && inst.opcode != op::INSERT_SUBREG,
+            );
         }
         self.note(Feature::Call, inst.reg_masks().next().is_some());
         let copy = inst.as_copy();
@@ -101,23 +137,45 @@ impl Scan<'_> {
     }
 
     fn copy(&mut self, def: RegOperand, source: RegOperand) {
-        self.note(Feature::SubRegCopy, def.sub.is_some() || source.sub.is_some());
+        self.note(
+            Feature::SubRegCopy,
+            def.sub.is_some() || source.sub.is_some(),
+        );
         self.note(Feature::UndefCopy, source.is_undef());
-        self.note(Feature::SelfCopy, (def.reg, def.sub) == (source.reg, source.sub));
-        self.note(Feature::LaneShuffle, def.reg == source.reg && def.sub != source.sub);
+        self.note(
+            Feature::SelfCopy,
+            (def.reg, def.sub) == (source.reg, source.sub),
+        );
+        self.note(
+            Feature::LaneShuffle,
+            def.reg == source.reg && def.sub != source.sub,
+        );
         if !self.found.contains(Feature::CopyChain) {
-            self.note(Feature::CopyChain, !source.is_undef() && self.copies.contains(&source.reg));
+            self.note(
+                Feature::CopyChain,
+                !source.is_undef() && self.copies.contains(&source.reg),
+            );
         }
     }
 
     fn operand(&mut self, operand: &RegOperand, in_copy: bool) {
         if operand.is_def() {
-            self.note(Feature::UndefDef, operand.sub.is_some() && operand.is_undef());
-            self.note(Feature::PartialDef, operand.sub.is_some() && !operand.is_undef());
+            self.note(
+                Feature::UndefDef,
+                operand.sub.is_some() && operand.is_undef(),
+            );
+            self.note(
+                Feature::PartialDef,
+                operand.sub.is_some() && !operand.is_undef(),
+            );
             self.note(Feature::EarlyClobber, operand.is_early_clobber());
             let bits = match operand.reg {
                 Reg::Virt(vreg) => self.function.class_info(vreg).map(|class| class.bits),
-                Reg::Phys(reg) => self.function.target().and_then(|table| table.reg(reg)).map(|reg| reg.bits),
+                Reg::Phys(reg) => self
+                    .function
+                    .target()
+                    .and_then(|table| table.reg(reg))
+                    .map(|reg| reg.bits),
                 Reg::None => None,
             };
             self.note(Feature::WideTuple, bits >= Some(WIDE_BITS));
@@ -128,22 +186,35 @@ impl Scan<'_> {
         } else {
             self.note(Feature::UndefRead, operand.is_undef() && !in_copy);
         }
-        self.note(Feature::Renamable, operand.flags.contains(RegFlags::RENAMABLE));
-        self.note(Feature::KillFlags, operand.flags.intersects(RegFlags::KILLED | RegFlags::DEAD));
+        self.note(
+            Feature::Renamable,
+            operand.flags.contains(RegFlags::RENAMABLE),
+        );
+        self.note(
+            Feature::KillFlags,
+            operand.flags.intersects(RegFlags::KILLED | RegFlags::DEAD),
+        );
     }
 
     fn edges(&mut self) {
         let cfg = Cfg::new(self.function);
-        self.note(Feature::Unreachable, cfg.order.len() < self.function.blocks.len());
+        self.note(
+            Feature::Unreachable,
+            cfg.order.len() < self.function.blocks.len(),
+        );
         let mut seen = FixedBitSet::with_capacity(self.function.blocks.len());
         for &id in &cfg.order {
             seen.insert(id.index());
             let block = &self.function.blocks[id];
             let goes_back = block.succs().any(|next| seen.contains(next.index()));
-            let on_threads = |inst: &Inst| matches!(inst.opcode, op::SI_IF | op::SI_ELSE | op::S_CBRANCH_EXECZ);
+            let on_threads =
+                |inst: &Inst| matches!(inst.opcode, op::SI_IF | op::SI_ELSE | op::S_CBRANCH_EXECZ);
             let is_uniform = !block.insts.iter().rev().take(2).any(on_threads);
             self.note(Feature::Loop, goes_back);
-            self.note(Feature::Branch, block.successors.len() > 1 && !goes_back && is_uniform);
+            self.note(
+                Feature::Branch,
+                block.successors.len() > 1 && !goes_back && is_uniform,
+            );
         }
     }
 }

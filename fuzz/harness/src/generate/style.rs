@@ -55,6 +55,13 @@ impl Style {
         }
         let mut kind_set = KindSet::default();
         kinds.iter().for_each(|&kind| kind_set.insert(kind));
-        Self { features, kinds, kind_set, pool_limit, reuse, keeps_jumps }
+        Self {
+            features,
+            kinds,
+            kind_set,
+            pool_limit,
+            reuse,
+            keeps_jumps,
+        }
     }
 }

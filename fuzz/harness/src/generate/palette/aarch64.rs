@@ -81,10 +81,22 @@ fn values(sketch: &mut Sketch) {
          %a:gpr32 = MOVi32imm #30000; ...; gpr64 = SUBREG_TO_REG 0, %a, %subreg.sub_32
          %a:fpr64 = ADDv2i32 fpr64, fpr64; fpr128 = SUBREG_TO_REG 0, %a, %subreg.dsub",
     );
-    let scalars = [("gpr32", "W", 4), ("gpr64", "X", 8), ("fpr32", "S", 4), ("fpr64", "D", 8), ("fpr128", "Q", 16)];
+    let scalars = [
+        ("gpr32", "W", 4),
+        ("gpr64", "X", 8),
+        ("fpr32", "S", 4),
+        ("fpr64", "D", 8),
+        ("fpr128", "Q", 16),
+    ];
     for (class, letter, bytes) in scalars {
-        sketch.add(Role::Load, format!("{class} = LDR{letter}ui %P, offset/{bytes} :: load {bytes}"));
-        sketch.add(Role::Store, format!("STR{letter}ui {class}, %P, offset/{bytes} :: store {bytes}"));
+        sketch.add(
+            Role::Load,
+            format!("{class} = LDR{letter}ui %P, offset/{bytes} :: load {bytes}"),
+        );
+        sketch.add(
+            Role::Store,
+            format!("STR{letter}ui {class}, %P, offset/{bytes} :: store {bytes}"),
+        );
     }
     let tuples = [
         ("dd", "Twov2s", 16),
@@ -95,10 +107,19 @@ fn values(sketch: &mut Sketch) {
         ("qqqq", "Fourv4s", 64),
     ];
     for (class, list, bytes) in tuples {
-        sketch.add(Role::Load, format!("{class} = LD1{list} %P :: load {bytes}"));
-        sketch.add(Role::Store, format!("ST1{list} {class}, %P :: store {bytes}"));
+        sketch.add(
+            Role::Load,
+            format!("{class} = LD1{list} %P :: load {bytes}"),
+        );
+        sketch.add(
+            Role::Store,
+            format!("ST1{list} {class}, %P :: store {bytes}"),
+        );
     }
-    sketch.add(Role::Redefine, "%a:gpr32 = MOVi32imm #30000; %a = ADDWrr %a, %a");
+    sketch.add(
+        Role::Redefine,
+        "%a:gpr32 = MOVi32imm #30000; %a = ADDWrr %a, %a",
+    );
 }
 
 fn control(sketch: &mut Sketch) {
@@ -113,5 +134,8 @@ fn control(sketch: &mut Sketch) {
     );
     // 1 encodes the mask of the two low bits.
     sketch.add(Role::LoopStart, "%I:gpr32common = ANDWri %X|gpr32!, 1");
-    sketch.add(Role::LoopEnd, "%I = ADDWri %I, 1, 0; %a:gpr32 = SUBSWri %I, 3..4, 0; Bcc 3, label");
+    sketch.add(
+        Role::LoopEnd,
+        "%I = ADDWri %I, 1, 0; %a:gpr32 = SUBSWri %I, 3..4, 0; Bcc 3, label",
+    );
 }

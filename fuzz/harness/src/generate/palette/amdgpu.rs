@@ -12,13 +12,26 @@ pub fn sketch(release: u32, form: Form) -> Sketch {
         Shape::tuple("sgpr_1024", "sub"),
     ];
     let mut vectors = vec![Shape::plain("vgpr_32")];
-    let tuples = ["vreg_64", "vreg_96", "vreg_128", "vreg_256", "vreg_512", "vreg_1024"];
+    let tuples = [
+        "vreg_64",
+        "vreg_96",
+        "vreg_128",
+        "vreg_256",
+        "vreg_512",
+        "vreg_1024",
+    ];
     vectors.extend(tuples.map(|class| Shape::tuple(class, "sub")));
     let mut sketch = Sketch {
         banks: vec![
             (Bank::of(96, 32), scalars),
             // A function without attributes gets a quarter of the vector registers.
-            (Bank { per_thread: true, ..Bank::of(64, 32) }, vectors),
+            (
+                Bank {
+                    per_thread: true,
+                    ..Bank::of(64, 32)
+                },
+                vectors,
+            ),
         ],
         avoided: "sgpr30 sgpr31 vcc m0",
         inputs: &[
@@ -80,10 +93,16 @@ fn values(sketch: &mut Sketch, release: u32) {
     );
     // The table's form reads `$mode`.
     if release >= 11 {
-        sketch.add(Role::Arithmetic, "vgpr_32 = V_MAC_F32_e32 vgpr_32, vgpr_32, vgpr_32");
+        sketch.add(
+            Role::Arithmetic,
+            "vgpr_32 = V_MAC_F32_e32 vgpr_32, vgpr_32, vgpr_32",
+        );
     }
     if release >= 13 {
-        sketch.add(Role::Arithmetic, "vreg_64 = V_MQSAD_PK_U16_U8_e64 vreg_64, vgpr_32, vreg_64, 0");
+        sketch.add(
+            Role::Arithmetic,
+            "vreg_64 = V_MQSAD_PK_U16_U8_e64 vreg_64, vgpr_32, vreg_64, 0",
+        );
     }
     sketch.add(
         Role::Transfer,
@@ -102,12 +121,19 @@ fn values(sketch: &mut Sketch, release: u32) {
                  vgpr_32 = V_CNDMASK_B32_e64 0, vgpr_32|#64, 0, vgpr_32, %c"
         ),
     );
-    sketch.add(Role::Redefine, "%a:sreg_32 = S_MOV_B32 #30000; %a = S_ADD_I32 %a, 1");
+    sketch.add(
+        Role::Redefine,
+        "%a:sreg_32 = S_MOV_B32 #30000; %a = S_ADD_I32 %a, 1",
+    );
 }
 
 /// Scalar loads read constant memory through `%P`; threads have their own at `%Q`.
 fn memory(sketch: &mut Sketch, release: u32) {
-    let (scalar_policy, policy) = if release < 13 { ("0, 0", "0, 0, 0") } else { ("0", "0") };
+    let (scalar_policy, policy) = if release < 13 {
+        ("0, 0", "0, 0, 0")
+    } else {
+        ("0", "0")
+    };
     let scalars = [
         ("sreg_32_xm0_xexec", "", 4),
         ("sreg_64_xexec", "X2", 8),
@@ -117,14 +143,25 @@ fn memory(sketch: &mut Sketch, release: u32) {
     ];
     for (class, width, bytes) in scalars {
         let load = format!("{class} = S_LOAD_DWORD{width}_IMM %P, offset, {scalar_policy}");
-        sketch.add(Role::Load, format!("{load} :: dereferenceable invariant load {bytes}, addrspace 4"));
+        sketch.add(
+            Role::Load,
+            format!("{load} :: dereferenceable invariant load {bytes}, addrspace 4"),
+        );
     }
-    let vectors = [("vgpr_32", "", 4), ("vreg_64", "X2", 8), ("vreg_96", "X3", 12), ("vreg_128", "X4", 16)];
+    let vectors = [
+        ("vgpr_32", "", 4),
+        ("vreg_64", "X2", 8),
+        ("vreg_96", "X3", 12),
+        ("vreg_128", "X4", 16),
+    ];
     for (class, width, bytes) in vectors {
         let load = format!("{class} = GLOBAL_LOAD_DWORD{width} %Q, offset, {policy}");
         let store = format!("GLOBAL_STORE_DWORD{width} %Q, {class}, offset, {policy}");
         sketch.add(Role::Load, format!("{load} :: load {bytes}, addrspace 1"));
-        sketch.add(Role::Store, format!("{store} :: store {bytes}, addrspace 1"));
+        sketch.add(
+            Role::Store,
+            format!("{store} :: store {bytes}, addrspace 1"),
+        );
     }
 }
 
@@ -150,7 +187,10 @@ fn uniform_control(sketch: &mut Sketch, release: u32) {
         ),
     );
     sketch.add(Role::LoopStart, "%I:sreg_32 = S_AND_B32 %X|sreg_32!, 3");
-    sketch.add(Role::LoopEnd, "%I = S_ADD_I32 %I, 1; S_CMP_LT_U32 %I, 3..4; S_CBRANCH_SCC1 label");
+    sketch.add(
+        Role::LoopEnd,
+        "%I = S_ADD_I32 %I, 1; S_CMP_LT_U32 %I, 3..4; S_CBRANCH_SCC1 label",
+    );
 }
 
 fn divergent_control(sketch: &mut Sketch, release: u32, form: Form) {
@@ -175,9 +215,15 @@ fn divergent_control(sketch: &mut Sketch, release: u32, form: Form) {
         let exec_fix = if release < 12 { ", 0" } else { "" };
         let repeat = "%M = SI_IF_BREAK %c, %M; SI_LOOP %M, label";
         sketch.add(Role::ThreadIf, "%M:sreg_64 = SI_IF %c, label");
-        sketch.add(Role::ThreadElse, format!("%M:sreg_64 = SI_ELSE %M, label{exec_fix}"));
+        sketch.add(
+            Role::ThreadElse,
+            format!("%M:sreg_64 = SI_ELSE %M, label{exec_fix}"),
+        );
         sketch.add(Role::ThreadEnd, "SI_END_CF %M");
-        sketch.add(Role::ThreadLoopEnd, format!("{count}; {repeat}\n {count}; {masked}; {repeat}"));
+        sketch.add(
+            Role::ThreadLoopEnd,
+            format!("{count}; {repeat}\n {count}; {masked}; {repeat}"),
+        );
         return;
     }
     // Until allocation, writes to `$exec` are terminators, so that no copy lands after them.

@@ -39,7 +39,10 @@ pub struct Bank {
 
 impl Bank {
     pub fn of(count: u32, bits: u32) -> Self {
-        Self { bits: count * bits, per_thread: false }
+        Self {
+            bits: count * bits,
+            per_thread: false,
+        }
     }
 }
 
@@ -56,16 +59,29 @@ pub struct Shape {
 
 impl Shape {
     pub fn plain(classes: &'static str) -> Self {
-        Self { classes, parts: "", low_parts: "", is_tuple: false }
+        Self {
+            classes,
+            parts: "",
+            low_parts: "",
+            is_tuple: false,
+        }
     }
 
     /// A register that consists of its parts.
     pub fn tuple(classes: &'static str, parts: &'static str) -> Self {
-        Self { parts, is_tuple: true, ..Self::plain(classes) }
+        Self {
+            parts,
+            is_tuple: true,
+            ..Self::plain(classes)
+        }
     }
 
     pub fn nested(classes: &'static str, parts: &'static str, low_parts: &'static str) -> Self {
-        Self { parts, low_parts, ..Self::plain(classes) }
+        Self {
+            parts,
+            low_parts,
+            ..Self::plain(classes)
+        }
     }
 }
 
@@ -138,13 +154,22 @@ pub fn resolve(
             for name in shape.classes.split(' ') {
                 let class = known(target.class_named(name), name);
                 if rows.iter().all(|row| row.class != class) {
-                    rows.push(Row { name, class, info: &target.classes()[class], bank, shape });
+                    rows.push(Row {
+                        name,
+                        class,
+                        info: &target.classes()[class],
+                        bank,
+                        shape,
+                    });
                 }
             }
         }
     }
     let reserved = Reserved::new(blank);
-    let avoided = sketch.avoided.split_whitespace().map(|name| known(target.reg_named(name), name));
+    let avoided = sketch
+        .avoided
+        .split_whitespace()
+        .map(|name| known(target.reg_named(name), name));
     let avoided: Vec<_> = avoided.collect();
     let is_usable = |&reg: &PhysReg| {
         !reserved.contains(reg)
@@ -155,7 +180,12 @@ pub fn resolve(
         let whole = known(part(&rows, row.class, None, row.info.lanes), row.name);
         let parts = parts(&rows, row, target);
         let view = |wanted| {
-            [&whole].into_iter().chain(&parts).filter(|p| p.fits.contains(wanted)).copied().collect()
+            [&whole]
+                .into_iter()
+                .chain(&parts)
+                .filter(|p| p.fits.contains(wanted))
+                .copied()
+                .collect()
         };
         let siblings = row.shape.classes.split(' ');
         let siblings = siblings.filter_map(|name| rows.iter().position(|row| row.name == name));
@@ -171,7 +201,9 @@ pub fn resolve(
             bits: row.info.bits,
             is_tuple: row.shape.is_tuple,
             views: (0..rows.len()).map(view).collect(),
-            narrower: siblings.filter(|&k| k == id || row.info.includes(rows[k].class)).collect(),
+            narrower: siblings
+                .filter(|&k| k == id || row.info.includes(rows[k].class))
+                .collect(),
             regs: usable.take(WINDOW).collect(),
             lasting_regs,
             whole,
@@ -184,12 +216,23 @@ pub fn resolve(
 fn parts(rows: &[Row<'_>], row: &Row<'_>, target: &Target) -> Vec<Part> {
     let usable = |&(index, class): &(SubRegIdx, Option<ClassId>)| {
         let info = &target.sub_regs()[index];
-        let clears_rest = row.shape.low_parts.split_whitespace().any(|name| info.name == name);
-        let listed = row.shape.parts.split_whitespace().any(|prefix| info.name.starts_with(prefix));
+        let clears_rest = row
+            .shape
+            .low_parts
+            .split_whitespace()
+            .any(|name| info.name == name);
+        let listed = row
+            .shape
+            .parts
+            .split_whitespace()
+            .any(|prefix| info.name.starts_with(prefix));
         // An index through another, or to a high half, is not one that programs use.
         let is_plain = !info.name.contains("_then_") && !info.name.ends_with("_hi");
         let part = part(rows, class?, Some(index), info.lanes)?;
-        (clears_rest || listed && is_plain).then_some(Part { clears_rest, ..part })
+        (clears_rest || listed && is_plain).then_some(Part {
+            clears_rest,
+            ..part
+        })
     };
     row.info.parts.iter().filter_map(usable).collect()
 }
@@ -197,6 +240,14 @@ fn parts(rows: &[Row<'_>], row: &Row<'_>, target: &Target) -> Vec<Part> {
 fn part(rows: &[Row<'_>], class: ClassId, sub: Option<SubRegIdx>, lanes: LaneMask) -> Option<Part> {
     let general = rows.iter().position(|row| row.info.includes(class))?;
     let mut fits = KindSet::default();
-    (0..rows.len()).filter(|&id| rows[id].info.includes(class)).for_each(|id| fits.insert(id));
-    Some(Part { sub, lanes, general, fits, clears_rest: false })
+    (0..rows.len())
+        .filter(|&id| rows[id].info.includes(class))
+        .for_each(|id| fits.insert(id));
+    Some(Part {
+        sub,
+        lanes,
+        general,
+        fits,
+        clears_rest: false,
+    })
 }

@@ -94,8 +94,13 @@ struct Sketch {
 impl Sketch {
     /// Adds one recipe for each line of `text`.
     fn add(&mut self, role: Role, text: impl AsRef<str>) {
-        let lines = text.as_ref().lines().map(str::trim).filter(|line| !line.is_empty());
-        self.recipes.extend(lines.map(|line| (role, line.to_owned())));
+        let lines = text
+            .as_ref()
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        self.recipes
+            .extend(lines.map(|line| (role, line.to_owned())));
     }
 }
 
@@ -146,11 +151,16 @@ impl Palette {
         let mut blank = Function::new("", Some(target));
         if !sketch.function_info.is_empty() {
             let entries = sketch.function_info.iter();
-            let info = entries.map(|&(key, reg)| (key.to_owned(), Yaml::quoted(reg))).collect();
-            blank.properties_mut().set("machineFunctionInfo", Yaml::Map(Mapping(info)));
+            let info = entries
+                .map(|&(key, reg)| (key.to_owned(), Yaml::quoted(reg)))
+                .collect();
+            blank
+                .properties_mut()
+                .set("machineFunctionInfo", Yaml::Map(Mapping(info)));
         }
-        let call_mask =
-            sketch.call_mask.map(|name| RegMask::Named(known(target.mask_named(name), name)));
+        let call_mask = sketch
+            .call_mask
+            .map(|name| RegMask::Named(known(target.mask_named(name), name)));
         let kinds = kinds::resolve(&sketch, &blank, target, call_mask.as_ref());
         let argument = |class, reg| Argument {
             kind: kinds::named(&kinds, class),
@@ -159,8 +169,16 @@ impl Palette {
         let mut palette = Self {
             target,
             banks: sketch.banks.iter().map(|(bank, _)| *bank).collect(),
-            inputs: sketch.inputs.iter().map(|&(slot, c, reg)| (slot, argument(c, reg))).collect(),
-            arguments: sketch.arguments.iter().map(|&(class, reg)| argument(class, reg)).collect(),
+            inputs: sketch
+                .inputs
+                .iter()
+                .map(|&(slot, c, reg)| (slot, argument(c, reg)))
+                .collect(),
+            arguments: sketch
+                .arguments
+                .iter()
+                .map(|&(class, reg)| argument(class, reg))
+                .collect(),
             kinds,
             call_mask,
             has_inline_asm: sketch.has_inline_asm,
@@ -184,7 +202,10 @@ impl Palette {
 
     /// Whether some constant fits an operand that `part` may stand for.
     pub fn can_fill(&self, part: &Part) -> bool {
-        let mut outputs = self.recipes(Role::Constant).iter().filter_map(|recipe| recipe.output);
+        let mut outputs = self
+            .recipes(Role::Constant)
+            .iter()
+            .filter_map(|recipe| recipe.output);
         outputs.any(|output| part.fits.contains(output))
     }
 

@@ -71,14 +71,21 @@ impl Recipe {
     }
 
     fn parse_step(&mut self, text: &str, palette: &Palette, release: u32) -> Step {
-        let (text, memory) = text.split_once(" :: ").map_or((text, None), |(text, memory)| (text, Some(memory)));
+        let (text, memory) = text
+            .split_once(" :: ")
+            .map_or((text, None), |(text, memory)| (text, Some(memory)));
         let (defs, text) = text.split_once(" = ").unwrap_or(("", text));
         let (opcodes, uses) = text.split_once(' ').unwrap_or((text, ""));
         let opcodes = opcodes.split('|').filter(|&name| name != "...");
         let alternatives = |text: &str| text.split('|').map(|one| token(one, palette)).collect();
         Step {
-            opcodes: opcodes.map(|name| known(palette.target.opcode_named(name), name)).collect(),
-            defs: defs.split_terminator(", ").map(|def| token(def, palette)).collect(),
+            opcodes: opcodes
+                .map(|name| known(palette.target.opcode_named(name), name))
+                .collect(),
+            defs: defs
+                .split_terminator(", ")
+                .map(|def| token(def, palette))
+                .collect(),
             uses: uses.split_terminator(", ").map(alternatives).collect(),
             notes: memory.map(|memory| self.parse_memory(memory, release)),
         }
@@ -88,10 +95,17 @@ impl Recipe {
         let (access, space) = text.split_at(text.find(',').unwrap_or(text.len()));
         let (verb, bytes) = known(access.rsplit_once(' '), text);
         self.bytes = known(bytes.parse().ok(), text);
-        let size = if release < 13 { bytes.to_owned() } else { format!("(s{})", self.bytes * 8) };
+        let size = if release < 13 {
+            bytes.to_owned()
+        } else {
+            format!("(s{})", self.bytes * 8)
+        };
         let alignment = if self.bytes > 4 { ", align 4" } else { "" };
         let memory = format!("({verb} {size}{alignment}{space})");
-        Arc::new(Annotations { memory, ..Annotations::default() })
+        Arc::new(Annotations {
+            memory,
+            ..Annotations::default()
+        })
     }
 
     /// Records what decides whether the recipe may be used.
@@ -109,7 +123,10 @@ impl Recipe {
             self.gathers |=
                 !palette.bank(kind).per_thread && reads().any(|read| palette.bank(read).per_thread);
         }
-        let descriptions = step.opcodes.iter().filter_map(|&opcode| palette.target.opcode(opcode));
+        let descriptions = step
+            .opcodes
+            .iter()
+            .filter_map(|&opcode| palette.target.opcode(opcode));
         for operand in descriptions.flat_map(|info| &info.operands) {
             if operand.early_clobber {
                 self.needs.insert(Feature::EarlyClobber);
@@ -135,22 +152,35 @@ fn token(text: &str, palette: &Palette) -> Token {
             "" => RegFlags::empty(),
             "def" => RegFlags::DEF,
             "implicit" => RegFlags::IMPLICIT,
-            other => known((other == "implicit-def").then_some(RegFlags::IMPLICIT | RegFlags::DEF), text),
+            other => known(
+                (other == "implicit-def").then_some(RegFlags::IMPLICIT | RegFlags::DEF),
+                text,
+            ),
         };
         fixed_reg(name, flags)
     } else if let Some(name) = text.strip_prefix("%subreg.") {
         Token::Fixed(known(palette.target.sub_reg_named(name), name).into())
     } else if let Some(slot) = text.strip_prefix('%') {
-        let kind = slot.split_once(':').map(|(_, class)| kinds::named(&palette.kinds, class));
-        Token::Slot { name: slot.as_bytes()[0], kind }
+        let kind = slot
+            .split_once(':')
+            .map(|(_, class)| kinds::named(&palette.kinds, class));
+        Token::Slot {
+            name: slot.as_bytes()[0],
+            kind,
+        }
     } else if let Some(kind) = kinds::find(&palette.kinds, text.trim_end_matches('!')) {
-        Token::Variable { kind, needs_value: text.ends_with('!') }
+        Token::Variable {
+            kind,
+            needs_value: text.ends_with('!'),
+        }
     } else if let Some((low, high)) = text.split_once("..") {
         Token::Range(number(low), number(high))
     } else if let Some(limit) = text.strip_prefix('#') {
         Token::Distinct(number(limit))
     } else if let Some(unit) = text.strip_prefix("offset") {
-        Token::Offset { unit: unit.strip_prefix('/').map_or(1, number) }
+        Token::Offset {
+            unit: unit.strip_prefix('/').map_or(1, number),
+        }
     } else {
         match text {
             "@" => Token::Predicate,

@@ -39,11 +39,20 @@ fn scalars(sketch: &mut Sketch) {
          fpr64 = FSGNJX_D fpr64, fpr64",
     );
     sketch.add(Role::Transfer, "fpr64 = FMV_D_X gpr\n gpr = FMV_X_D fpr64");
-    sketch.add(Role::Load, "gpr = LD %P, offset :: load 8\n fpr64 = FLD %P, offset :: load 8");
-    sketch.add(Role::Store, "SD gpr, %P, offset :: store 8\n FSD fpr64, %P, offset :: store 8");
+    sketch.add(
+        Role::Load,
+        "gpr = LD %P, offset :: load 8\n fpr64 = FLD %P, offset :: load 8",
+    );
+    sketch.add(
+        Role::Store,
+        "SD gpr, %P, offset :: store 8\n FSD fpr64, %P, offset :: store 8",
+    );
     sketch.add(Role::Redefine, "%a:gpr = ADDI $x0, #2048; %a = ADDI %a, 1");
     sketch.add(Role::Observe, "FENCE 3, 3");
-    sketch.add(Role::Call, "PseudoCALL target-flags(riscv-call) &callee, mask");
+    sketch.add(
+        Role::Call,
+        "PseudoCALL target-flags(riscv-call) &callee, mask",
+    );
     sketch.add(Role::Return, "PseudoRET");
     sketch.add(Role::Jump, "PseudoBR label");
     sketch.add(
@@ -52,13 +61,26 @@ fn scalars(sketch: &mut Sketch) {
          BLT|BGE|BLTU|BGEU %X|gpr!, gpr!, label",
     );
     sketch.add(Role::LoopStart, "%I:gpr = ANDI %X|gpr!, 3");
-    sketch.add(Role::LoopEnd, "%I = ADDI %I, 1; %a:gpr = SLTIU %I, 3..4; BNE %a, $x0, label");
+    sketch.add(
+        Role::LoopEnd,
+        "%I = ADDI %I, 1; %a:gpr = SLTIU %I, 3..4; BNE %a, $x0, label",
+    );
 }
 
 /// Whole-register loads and stores, which do not depend on `$vtype`.
 fn vectors(sketch: &mut Sketch) {
     let mut shapes = vec![Shape::plain("vr vr vrnov0")];
-    let tuples = ["vrm2 vrm2nov0", "vrm4", "vrm8", "vrn2m1", "vrn3m1", "vrn4m1", "vrn2m2", "vrn3m2", "vrn2m4"];
+    let tuples = [
+        "vrm2 vrm2nov0",
+        "vrm4",
+        "vrm8",
+        "vrn2m1",
+        "vrn3m1",
+        "vrn4m1",
+        "vrn2m2",
+        "vrn3m2",
+        "vrn2m4",
+    ];
     shapes.extend(tuples.map(|classes| Shape::tuple(classes, "sub_vrm")));
     sketch.banks.push((Bank::of(32, 64), shapes));
     for (class, count) in [("vr", 1), ("vrm2", 2), ("vrm4", 4), ("vrm8", 8)] {
@@ -74,7 +96,9 @@ fn vector_pseudos(sketch: &mut Sketch) {
     for (class, group) in [("vr", "M1"), ("vrm2", "M2"), ("vrm4", "M4")] {
         sketch.add(
             Role::Constant,
-            format!("%a:gpr = ADDI $x0, #2048; {class} = PseudoVMV_V_X_{group} undef, %a, -1, 5, 0"),
+            format!(
+                "%a:gpr = ADDI $x0, #2048; {class} = PseudoVMV_V_X_{group} undef, %a, -1, 5, 0"
+            ),
         );
         sketch.add(
             Role::Arithmetic,
@@ -89,8 +113,18 @@ fn vector_pseudos(sketch: &mut Sketch) {
         "vrm2 = PseudoVWADD_VV_M1 undef|vrm2, vr, vr, -1, 5, 0
          vrm4 = PseudoVWADD_VV_M2 undef|vrm4, vrm2, vrm2, -1, 5, 0",
     );
-    for (class, fields, group) in [("vrn2m1", 2, "M1"), ("vrn3m1", 3, "M1"), ("vrn2m2", 2, "M2")] {
-        sketch.add(Role::Load, format!("{class} = PseudoVLSEG{fields}E32_V_{group} undef, %P, -1, 5, 2"));
-        sketch.add(Role::Store, format!("PseudoVSSEG{fields}E32_V_{group} {class}, %P, -1, 5"));
+    for (class, fields, group) in [
+        ("vrn2m1", 2, "M1"),
+        ("vrn3m1", 3, "M1"),
+        ("vrn2m2", 2, "M2"),
+    ] {
+        sketch.add(
+            Role::Load,
+            format!("{class} = PseudoVLSEG{fields}E32_V_{group} undef, %P, -1, 5, 2"),
+        );
+        sketch.add(
+            Role::Store,
+            format!("PseudoVSSEG{fields}E32_V_{group} {class}, %P, -1, 5"),
+        );
     }
 }

@@ -83,7 +83,10 @@ fn values(sketch: &mut Sketch) {
          rgpr = t2STREX rgpr, %P, 0, @",
     );
     sketch.add(Role::Transfer, TRANSFERS);
-    sketch.add(Role::Transfer, "rgpr = VGETLNi32 dpr, 0..1, @\n spr = COPY rgpr\n rgpr = COPY spr");
+    sketch.add(
+        Role::Transfer,
+        "rgpr = VGETLNi32 dpr, 0..1, @\n spr = COPY rgpr\n rgpr = COPY spr",
+    );
     sketch.add(
         Role::Select,
         "t2CMPrr rgpr!|%X, rgpr!, @; ...; rgpr = t2MOVCCr rgpr, rgpr, 0..13, $cpsr
@@ -103,10 +106,21 @@ fn values(sketch: &mut Sketch) {
          VST1q64 %P, 0, qpr, @ :: store 16
          VSTMQIA qpr, %P, @ :: store 16",
     );
-    for text in [CONSTANTS, INTEGER, INTEGER, FLOAT_MOVES, TRANSFERS, LOADS, STORES] {
+    for text in [
+        CONSTANTS,
+        INTEGER,
+        INTEGER,
+        FLOAT_MOVES,
+        TRANSFERS,
+        LOADS,
+        STORES,
+    ] {
         sketch.add(Role::Predicable, text);
     }
-    sketch.add(Role::Redefine, "%a:rgpr = t2MOVi #256, @, $noreg; %a = t2ADDri %a, 1, @, $noreg");
+    sketch.add(
+        Role::Redefine,
+        "%a:rgpr = t2MOVi #256, @, $noreg; %a = t2ADDri %a, 1, @, $noreg",
+    );
 }
 
 fn control(sketch: &mut Sketch) {
@@ -114,7 +128,10 @@ fn control(sketch: &mut Sketch) {
     sketch.add(Role::Call, "tBL @, &callee, mask");
     sketch.add(Role::Return, "tBX_RET @");
     sketch.add(Role::Jump, "t2B label, @");
-    sketch.add(Role::Compare, "t2CMPrr %X|rgpr!, rgpr!, @\n t2CMPri %X|rgpr!, #256, @");
+    sketch.add(
+        Role::Compare,
+        "t2CMPrr %X|rgpr!, rgpr!, @\n t2CMPri %X|rgpr!, #256, @",
+    );
     sketch.add(
         Role::Branch,
         "%a:rgpr = t2ANDri %X, 1|2|4|8|16|32, @, $noreg; t2CMPri %a, 0, @; t2Bcc label, 0..1, $cpsr

@@ -8,13 +8,25 @@ pub fn sketch(release: u32) -> Sketch {
     let integers = vec![
         Shape::plain("gr8"),
         Shape::nested("gr16", "sub_8bit", ""),
-        Shape::nested("gr32 gr32 gr32 gr32_nosp gr32_abcd", "sub_8bit sub_16bit", ""),
+        Shape::nested(
+            "gr32 gr32 gr32 gr32_nosp gr32_abcd",
+            "sub_8bit sub_16bit",
+            "",
+        ),
         Shape::nested("gr64 gr64 gr64_nosp", "sub_8bit sub_16bit", "sub_32bit"),
     ];
     let mut sketch = Sketch {
-        banks: vec![(Bank::of(15, 64), integers), (Bank::of(16, 128), vec![Shape::plain("vr128")])],
+        banks: vec![
+            (Bank::of(15, 64), integers),
+            (Bank::of(16, 128), vec![Shape::plain("vr128")]),
+        ],
         inputs: &[(b'P', "gr64", "rdi"), (b'X', "gr32", "esi")],
-        arguments: &[("gr64", "rdx"), ("gr32", "ecx"), ("gr64", "r8"), ("vr128", "xmm0")],
+        arguments: &[
+            ("gr64", "rdx"),
+            ("gr32", "ecx"),
+            ("gr64", "r8"),
+            ("vr128", "xmm0"),
+        ],
         call_mask: Some("csr_64"),
         has_inline_asm: true,
         ..Sketch::default()
@@ -28,7 +40,10 @@ fn values(sketch: &mut Sketch) {
     for (bits, limit) in [(8, 128), (16, 30000), (32, 30000), (64, 30000)] {
         let (class, bytes) = (format!("gr{bits}"), bits / 8);
         let immediate = if bits == 64 { "ri32" } else { "ri" };
-        sketch.add(Role::Constant, format!("{class} = MOV{bits}{immediate} #{limit}"));
+        sketch.add(
+            Role::Constant,
+            format!("{class} = MOV{bits}{immediate} #{limit}"),
+        );
         sketch.add(
             Role::Arithmetic,
             format!(
@@ -37,10 +52,19 @@ fn values(sketch: &mut Sketch) {
                  {class} = NOT{bits}r|NEG{bits}r {class}"
             ),
         );
-        sketch.add(Role::Load, format!("{class} = MOV{bits}rm {ADDRESS} :: load {bytes}"));
-        sketch.add(Role::Store, format!("MOV{bits}mr {ADDRESS}, {class} :: store {bytes}"));
+        sketch.add(
+            Role::Load,
+            format!("{class} = MOV{bits}rm {ADDRESS} :: load {bytes}"),
+        );
+        sketch.add(
+            Role::Store,
+            format!("MOV{bits}mr {ADDRESS}, {class} :: store {bytes}"),
+        );
     }
-    sketch.add(Role::Constant, "%a:gr32 = MOV32ri #30000; vr128 = MOVDI2PDIrr %a");
+    sketch.add(
+        Role::Constant,
+        "%a:gr32 = MOV32ri #30000; vr128 = MOVDI2PDIrr %a",
+    );
     sketch.add(
         Role::Arithmetic,
         "gr32 = MOVZX32rr8|MOVSX32rr8 gr8
@@ -51,7 +75,10 @@ fn values(sketch: &mut Sketch) {
          vr128 = PADDDrr|PSUBDrr|PXORrr vr128, vr128
          vr128 = PSHUFDri vr128, #128",
     );
-    sketch.add(Role::Transfer, "vr128 = MOVDI2PDIrr gr32\n gr32 = MOVPDI2DIrr vr128");
+    sketch.add(
+        Role::Transfer,
+        "vr128 = MOVDI2PDIrr gr32\n gr32 = MOVPDI2DIrr vr128",
+    );
     sketch.add(
         Role::Select,
         "CMP32rr %X|gr32!, gr32!; ...; gr32 = CMOV32rr gr32, gr32, 2..7
@@ -65,7 +92,10 @@ fn values(sketch: &mut Sketch) {
          %a:gr32 = MOV32ri #30000; ...; gr64 = SUBREG_TO_REG 0, %a, %subreg.sub_32bit",
     );
     sketch.add(Role::Load, format!("vr128 = MOVUPSrm {ADDRESS} :: load 16"));
-    sketch.add(Role::Store, format!("MOVUPSmr {ADDRESS}, vr128 :: store 16"));
+    sketch.add(
+        Role::Store,
+        format!("MOVUPSmr {ADDRESS}, vr128 :: store 16"),
+    );
     sketch.add(Role::Redefine, "%a:gr32 = MOV32ri #30000; %a = NOT32r %a");
 }
 
@@ -73,7 +103,14 @@ fn control(sketch: &mut Sketch, release: u32) {
     sketch.add(Role::Observe, "LFENCE");
     sketch.add(Role::Call, "CALL64pcrel32 &callee, mask");
     // The table lacks the name that `RET64` had before release 14.
-    sketch.add(Role::Return, if release < 14 { "RET 0" } else { "RET 0\n RET64" });
+    sketch.add(
+        Role::Return,
+        if release < 14 {
+            "RET 0"
+        } else {
+            "RET 0\n RET64"
+        },
+    );
     sketch.add(Role::Jump, "JMP_1 label");
     sketch.add(
         Role::Branch,
@@ -81,5 +118,8 @@ fn control(sketch: &mut Sketch, release: u32) {
          CMP32rr %X|gr32!, gr32!; ...; JCC_1 label, 2..7",
     );
     sketch.add(Role::LoopStart, "%I:gr32 = AND32ri %X|gr32!, 3");
-    sketch.add(Role::LoopEnd, "%I = ADD32ri %I, 1; CMP32ri %I, 3..4; JCC_1 label, 2");
+    sketch.add(
+        Role::LoopEnd,
+        "%I = ADD32ri %I, 1; CMP32ri %I, 3..4; JCC_1 label, 2",
+    );
 }
