@@ -1,13 +1,12 @@
 //! Statements made of recipes: arithmetic, memory, bundles and predication.
 
-use mirfuzz_ir::{Inst, Operand, PhysReg, RegFlags, RegOperand, inst, op};
+use mirfuzz_ir::{Inst, Operand, PhysReg, RegOperand, inst, op};
 use smallvec::SmallVec;
 
 use super::Feature;
 use super::builder::Builder;
 use super::emit::Slots;
 use super::palette::{Recipe, Role, Token};
-use super::pool::Content;
 
 impl Builder<'_, '_> {
     pub fn constant(&mut self) -> Option<()> {
@@ -26,37 +25,11 @@ impl Builder<'_, '_> {
 
     pub fn early_clobber(&mut self) -> Option<()> {
         if self.palette.has_inline_asm && self.dice.chance(60) {
-            return self.inline_asm();
+            return self.early_clobber_asm();
         }
         self.plain(Role::Arithmetic, |recipe| {
             recipe.needs.contains(Feature::EarlyClobber)
         })
-    }
-
-    /// `asm volatile("" : "=&r"(output) : "r"(input))`.
-    fn inline_asm(&mut self) -> Option<()> {
-        const HAS_SIDE_EFFECTS: i64 = 1;
-        // The kind of operand, and above it how many registers follow.
-        const ONE_INPUT: i64 = 1 | 1 << 3;
-        const ONE_EARLY_CLOBBER: i64 = 3 | 1 << 3;
-        let (input, output) = (self.any_kind(), self.any_kind());
-        let (input, _) = self.loose_operand(input)?;
-        self.busy.push(input.reg);
-        let output = self.destination(output, Content::DOUBTFUL, true)?;
-        let output = self
-            .write(output, Content::DOUBTFUL)
-            .with(RegFlags::EARLY_CLOBBER);
-        let text = Operand::Text("&\"\"".into());
-        self.push(inst!(
-            op::INLINEASM,
-            text,
-            HAS_SIDE_EFFECTS,
-            ONE_EARLY_CLOBBER,
-            output,
-            ONE_INPUT,
-            input
-        ));
-        Some(())
     }
 
     pub fn transfer(&mut self) -> Option<()> {

@@ -4,6 +4,7 @@ use mirfuzz_ir::{Operand, Reg, RegFlags, RegOperand, inst, op};
 use smallvec::SmallVec;
 
 use super::Feature;
+use super::asm::inline_asm;
 use super::builder::Builder;
 use super::emit::Slots;
 use super::palette::{KindId, Role};
@@ -20,7 +21,15 @@ const MAX_HELD: u32 = 32;
 type Operands = SmallVec<[RegOperand; MAX_OPERANDS]>;
 
 impl Builder<'_, '_> {
-    fn emit_reading(&mut self, role: Role, operands: Operands) {
+    fn emit_reading(&mut self, role: Role, mut operands: Operands) {
+        // The rewriter may drop an implicit read of a part in favour of one of the whole register.
+        let is_virtual = operands.iter().any(|operand| operand.reg.virt().is_some());
+        if is_virtual && self.palette.has_inline_asm {
+            self.push(inline_asm(std::mem::take(&mut operands)));
+            if role == Role::Observe {
+                return;
+            }
+        }
         self.control(role, &mut Slots::default());
         if let Some(inst) = self.insts().last_mut() {
             inst.operands.extend(

@@ -85,7 +85,7 @@ struct Sketch {
     /// Further arguments, also of calls: class and register. None overlaps another.
     arguments: &'static [(&'static str, &'static str)],
     call_mask: Option<&'static str>,
-    /// Early clobbers also come from inline assembly, on registers of any class.
+    /// Inline assembly observes virtual registers, and gives early clobbers of any class.
     has_inline_asm: bool,
     function_info: &'static [(&'static str, &'static str)],
     recipes: Vec<(Role, String)>,
