@@ -8,7 +8,7 @@ use mirfuzz_ir::{Arch, BlockId, Function, Inst, PhysReg, RegFlags, RegOperand, T
 
 use crate::context::Context;
 use crate::edits::{blank_debug_uses, erase};
-use crate::effects::{exec_mask, overwrites, writes};
+use crate::effects::{condition, describes_liveness, exec_mask, writes};
 use crate::units::{LiveUnits, physical};
 use crate::{Counter, Error, Fault};
 
@@ -301,7 +301,8 @@ impl Propagation<'_> {
                         && !copy.is_read
                         && insts.len() == 1
                         && target.covers(reg, copy.destination)
-                        && overwrites(function, inst, def)
+                        && !describes_liveness(target, inst, def)
+                        && condition(function, inst).is_none()
                     {
                         unread.push(*copy);
                     }

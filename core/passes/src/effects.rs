@@ -88,23 +88,15 @@ pub(crate) fn condition(function: &Function, inst: &Inst) -> Option<i64> {
         .filter(|&condition| condition != ALWAYS)
 }
 
-/// Whether the def leaves nothing of the old value. An implicit def on a KILL, on a COPY or around
-/// an explicit def only describes liveness, and a predicated def may not happen.
-pub(crate) fn overwrites(function: &Function, inst: &Inst, def: &RegOperand) -> bool {
-    let describes_liveness = || {
-        let overlaps =
-            |other: &RegOperand| match (function.target(), def.reg.phys(), other.reg.phys()) {
-                (Some(target), Some(a), Some(b)) => target.overlap(a, b),
-                _ => false,
-            };
-        inst.opcode == op::COPY
-            || inst
-                .defs()
-                .any(|other| !other.is_implicit() && overlaps(other))
+/// Whether the def moves no data: it is on a KILL, or is implicit on a COPY or around an explicit def.
+#[inline]
+pub(crate) fn describes_liveness(target: &Target, inst: &Inst, def: &RegOperand) -> bool {
+    let surrounds = |other: &RegOperand| {
+        let regs = def.reg.phys().zip(other.reg.phys());
+        !other.is_implicit() && regs.is_some_and(|(outer, inner)| target.overlap(outer, inner))
     };
-    inst.opcode != op::KILL
-        && !(def.is_implicit() && describes_liveness())
-        && condition(function, inst).is_none()
+    inst.opcode == op::KILL
+        || (def.is_implicit() && (inst.opcode == op::COPY || inst.defs().any(surrounds)))
 }
 
 /// Whether the instruction has a def that overlaps `reg`.

@@ -44,7 +44,8 @@ pub static PASSES: &[Pass] = &[
         crate::two_address::run,
     ),
     // These four keep live intervals.
-    Pass::allocating("register-coalescer", crate::coalescer::run).formerly("simple-register-coalescing"),
+    Pass::allocating("register-coalescer", crate::coalescer::run)
+        .formerly("simple-register-coalescing"),
     Pass::allocating("rename-independent-subregs", crate::rename_subregs::run),
     Pass::allocating("greedy", crate::greedy::run),
     Pass::allocating("virtregrewriter", crate::rewriter::run),

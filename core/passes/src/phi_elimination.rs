@@ -7,6 +7,7 @@ use mirfuzz_ir::{BlockId, Function, IndexVec, Inst, RegFlags, RegOperand, VReg, 
 use crate::context::Context;
 use crate::edits::as_source;
 use crate::effects::{is_label, is_vector, malformed};
+use crate::pseudos::without_terminator_flag;
 use crate::{Counter, Error, Fault};
 
 /// A copy that a predecessor owes to a PHI.
@@ -135,5 +136,5 @@ fn pay(function: &mut Function, block: BlockId, copies: &[Incoming]) -> Result<(
 }
 
 fn is_mask_terminator(inst: &Inst) -> bool {
-    crate::pseudos::without_terminator_flag(inst.opcode).is_some()
+    without_terminator_flag(inst.opcode).is_some()
 }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::context::Context;
 use crate::edits::{as_source, mark_undef};
 use crate::effects::malformed;
+use crate::values::Value;
 use crate::{Counter, Error, Fault, bundle};
 
 struct Lowering<'a> {
@@ -58,7 +59,10 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
 }
 
 fn has_indexes(inst: &Inst) -> bool {
-    matches!(inst.opcode, op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
+    matches!(
+        inst.opcode,
+        op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG
+    )
 }
 
 fn needs_lowering(function: &Function, inst: &Inst) -> bool {
@@ -82,8 +86,15 @@ type Piece = (RegOperand, Option<SubRegIdx>);
 
 impl Lowering<'_> {
     fn lower(&mut self, inst: Inst) -> Result<(), Error> {
-        if has_indexes(&inst) && inst.operands.iter().any(|operand| operand.as_imm().is_some()) {
-            return Err(Error::unsupported("a sub-register index is a number, whose meaning depends on the release"));
+        if has_indexes(&inst)
+            && inst
+                .operands
+                .iter()
+                .any(|operand| operand.as_imm().is_some())
+        {
+            return Err(Error::unsupported(
+                "a sub-register index is a number, whose meaning depends on the release",
+            ));
         }
         let lowered = match inst.opcode {
             op::REG_SEQUENCE | op::INSERT_SUBREG => self.lower_sequence(&inst),
@@ -172,11 +183,14 @@ impl Lowering<'_> {
 
     fn close_ties(&mut self, mut inst: Inst) -> Result<(), Error> {
         let mut results = SmallVec::<[Inst; 1]>::new();
+        let mut closed = 0;
         while let Some((def_index, use_index)) = open_tie(self.function, &inst) {
-            self.cx.burn(inst.operands.len())?;
-            if self
-                .close_tie(&mut inst, def_index, use_index, &mut results)
-                .is_none()
+            closed += 1;
+            // Two uses that are tied to one def would open each other's tie for ever.
+            if closed > inst.operands.len()
+                || self
+                    .close_tie(&mut inst, def_index, use_index, &mut results)
+                    .is_none()
             {
                 return Err(malformed(self.function, &inst));
             }
@@ -204,7 +218,7 @@ impl Lowering<'_> {
             others.any(|(_, other)| other.as_reg().is_some_and(|other| other.reg == def.reg));
         if !source.is_undef() && (is_shared || source.reg == def.reg) {
             // The copy would overwrite something that the instruction needs.
-            let class = crate::values::Value {
+            let class = Value {
                 vreg: def.reg.virt()?,
                 sub: def.sub,
             }

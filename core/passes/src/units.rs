@@ -3,7 +3,7 @@
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{Block, BlockId, Function, Inst, PhysReg, RegMask, RegOperand, Target, op};
 
-use crate::effects::overwrites;
+use crate::effects::{condition, describes_liveness};
 
 pub(crate) struct LiveUnits {
     target: &'static Target,
@@ -72,18 +72,18 @@ impl LiveUnits {
         }
     }
 
-    /// Walking backwards: what the instruction overwrites is not needed before it.
+    /// Walking backwards: what the instruction overwrites is not needed before it. A predicated
+    /// def may not happen.
     pub fn remove_overwritten(&mut self, function: &Function, inst: &Inst) {
-        for def in inst.defs() {
-            if let Some(reg) = def.reg.phys()
-                && overwrites(function, inst, def)
-            {
-                self.remove(reg);
-            }
+        if condition(function, inst).is_some() {
+            return;
         }
-        if crate::effects::condition(function, inst).is_none() {
-            inst.reg_masks().for_each(|mask| self.clobber(mask));
-        }
+        let target = self.target;
+        physical(inst, |def| {
+            def.is_def() && !describes_liveness(target, inst, def)
+        })
+        .for_each(|reg| self.remove(reg));
+        inst.reg_masks().for_each(|mask| self.clobber(mask));
     }
 
     /// Walking backwards: what the instruction reads is needed before it.

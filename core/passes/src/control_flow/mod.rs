@@ -38,8 +38,13 @@ fn is_pseudo(inst: &Inst) -> bool {
 }
 
 fn has_narrow_masks(function: &Function) -> bool {
-    let masks = function.insts().filter(|inst| is_pseudo(inst)).flat_map(Inst::regs);
-    let mut classes = masks.filter(|mask| mask.sub.is_none()).filter_map(|mask| function.class_info(mask.reg.virt()?));
+    let masks = function
+        .insts()
+        .filter(|inst| is_pseudo(inst))
+        .flat_map(Inst::regs);
+    let mut classes = masks
+        .filter(|mask| mask.sub.is_none())
+        .filter_map(|mask| function.class_info(mask.reg.virt()?));
     classes.any(|class| class.bits == 32)
 }
 
@@ -48,7 +53,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
         return Ok(());
     }
     if has_narrow_masks(function) {
-        return Err(Error::unsupported("the masks are for waves of 32 threads, not 64"));
+        return Err(Error::unsupported(
+            "the masks are for waves of 32 threads, not 64",
+        ));
     }
     let mask_class = cx.target.class_named("sreg_64");
     let mut lowering = Lowering {

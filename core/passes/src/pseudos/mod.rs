@@ -11,7 +11,7 @@ use mirfuzz_ir::{
 use crate::context::Context;
 use crate::edits::mark_undef;
 use crate::units::LiveUnits;
-use crate::{Counter, Error};
+use crate::{Counter, Error, Fault};
 use moves::Moves;
 
 /// The plain form of an AMDGPU instruction that is a terminator only to keep spills before it.
@@ -25,6 +25,13 @@ pub(crate) fn without_terminator_flag(opcode: Opcode) -> Option<Opcode> {
         op::S_AND_SAVEEXEC_B64_term => op::S_AND_SAVEEXEC_B64,
         _ => return None,
     })
+}
+
+fn is_pseudo(inst: &Inst) -> bool {
+    matches!(
+        inst.opcode,
+        op::COPY | op::SUBREG_TO_REG | op::V_MOV_B64_PSEUDO | op::t2MOVCCr
+    ) || without_terminator_flag(inst.opcode).is_some()
 }
 
 struct Expansion<'a> {
@@ -43,6 +50,9 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
         out: Vec::new(),
     };
     for block in function.blocks.indices() {
+        if !function.blocks[block].insts.iter().any(is_pseudo) {
+            continue;
+        }
         expansion.live.start_at_top(&function.blocks[block]);
         let mut old = std::mem::take(&mut function.blocks[block].insts)
             .into_iter()
@@ -182,7 +192,7 @@ impl Expansion<'_> {
         };
         if target.overlap(to, from)
             && (0..steps.len()).any(overwrites_source)
-            && !self.cx.has(crate::Fault::TupleCopyUpwards)
+            && !self.cx.has(Fault::TupleCopyUpwards)
         {
             steps.reverse();
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, Target};
 
+use super::USUAL_REGION;
 use crate::effects::{Access, access};
 
 const LOAD_LATENCY: u32 = 4;
@@ -49,11 +50,11 @@ impl Graph {
         let slots = vec![0; target.unit_count() + 1];
         Self {
             target,
-            nodes: Vec::new(),
-            edges: Vec::new(),
+            nodes: Vec::with_capacity(USUAL_REGION),
+            edges: Vec::with_capacity(4 * USUAL_REGION),
             slots,
-            resources: Vec::new(),
-            readers: Vec::new(),
+            resources: Vec::with_capacity(4 * USUAL_REGION),
+            readers: Vec::with_capacity(4 * USUAL_REGION),
         }
     }
 

@@ -10,19 +10,20 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use mirfuzz_ir::{Function, Inst, PhysReg, op};
+use mirfuzz_ir::{Function, Inst, PhysReg, RegOperand, op};
 
 use crate::context::Context;
-use crate::effects::{exec_mask, is_pinned};
+use crate::effects::is_pinned;
 use crate::units::LiveUnits;
 use crate::{Counter, Error};
 use graph::Graph;
 
+/// Room for this many nodes is made at the start, which saves growing it step by step.
+const USUAL_REGION: usize = 32;
+
 struct Scheduler {
     graph: Graph,
-    /// The registers whose mention ends a region: `$itstate`, outside a bundle.
     itstate: Option<PhysReg>,
-    exec: Option<PhysReg>,
     /// Where each node of the current region stands in its block.
     region: Vec<Range<usize>>,
     /// The old positions of the block's instructions, in their new order.
@@ -36,11 +37,10 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
     let mut scheduler = Scheduler {
         graph: Graph::new(cx.target),
         itstate: cx.target.reg_named("itstate"),
-        exec: exec_mask(cx.target),
-        region: Vec::new(),
-        order: Vec::new(),
-        waiting: BinaryHeap::new(),
-        ready: BinaryHeap::new(),
+        region: Vec::with_capacity(USUAL_REGION),
+        order: Vec::with_capacity(USUAL_REGION),
+        waiting: BinaryHeap::with_capacity(USUAL_REGION),
+        ready: BinaryHeap::with_capacity(USUAL_REGION),
     };
     let mut live = LiveUnits::new(cx.target);
     for block in function.blocks.indices() {
@@ -91,18 +91,20 @@ impl Scheduler {
         self.order_region(function, cx, insts);
     }
 
-    /// A write of a reserved register, such as the stack pointer, can affect any instruction.
     fn is_boundary(&self, function: &Function, cx: &Context, bundle: &[Inst]) -> bool {
         let alone = bundle.len() == 1;
+        let is_fixed = |operand: &RegOperand| match operand.reg.phys() {
+            None => false,
+            // An IT block that is no bundle has to stay together.
+            reg if reg == self.itstate => alone,
+            // A write of `$exec` or of the stack pointer can affect any instruction.
+            Some(reg) => {
+                cx.target.reg(reg).is_none() || (operand.is_def() && cx.reserved.contains(reg))
+            }
+        };
         bundle.iter().filter(|inst| !inst.is_debug()).any(|inst| {
-            let mut regs = inst
-                .regs()
-                .filter_map(|operand| Some((operand, operand.reg.phys()?)));
-            (is_pinned(function, inst) && (alone || !matches!(inst.opcode, op::t2IT | op::BUNDLE)))
-                || regs.any(|(operand, reg)| match Some(reg) {
-                    reg if reg == self.itstate => alone,
-                    _ => operand.is_def() && (Some(reg) == self.exec || cx.reserved.contains(reg)),
-                })
+            let opens_bundle = !alone && matches!(inst.opcode, op::t2IT | op::BUNDLE);
+            (!opens_bundle && is_pinned(function, inst)) || inst.regs().any(is_fixed)
         })
     }
 
