@@ -3,6 +3,8 @@
 //! A pass may rewrite an instruction by what it knows of the opcode. If the judges do not know
 //! the same, a difference that depends on that instruction proves nothing.
 
+use mirfuzz_ir::target::OpcodeFlags;
+use mirfuzz_ir::{Function, Inst, Operand};
 use rustc_hash::FxHashMap;
 
 use super::program::{Commutes, Effect, Kind, Operation, Port, Program, Role, mix};
@@ -47,8 +49,9 @@ impl Changes {
             all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
         let effects_replaced = all().any(|(operation, [before, after])| match operation.kind {
             Kind::Effect(effect) => {
-                let replaceable = effect == Effect::Other || effect == Effect::Store && gained;
-                before == 0 || after < before && replaceable
+                before == 0
+                    || effect == Effect::Other && after != before
+                    || effect == Effect::Store && after < before && gained
             }
             _ => false,
         });
@@ -80,6 +83,40 @@ impl Changes {
             || operation.kind == Kind::OpaqueLoad && self.memory_reordered
             || operation.traits.commutes == Commutes::Somehow
     }
+}
+
+/// Whether the pass did something to the whole function that no count of operations shows, and
+/// that explains any difference.
+pub fn is_beyond_judging(functions: [&Function; 2], programs: [&Program; 2]) -> bool {
+    // Generic opcodes have undefined results of their own, as `G_ANYEXT` has.
+    let generic = functions.map(|function| {
+        let insts = function
+            .insts()
+            .filter(|inst| function.has_flag(inst, OpcodeFlags::GENERIC));
+        let mut opcodes: Vec<_> = insts.map(|inst| inst.opcode).collect();
+        opcodes.sort_unstable();
+        opcodes
+    });
+    // Laying out the frame moves the stack pointer, and turns spills into stores.
+    let frame_code =
+        functions.map(|function| function.insts().filter(|inst| is_frame_code(inst)).count());
+    let has_slots = functions.map(|function| {
+        let mut operands = function.insts().flat_map(|inst| &inst.operands);
+        operands.any(|operand| matches!(operand, Operand::Stack(_)))
+    });
+    let names_slots = functions[1]
+        .insts()
+        .any(|inst| inst.memory().contains("%stack."));
+    generic[0] != generic[1]
+        || frame_code[0] != frame_code[1]
+        || has_slots == [true, false] && names_slots
+        || programs[0].relations != programs[1].relations
+}
+
+pub fn is_frame_code(inst: &Inst) -> bool {
+    inst.notes
+        .as_ref()
+        .is_some_and(|notes| notes.flags.contains("frame-"))
 }
 
 /// Whether operands correspond by position. The rewriter appends implicit super-registers, and

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use mirfuzz_ir::Function;
 
-use self::changes::Changes;
+use self::changes::{Changes, is_beyond_judging};
 use self::interpreter::{Interpreter, Traces};
 use self::lower::{Layouts, lower};
 use self::program::{Effect, Kind, Program};
@@ -231,7 +231,7 @@ impl<'a> Pair<'a> {
 
     fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
         match self.ask_judges(options, traces) {
-            Verdict::Differs(_) if self.programs[0].relations != self.programs[1].relations => {
+            Verdict::Differs(_) if is_beyond_judging(self.functions, self.programs) => {
                 Verdict::Inconclusive(Reason::ChangedInstructions)
             }
             verdict => verdict,

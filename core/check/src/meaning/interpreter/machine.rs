@@ -205,9 +205,7 @@ impl<'a> Machine<'a> {
         if self.active == 0b1111 || !self.program.cells[cell].vector {
             self.cells[cell] = word;
         } else {
-            let old = self.cells[cell];
-            self.cells[cell] =
-                Word::from_fn(|t| if self.is_active(t) { word } else { old }.share(t));
+            self.cells[cell].overwrite(&word, self.active);
         }
     }
 

@@ -62,6 +62,16 @@ impl Word {
         }
     }
 
+    /// Takes the shares of `threads`, one bit each, from `new`.
+    #[inline]
+    pub fn overwrite(&mut self, new: &Self, threads: u8) {
+        for t in 0..THREADS {
+            let taken = u32::from(threads >> t & 1).wrapping_neg();
+            self.bits[t] ^= (self.bits[t] ^ new.bits[t]) & taken;
+            self.undefined[t] ^= (self.undefined[t] ^ new.undefined[t]) & taken;
+        }
+    }
+
     #[inline]
     pub fn share(&self, thread: usize) -> Share {
         Share {

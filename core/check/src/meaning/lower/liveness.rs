@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
+use crate::meaning::changes::is_frame_code;
 use crate::meaning::program::{
     Action, Bits, Cause, Cell, CellInfo, Effect, Home, Kind, Operation, Span, StepId, Traits,
     fingerprint,
@@ -251,10 +252,7 @@ impl<'a> Lowerer<'a> {
     fn is_allocated(&self, reg: PhysReg) -> bool {
         let overlaps = |other| self.target.overlap(other, reg);
         let allocates = |inst: &Inst| {
-            let in_frame_code = inst
-                .notes
-                .as_ref()
-                .is_some_and(|notes| notes.flags.contains("frame-"));
+            let in_frame_code = is_frame_code(inst);
             inst.regs().any(|operand| {
                 (operand.flags.contains(RegFlags::RENAMABLE) || operand.is_def() && !in_frame_code)
                     && operand.reg.phys().is_some_and(overlaps)

@@ -1,6 +1,5 @@
 //! One step of comparing two terms, and the choice of which operands to compare.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -51,6 +50,9 @@ pub struct Matcher<'a> {
     pub sides: [Terms<'a>; 2],
     /// Taken to hold, until the search finds otherwise.
     pub assumed: FxHashSet<Claim>,
+    /// What probes found: a failure, or none up to a depth. Without this, each use of a distant
+    /// value would walk all the way to its def.
+    probed: FxHashMap<Claim, Result<u32, Failure>>,
     /// By segment and signature, how many more the first program has; made on demand.
     surplus: Option<FxHashMap<(SegmentId, u64), i32>>,
 }
@@ -65,6 +67,7 @@ impl<'a> Matcher<'a> {
             shape,
             sides,
             assumed,
+            probed: FxHashMap::default(),
             surplus: None,
         }
     }
@@ -322,26 +325,42 @@ impl<'a> Matcher<'a> {
         let firsts = self
             .claims(segment, ids, pairing)
             .filter(|claim| claim.2 == 0 || pairing.len() == 1);
-        let mut pending: VecDeque<Claim> = firsts.map(|claim| claim.0).collect();
-        let mut seen = FxHashSet::default();
-        while let Some(claim) = pending.pop_front().filter(|_| *budget > 0) {
+        // Each claim with the position of the one that it was made for.
+        let mut queue: SmallVec<[(Claim, Option<usize>); 16]> =
+            firsts.map(|claim| (claim.0, None)).collect();
+        let mut marked = SmallVec::<[Claim; 16]>::new();
+        let mut next = 0;
+        while let Some(&(claim, _)) = queue.get(next).filter(|_| *budget > 0) {
             *budget -= 1;
-            match self.advance(claim) {
-                Progress::Unequal(failure) => return Err(failure),
-                Progress::Earlier if !self.assumed.contains(&claim) && seen.insert(claim) => {
-                    let shape = self.shape;
-                    pending.extend(
-                        shape[claim.segment]
-                            .preds
-                            .iter()
-                            .map(|&pred| self.lift(claim, pred)),
-                    );
+            let outcome = match (self.advance(claim), self.probed.get(&claim).copied()) {
+                (Progress::Vacuous | Progress::Equal, _) => Ok(()),
+                (Progress::Unequal(failure), _) | (_, Some(Err(failure))) => Err(failure),
+                (_, Some(Ok(known))) if known >= depth => Ok(()),
+                (Progress::Earlier, _) if self.assumed.contains(&claim) => Ok(()),
+                (Progress::Earlier, _) => {
+                    self.probed.insert(claim, Ok(depth));
+                    marked.push(claim);
+                    let preds = self.shape[claim.segment].preds.iter();
+                    queue.extend(preds.map(|&pred| (self.lift(claim, pred), Some(next))));
+                    Ok(())
                 }
-                Progress::SameOperation(ids) if depth > 0 && seen.insert(claim) => {
-                    self.probe_operation(claim.segment, ids, depth - 1, budget)?;
+                (Progress::SameOperation(_), _) if depth == 0 => Ok(()),
+                (Progress::SameOperation(ids), _) => {
+                    self.probed.insert(claim, Ok(depth));
+                    marked.push(claim);
+                    self.probe_operation(claim.segment, ids, depth - 1, budget)
                 }
-                _ => {}
+            };
+            if let Err(failure) = outcome {
+                for unfinished in marked {
+                    self.probed.remove(&unfinished);
+                }
+                let causes = std::iter::successors(Some(next), |&at| queue[at].1);
+                self.probed
+                    .extend(causes.map(|at| (queue[at].0, Err(failure))));
+                return Err(failure);
             }
+            next += 1;
         }
         Ok(())
     }
