@@ -134,10 +134,10 @@ impl Layouts {
         }
         chosen.sort_by_key(|&(index, _)| {
             let info = &target.sub_regs()[index];
-            let lowest_lane = info.lanes.0.trailing_zeros();
+            // AArch64 gives the members of a tuple no offsets, but numbers them.
             (
                 info.offset.filter(|_| target.arch() != Some(Arch::Aarch64)),
-                lowest_lane,
+                &info.name,
             )
         });
         chosen.into_iter().map(|(_, part)| part).collect()

@@ -4,6 +4,7 @@ use mirfuzz_ir::{Inst, Operand, RegOperand, StackId, inst};
 
 use super::Lowerer;
 use super::cells::{Cells, FOLDED};
+use crate::meaning::program::Alu;
 
 impl Lowerer<'_> {
     fn define_constant(&mut self, inst: &Inst, value: i64) -> Option<()> {
@@ -14,6 +15,22 @@ impl Lowerer<'_> {
 
     fn define_from(&mut self, inst: &Inst, index: usize) -> Option<()> {
         let cells = self.read(inst.reg(index)?);
+        self.define_at(inst, 0, &cells)
+    }
+
+    /// For cells of a byte. A pass may read the source back from the low part of the result.
+    pub(super) fn define_extended(
+        &mut self,
+        inst: &Inst,
+        mut cells: Cells,
+        signed: bool,
+    ) -> Option<()> {
+        let mut fill = self.constant(0);
+        if signed {
+            let sign = self.alu_with(Alu::BitIs(true), *cells.last()?, 7);
+            fill = self.alu_with(Alu::Mul, sign, 0xff);
+        }
+        cells.resize(self.def_width(inst)?, fill);
         self.define_at(inst, 0, &cells)
     }
 
@@ -73,6 +90,10 @@ impl Lowerer<'_> {
                 let first = usize::try_from(inst.imm(3)?).ok()? / 8;
                 cells.get_mut(first..first + 2)?.copy_from_slice(&part);
                 self.define_at(inst, 0, &cells)
+            }
+            "SBFMXri" | "UBFMXri" if (inst.imm(2), inst.imm(3)) == (Some(0), Some(31)) => {
+                let low = self.read(inst.reg(1)?).into_iter().take(4).collect();
+                self.define_extended(inst, low, name == "SBFMXri")
             }
             "FMOVH0" | "FMOVS0" | "FMOVD0" => self.define_constant(inst, 0),
             "MOVID" | "MOVIv2d_ns" if inst.imm(1) == Some(0) => self.define_constant(inst, 0),

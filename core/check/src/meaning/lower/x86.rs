@@ -57,6 +57,12 @@ impl Lowerer<'_> {
             );
             return self.define_low(inst, source, bytes, zeroes);
         }
+        if let Some(form) = name.strip_prefix("MOVZX").or(name.strip_prefix("MOVSX"))
+            && form.contains("rr")
+        {
+            let source = self.read(inst.reg(1)?);
+            return self.define_extended(inst, source, name.starts_with("MOVS"));
+        }
         let value = match name {
             "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV64ri32" => inst.imm(1)?,
             "MOV32ri64" => inst.imm(1)? & 0xffff_ffff,

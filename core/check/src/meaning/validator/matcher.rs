@@ -287,7 +287,15 @@ impl<'a> Matcher<'a> {
             let inputs = self.sides[side].inputs(ids[side]);
             inputs.get(straight[0][side].clone()) == inputs.get(straight[1][side].clone())
         };
-        if twins(0) || twins(1) {
+        // An equal constant in its place settles it, without a search for the other operand's def.
+        let same_constant = |[expected, actual]: &[Range<usize>; 2]| {
+            let expected = &self.sides[0].inputs(ids[0])[expected.clone()];
+            expected
+                .iter()
+                .all(|term| matches!(term, Term::Constant(_)))
+                && self.sides[1].inputs(ids[1]).get(actual.clone()) == Some(expected)
+        };
+        if twins(0) || twins(1) || straight[..2].iter().any(same_constant) {
             return (straight, false);
         }
         let crossed = swapped(&straight, 0, 1);
@@ -337,6 +345,7 @@ impl<'a> Matcher<'a> {
                 (Progress::Unequal(failure), _) | (_, Some(Err(failure))) => Err(failure),
                 (_, Some(Ok(known))) if known >= depth => Ok(()),
                 (Progress::Earlier, _) if self.assumed.contains(&claim) => Ok(()),
+                (Progress::Earlier, _) if self.is_too_early(claim) => Err(Failure::Firm),
                 (Progress::Earlier, _) => {
                     self.probed.insert(claim, Ok(depth));
                     marked.push(claim);
@@ -363,6 +372,16 @@ impl<'a> Matcher<'a> {
             next += 1;
         }
         Ok(())
+    }
+
+    /// Whether an older value stands for the result of an operation that the pass left in place.
+    fn is_too_early(&mut self, claim: Claim) -> bool {
+        let [expected @ Term::Result(id, _), Term::Top(_)] = claim.terms else {
+            return false;
+        };
+        self.sides[0].applications[id].home == claim.segment
+            && !self.sides[0].operation(id).traits.repeatable
+            && self.is_settled(0, expected)
     }
 
     fn probe_operation(
