@@ -292,6 +292,7 @@ fn a_new_edge_gets_a_branch() {
     check(
         Some(Arch::Thumb2),
         "bb.0:
+         +successors: %bb.1, %bb.2
          +t2Bcc %bb.2, 0, undef $cpsr
          bb.1:
          bb.2:

@@ -138,6 +138,9 @@ fn supply(function: &mut Function, flow: &Flow, units: &Units, survey: &Survey) 
     let names = units.with_parts(sorted(mentioned(function)));
     for (block, missing) in function.blocks.iter_mut().zip(&mut missing) {
         for &reg in &names {
+            if missing.is_clear() {
+                break;
+            }
             if units.of(reg).all(|unit| missing.contains(unit)) {
                 units.of(reg).for_each(|unit| missing.remove(unit));
                 block.live_ins.push(LiveIn::from(reg));
