@@ -16,6 +16,8 @@ const INSTRUCTIONS_PER_PROCESS: usize = 3000;
 const FUNCTION_OVERHEAD: usize = 20;
 /// An abort spares the later candidates everything but being read. Output is made for all of them.
 const OUTPUT_WEIGHT: usize = 3;
+/// While edits succeed, one of the first few candidates does, and llc reads the rest for nothing.
+const APPETITE_AFTER_SUCCESS: usize = 24;
 /// Below this size, the built-in passes are through before a thread has started.
 const INSTRUCTIONS_PER_THREAD: usize = 500;
 
@@ -23,6 +25,8 @@ pub(super) struct Tester<'a> {
     setup: &'a Setup,
     held: &'a Held,
     jobs: usize,
+    /// The most candidates for one process. It grows while none is interesting.
+    appetite: usize,
     met: BTreeSet<Signature>,
     /// Candidates that failed otherwise, until the caller takes them.
     others: &'a RefCell<Vec<(Module, Failure)>>,
@@ -40,6 +44,7 @@ impl<'a> Tester<'a> {
             setup,
             held,
             jobs: jobs.max(1),
+            appetite: APPETITE_AFTER_SUCCESS,
             met: BTreeSet::new(),
             others,
             error: None,
@@ -84,6 +89,7 @@ impl Predicate for Tester<'_> {
             };
             for (position, seen) in (index * share..).zip(results) {
                 if seen.interesting {
+                    self.appetite = APPETITE_AFTER_SUCCESS.max(2 * position);
                     return Answer::Interesting(position);
                 }
                 if let Some(failure) = seen
@@ -96,6 +102,7 @@ impl Predicate for Tester<'_> {
                 }
             }
         }
+        self.appetite = self.appetite.saturating_mul(4);
         Answer::None
     }
 
@@ -107,7 +114,8 @@ impl Predicate for Tester<'_> {
                 1
             };
             self.jobs
-                * (INSTRUCTIONS_PER_PROCESS / (weight * (instructions + FUNCTION_OVERHEAD))).max(1)
+                * (INSTRUCTIONS_PER_PROCESS / (weight * (instructions + FUNCTION_OVERHEAD)))
+                    .clamp(1, self.appetite)
         } else if self.setup.subject.llc().is_some() || instructions >= INSTRUCTIONS_PER_THREAD {
             self.jobs
         } else {
