@@ -37,6 +37,8 @@ pub(super) struct Judge {
     rules: verify::Options,
     /// The subject may number lanes otherwise than the table does.
     foreign_lanes: bool,
+    /// Some of LLVM's passes do not promise every strict rule. The built-in ones do.
+    is_llc: bool,
     /// The last output that was compared, with its case and its function's name.
     baseline: Option<(usize, String, Baseline)>,
 }
@@ -47,6 +49,7 @@ impl Judge {
             checks: *checks,
             rules: setup.verify_options(),
             foreign_lanes: has_foreign_lanes(setup),
+            is_llc: setup.subject.llc().is_some(),
             baseline: None,
         }
     }
@@ -135,7 +138,11 @@ impl Judge {
         if report.is_clean() {
             return Ok(());
         }
-        match report.first_new(verify::broken_rules(step.before, &self.rules)) {
+        let mut excused = verify::broken_rules(step.before, &self.rules);
+        if self.is_llc {
+            excused = excused | contract::waived_rules(step.pass, step.before);
+        }
+        match report.first_new(excused) {
             Some(violation) => Err(failure(
                 step,
                 Kind::Invalid,
