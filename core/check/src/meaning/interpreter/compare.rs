@@ -11,7 +11,7 @@ use super::machine::{End, Event, Stored, Time, Trace};
 use super::word::{Share, THREADS, Word};
 use crate::meaning::Difference;
 use crate::meaning::changes::ports_align;
-use crate::meaning::program::{Operation, Port, Program, Role, StepId};
+use crate::meaning::program::{Operation, Port, Program, Role, Span, StepId};
 use crate::meaning::witness::{Clash, Sighting};
 
 #[derive(Clone, Copy)]
@@ -265,13 +265,17 @@ fn in_operands([before, after]: [Run; 2], b: &Event, a: &Event) -> Option<Clash>
             })
         })
     };
+    let member = 64 / before.program.cell_bits as usize;
     let aligned = ports_align(ports[0], ports[1]);
     ports[0].iter().enumerate().find_map(|(index, port)| {
         let opposite = ports[1].get(index).map(|other| other.cells.range());
-        let anywhere = || {
-            let mut starts = 0..(actual.len() + 1).saturating_sub(port.cells.len());
-            starts.any(|start| compare(port, start..start + port.cells.len()).is_none())
+        // The members of a tuple need not be neighbours in the super-register that replaces it.
+        let is_somewhere = |start: usize| {
+            let cells = Span::new(start..port.cells.range().end.min(start + member));
+            let mut starts = 0..(actual.len() + 1).saturating_sub(cells.len());
+            starts.any(|at| compare(&Port { cells, ..*port }, at..at + cells.len()).is_none())
         };
+        let anywhere = || port.cells.range().step_by(member).all(is_somewhere);
         match port.role {
             Role::Covering if !aligned || opposite.is_none() => None,
             Role::Extra if !aligned && anywhere() => None,

@@ -168,7 +168,7 @@ impl<'a> Machine<'a> {
             for step in node.step_ids() {
                 let writers = self.active;
                 let outcome = self.step(step);
-                watcher.stepped(step, writers, &self);
+                watcher.stepped(step, writers, self);
                 outcome?;
                 self.time += 1;
             }

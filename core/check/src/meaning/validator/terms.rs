@@ -89,7 +89,7 @@ impl<'a> Terms<'a> {
             let first = terms.applications.len();
             let (mut effects_before, mut memory_order) = (0, 0);
             let nodes = segment.nodes[side].iter().map(|&node| &program.nodes[node]);
-            for id in nodes.clone().flat_map(|node| node.step_ids()) {
+            for id in nodes.flat_map(|node| node.step_ids()) {
                 let step = &program.steps[id];
                 if side == 1 && step.only_waives() {
                     continue;
@@ -138,9 +138,9 @@ impl<'a> Terms<'a> {
                     }
                 }
             }
-            let condition = nodes
-                .last()
-                .and_then(|node| node.condition)
+            let last = segment.nodes[side].last();
+            let condition = last
+                .and_then(|&node| program.nodes[node].condition)
                 .map(|(cell, _)| cell);
             let condition = condition
                 .and_then(|cell| current[cell])
