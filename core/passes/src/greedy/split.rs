@@ -13,7 +13,7 @@ use mirfuzz_ir::{LaneMask, PhysReg, RegFlags, RegOperand, SubRegIdx, Target, VRe
 use smallvec::{SmallVec, smallvec};
 
 use super::{Allocator, Stage, State, UNSPILLABLE};
-use crate::intervals::{Bundle, NodeId, Slot};
+use crate::intervals::{Bundle, NodeId, Slot, mentioned};
 use crate::{Counter, Error};
 
 const MOST_STRETCHES: usize = 4;
@@ -71,6 +71,11 @@ impl Allocator<'_, '_> {
                 .take(MOST_CONFLICTS),
         );
         conflicts.sort_unstable();
+        conflicts.dedup();
+        conflicts
+            .iter_mut()
+            .for_each(|conflict| *conflict = self.widened(*conflict));
+        conflicts.sort_unstable();
         let mut stretches = SmallVec::<[Stretch; MOST_STRETCHES]>::new();
         for (first, last) in conflicts {
             match stretches.last_mut() {
@@ -85,6 +90,31 @@ impl Allocator<'_, '_> {
             .iter()
             .all(|&stretch| self.can_carve(vreg, stretch));
         (possible && !stretches.is_empty()).then_some(Plan { reg, stretches })
+    }
+
+    /// Keeps the copies from coming between an instruction and its loads and stores. There they
+    /// would need registers at the same time as operands that cannot give way.
+    fn widened(&self, (mut first, mut last): Stretch) -> Stretch {
+        let editor = &*self.editor;
+        let carries_over = |node: NodeId, slot: Slot| {
+            let both = [node, editor.node_at(slot)].into_iter();
+            both.flat_map(|node| mentioned(&editor.nodes[node].insts))
+                .any(|other| {
+                    self.states[other].stage == Stage::Last
+                        && editor.intervals[other].main.value_at(slot).is_some()
+                })
+        };
+        while let (before, _) = editor.neighbours(editor.node_at(first))
+            && carries_over(before, first)
+        {
+            first = editor.slot(before);
+        }
+        while let (_, after) = editor.neighbours(editor.node_at(last))
+            && carries_over(after, last.after())
+        {
+            last = editor.slot(after);
+        }
+        (first, last)
     }
 
     /// Whether there is no point in copying back between a stretch and a conflict at `next`.

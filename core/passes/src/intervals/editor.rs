@@ -238,6 +238,20 @@ impl<'f> Editor<'f> {
         self.nodes[node].slot
     }
 
+    /// The nearest instructions or labels before and after an instruction.
+    pub fn neighbours(&self, node: NodeId) -> (NodeId, NodeId) {
+        let nearest = |step: fn(&Node) -> NodeId| {
+            let mut at = step(&self.nodes[node]);
+            while self.nodes[at].insts.is_empty()
+                && self.slot(at) != self.layout.start(self.nodes[at].block)
+            {
+                at = step(&self.nodes[at]);
+            }
+            at
+        };
+        (nearest(|node| node.previous), nearest(|node| node.next))
+    }
+
     pub fn is_terminator(&self, node: NodeId) -> bool {
         let mut insts = self.nodes[node].insts.iter();
         insts.any(|inst| self.function.is_terminator(inst))
