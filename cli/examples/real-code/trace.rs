@@ -210,6 +210,8 @@ impl Trace<'_> {
             operand: Some((_, killed)),
             ..
         }) = damage
+            // A partial def of the same register carries its other lanes on.
+            && !inst.defs().any(|def| def.reg == killed.reg && def.reads())
         {
             for cell in self.cells_of(&killed.with_sub(None)) {
                 self.cells.entry(cell).or_default().damaged = None;
