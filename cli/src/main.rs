@@ -13,6 +13,10 @@ use clap::{CommandFactory, Parser};
 
 use commands::Command;
 
+// Passes and judges make many small, short-lived vectors.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A fuzzer, differential oracle and test-case reducer for LLVM Machine IR.
 #[derive(Parser)]
 #[command(name = "mirfuzz", version, after_help = EXIT_STATUS)]

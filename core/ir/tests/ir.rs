@@ -87,6 +87,12 @@ fn successors_are_inferred_as_llc_does() {
 }
 
 #[test]
+fn a_second_list_of_successors_gets_what_the_first_leaves() {
+    let text = "name: f\nbody: |\n  bb.0:\n    successors: %bb.0\n    successors: %bb.1\n  bb.1:\n";
+    assert!(parse(text, None).unwrap().to_string().contains("successors: %bb.0(0x80000000), %bb.1\n"));
+}
+
+#[test]
 fn errors_have_their_place() {
     for (body, expected) in [
         ("    é = COPY %0", "4:5: expected an opcode"),

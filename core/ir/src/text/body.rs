@@ -6,6 +6,17 @@ use super::declarations::Reader;
 use super::documents::Piece;
 use crate::{Block, BlockId, LaneMask, LiveIn, Successor};
 
+/// llc scales the weights to a whole after each `successors:` line, which shows if another follows.
+fn share_out(successors: &mut [Successor]) {
+    const WHOLE: u64 = 1 << 31;
+    let given = |successor: &Successor| u64::from(successor.weight.unwrap_or(0));
+    let (sum, count) = (successors.iter().map(given).sum(), successors.len() as u64);
+    for successor in successors {
+        let (part, all) = if sum == 0 { (1, count) } else { (given(successor), sum) };
+        successor.weight = Some(((part * WHOLE + all / 2) / all) as u32);
+    }
+}
+
 impl Reader {
     pub fn read_body(&mut self, body: Piece<'_>) -> Result<(), ParseError> {
         self.number_blocks(body.text);
@@ -99,7 +110,9 @@ impl Reader {
     ) -> Result<(), ParseError> {
         while cursor.skip_empty_lines() && matches!(cursor.peek_word(), "successors" | "liveins") {
             let successors = cursor.word() == "successors";
-            block.lists_successors |= successors;
+            if successors && std::mem::replace(&mut block.lists_successors, true) {
+                share_out(&mut block.successors);
+            }
             cursor.expect(":")?;
             while !cursor.at_line_end() {
                 if successors {
