@@ -2,8 +2,8 @@
 #![cfg_attr(not(test), no_main)]
 
 use libfuzzer_sys::fuzz_target;
-use mirfuzz_harness::engines::{FuzzTarget, Input};
+use mirfuzz_harness::engines::{self, FuzzTarget, Input};
 
 const TARGET: usize = FuzzTarget::position("control_flow");
 
-fuzz_target!(|input: Input<'_, TARGET>| input.run());
+fuzz_target!(init: engines::warm_up(), |input: Input<'_, TARGET>| input.run());

@@ -6,7 +6,7 @@ use mirfuzz_harness::engines::{self, FuzzTarget, Input};
 
 const TARGET: usize = FuzzTarget::position("mutate_mir");
 
-fuzz_target!(|input: Input<'_, TARGET>| input.run());
+fuzz_target!(init: engines::warm_up(), |input: Input<'_, TARGET>| input.run());
 
 fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     engines::mutate(data, size, max_size, seed)

@@ -199,7 +199,7 @@ impl FuzzTarget {
     }
 }
 
-/// Does what the first input would otherwise pay for. AFL++ forks after it.
+/// Loads the tables, so that no input is charged their time or credited with their coverage.
 pub fn warm_up() {
     for arch in Arch::ALL {
         PIPELINE
