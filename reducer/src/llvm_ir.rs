@@ -67,6 +67,16 @@ impl Entity {
         ))
     }
 
+    /// A function's head as the text before its name, the name, the parameters in their brackets, and the rest.
+    pub fn signature(&self) -> Option<[&str; 4]> {
+        let ((head, _), (name, _)) = (self.head_and_body()?, self.name()?);
+        let after_name = head.get(name.end..)?;
+        let (close, ..) =
+            unquoted(after_name).find(|&(_, character, depth)| character == ')' && depth == 0)?;
+        let (parameters, rest) = after_name.split_at(close + 1);
+        Some([&head[..name.start], &head[name], parameters, rest])
+    }
+
     /// A definition whose body does nothing.
     pub fn stub(head: &str) -> Self {
         Self(format!("{head} {{\n  unreachable\n}}"))

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use mirfuzz_ir::{Function, IndexVec, Inst, Label, Mapping, Operand, StackId, Yaml};
 
 use super::Picker;
+use super::instructions::is_call_frame;
 use crate::references::numbers_after;
 
 /// Tables that instructions refer to. They have steps of their own.
@@ -80,6 +81,7 @@ pub(super) fn default_keys(function: &mut Function, picker: &mut Picker) {
 
 pub(super) fn keys(function: &mut Function, picker: &mut Picker) {
     let cautious = picker.cautious();
+    let has_call_frames = function.insts().any(|inst| is_call_frame(function, inst));
     remove_keys(function.properties_mut(), &mut |key, value| {
         let holds_sites = value
             .as_map()
@@ -89,7 +91,7 @@ pub(super) fn keys(function: &mut Function, picker: &mut Picker) {
         } else {
             !TABLES.contains(&key) && !holds_sites
         };
-        may_go && picker.take()
+        may_go && !(key == "adjustsStack" && has_call_frames) && picker.take()
     });
     for object in function.stack.iter_mut().filter(|_| !cautious) {
         let essential =

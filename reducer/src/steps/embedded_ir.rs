@@ -4,7 +4,7 @@ use mirfuzz_ir::Module;
 
 use super::Picker;
 use crate::llvm_ir::{self, Entity, function_symbols, mentioned_by_mir, store};
-use crate::references::{needs_ir_body, split_outside_brackets, unquoted};
+use crate::references::{needs_ir_body, split_outside_brackets};
 
 /// Text of the IR that changes which registers and instructions a function may use.
 const MACHINE_WORDS: [&str; 4] = ["\"target-", "frame-pointer", "amdgpu", "arm_"];
@@ -89,6 +89,44 @@ fn address_space(global: &str) -> String {
     before_type
         .find(|word| word.starts_with("addrspace("))
         .map_or_else(String::new, |word| format!("{word} "))
+}
+
+/// Words of a definition that a declaration may not have.
+const DEFINING_WORDS: [&str; 8] = [
+    "define",
+    "private",
+    "internal",
+    "available_externally",
+    "linkonce",
+    "linkonce_odr",
+    "weak",
+    "weak_odr",
+];
+
+/// Turns the IR functions that have no machine function into declarations. For a definition llc
+/// would make one without blocks, on which many passes crash.
+pub(super) fn declare_orphans(module: &mut Module) {
+    let Some(mut entities) = entities_of(module) else {
+        return;
+    };
+    let functions = function_symbols(module);
+    let ir = module.ir.clone().unwrap_or_default();
+    let is_orphan = |entity: &&mut Entity| {
+        entity.is_definition()
+            && entity
+                .symbol()
+                .is_some_and(|symbol| !functions.contains(&symbol))
+    };
+    for entity in entities.iter_mut().filter(is_orphan) {
+        if let Some([before, name, parameters, _]) = entity.signature()
+            && !ir.contains(&format!("blockaddress({name},"))
+        {
+            let mut words = split_outside_brackets(before, ' ');
+            words.retain(|word| !DEFINING_WORDS.contains(word));
+            *entity = Entity(format!("declare {} {name}{parameters}", words.join(" ")));
+        }
+    }
+    store(module, &entities);
 }
 
 pub(super) fn bodies(module: &mut Module, picker: &mut Picker) {
@@ -228,14 +266,11 @@ fn trim_definition(
     keeps_debug_info: bool,
     picker: &mut Picker,
 ) -> Option<Entity> {
-    let (head, _) = definition
+    definition
         .head_and_body()
         .filter(|(_, body)| body.trim() == "unreachable")?;
-    let (name, _) = definition.name()?;
-    let after_name = head.get(name.end..)?;
-    let (close, ..) =
-        unquoted(after_name).find(|&(_, character, depth)| character == ')' && depth == 0)?;
-    let (mut before, mut parameters) = (head[..name.start].to_owned(), &after_name[..=close]);
+    let [before, name, mut parameters, after] = definition.signature()?;
+    let mut before = before.to_owned();
 
     let words = split_outside_brackets(&before, ' ').into_iter();
     let convention = words.filter(|word| word.ends_with("cc") || word.starts_with("amdgpu_"));
@@ -249,7 +284,7 @@ fn trim_definition(
     if parameters != "()" && picker.take() {
         parameters = "()";
     }
-    let mut after = split_outside_brackets(&after_name[close + 1..], ' ');
+    let mut after = split_outside_brackets(after, ' ');
     let is_group = |word: &str| word.starts_with('#');
     let debug_info = after
         .iter()
@@ -273,8 +308,5 @@ fn trim_definition(
     }
     after.retain(|word| !is_group(word) || picker.cautious() || !picker.take());
     let after: String = after.into_iter().flat_map(|word| [" ", word]).collect();
-    Some(Entity::stub(&format!(
-        "{before}{}{parameters}{after}",
-        &head[name]
-    )))
+    Some(Entity::stub(&format!("{before}{name}{parameters}{after}")))
 }

@@ -224,6 +224,7 @@ fn functions(module: &mut Module, picker: &mut Picker) {
             .collect();
         if !kept.is_empty() {
             module.functions = kept;
+            embedded_ir::declare_orphans(module);
         }
     }
 }
@@ -257,6 +258,7 @@ pub fn emptied(module: &Module) -> Module {
     };
     let mut empty = module.clone();
     empty.functions.truncate(1);
+    embedded_ir::declare_orphans(&mut empty);
     for function in &mut empty.functions {
         *function = Function::new(function.name.clone(), function.target());
         function.new_block();

@@ -11,6 +11,12 @@ const UNLINK: &str =
 
 /// Steps, of which the last is under test; a text that the predicate wants; a text that must go; one that must result.
 const EFFECTS: &[(&str, &str, &str, &str)] = &[
+    (
+        "functions",
+        "name: f",
+        "define internal",
+        "declare void @other()",
+    ),
     ("functions", "name: f", "name: other", "name: f"),
     ("comments,cfi,clutter", "CFI_", "a remark", "# RUN:"),
     ("bypass-blocks", "S_NOP 3", "S_NOP 1", "S_NOP 3"),
@@ -245,4 +251,19 @@ fn a_cautious_reduction_keeps_what_describes_the_machine() {
     ] {
         assert!(text.contains(needed), "{needed}:\n{text}");
     }
+}
+
+#[test]
+fn a_call_frame_goes_whole_and_keeps_its_key() {
+    let text = "---\nname: f\nframeInfo:\n  adjustsStack: true\nbody: |\n  bb.0:\n    \
+                ADJCALLSTACKDOWN 32, 0\n    NOP\n    ADJCALLSTACKUP 32, 0\n    NOP\n...\n";
+    let predicate = |module: &Module| {
+        let text = module.to_string();
+        let has_frame = text.contains("ADJCALLSTACKDOWN 32");
+        assert_eq!(has_frame, text.contains("ADJCALLSTACKUP 32"), "{text}");
+        assert!(!has_frame || text.contains("adjustsStack"), "{text}");
+        has_frame
+    };
+    let reduced = reduce(&parse(text, None), predicate, &Options::default()).module;
+    assert_eq!(mirfuzz_reducer::instruction_count(&reduced), 2);
 }
