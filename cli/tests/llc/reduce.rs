@@ -27,7 +27,7 @@ body: |
 ...
 ";
 
-const LOOP: &str = "@total = global i32 0
+const LOOP: &str = "\
 define void @sum(ptr %p, i32 %n) {
 entry:
   br label %loop
@@ -35,7 +35,7 @@ loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
   %value = load volatile i32, ptr %p
   %product = mul i32 %value, %i
-  store volatile i32 %product, ptr @total
+  store volatile i32 %product, ptr %p
   %next = add i32 %i, 1
   %done = icmp eq i32 %next, %n
   br i1 %done, label %exit, label %loop
