@@ -85,7 +85,8 @@ fn check_input(pass: &Pass, function: &Function) -> Result<(), Error> {
 
 /// llc believes these keys where a file has them, and works them out where it has not.
 fn update_properties(function: &mut Function) {
-    let facts: [(&str, fn(&Function) -> bool); 3] = [
+    type Test = fn(&Function) -> bool;
+    let facts: [(&str, Test); 3] = [
         ("isSSA", Function::is_ssa),
         ("noPhis", |function| !function.insts().any(Inst::is_phi)),
         ("noVRegs", |function| {
