@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::Feature;
 use super::builder::Builder;
-use super::emit::Slots;
 use super::palette::{KindId, Part, Role};
 use super::places::Need;
 use super::pool::{Content, Place, Variable};
@@ -179,15 +178,7 @@ impl Builder<'_, '_> {
             loads.find(|recipe| fits(recipe.output) && recipe.steps[0].defs.len() == 1)
         };
         let recipe = recipes.find(|recipe| fits(recipe.output)).or_else(load)?;
-        let offset = recipe.bytes * self.dice.below(8) as i64;
-        self.emit(
-            recipe,
-            &mut Slots {
-                output: Some(place),
-                offset,
-                ..Slots::default()
-            },
-        )
+        self.emit_into(recipe, place)
     }
 
     pub fn tuple(&mut self) -> Option<()> {

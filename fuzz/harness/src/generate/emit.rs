@@ -90,6 +90,19 @@ impl Builder<'_, '_> {
         Some(())
     }
 
+    /// Emits a recipe whose result has to go to `place`.
+    pub fn emit_into(&mut self, recipe: &'static Recipe, place: Place) -> Option<()> {
+        let offset = recipe.bytes * self.dice.below(8) as i64;
+        self.emit(
+            recipe,
+            &mut Slots {
+                output: Some(place),
+                offset,
+                ..Slots::default()
+            },
+        )
+    }
+
     /// Emits what the step needs first, and returns its own instruction.
     pub fn instantiate(&mut self, step: &'static Step, slots: &mut Slots) -> Option<Inst> {
         let opcode = *self.dice.pick(&step.opcodes)?;

@@ -309,15 +309,6 @@ impl Builder<'_, '_> {
         let Some(recipe) = recipe else {
             return self.produce(kind);
         };
-        let offset = recipe.bytes * self.dice.below(8) as i64;
-        self.emit(
-            recipe,
-            &mut Slots {
-                output: Some(place),
-                offset,
-                ..Slots::default()
-            },
-        )
-        .map(|()| place)
+        self.emit_into(recipe, place).map(|()| place)
     }
 }
