@@ -99,8 +99,16 @@ impl<'a> Cursor<'a> {
         self.offset += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_blanks(&mut self) {
+        // Nearly every token is followed by one space or none.
+        self.offset += usize::from(self.peek() == Some(b' '));
+        if matches!(self.peek(), Some(b' ' | b'\t' | b'\r' | b';' | b'/')) {
+            self.skip_more_blanks();
+        }
+    }
+
+    fn skip_more_blanks(&mut self) {
         loop {
             match self.peek() {
                 Some(b' ' | b'\t' | b'\r') => self.offset += 1,
@@ -137,7 +145,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, length: usize) -> &'a str {
         let token = &self.text[self.offset..self.offset + length];
         self.offset += length;
@@ -145,11 +153,12 @@ impl<'a> Cursor<'a> {
         token
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.starts_with(token);
         if found {
-            self.advance(token.len());
+            self.offset += token.len();
+            self.skip_blanks();
         }
         found
     }

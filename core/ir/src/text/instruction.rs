@@ -122,8 +122,9 @@ impl Reader {
         if cursor.eat("::") {
             notes.memory = cursor.balanced_text(b"{")?.to_owned();
         }
-        let mut inst = Inst::new(opcode, operands.into_iter().collect());
-        inst.operands.shrink_to_fit();
+        let mut exact = Vec::with_capacity(operands.len());
+        exact.extend(operands.drain(..));
+        let mut inst = Inst::new(opcode, exact);
         move_implicit_operands_last(&mut inst);
         inst.notes = (notes != Annotations::default()).then(|| Arc::new(notes));
         Ok(inst)
