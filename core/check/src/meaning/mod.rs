@@ -21,7 +21,7 @@ use mirfuzz_ir::Function;
 use self::changes::{Changes, is_beyond_judging};
 use self::interpreter::{Interpreter, Traces};
 use self::lower::{Layouts, lower};
-use self::program::{Effect, Kind, Program};
+use self::program::{Commutes, Effect, Kind, Program};
 use self::shape::Shape;
 use self::validator::{Finding, validate};
 pub use self::verdict::{Reason, Verdict};
@@ -224,7 +224,7 @@ impl<'a> Pair<'a> {
             .operations()
             .all(|operation| match operation.kind {
                 Kind::OpaqueLoad | Kind::Effect(Effect::Store) => false,
-                Kind::Opaque => knows_branches,
+                Kind::Opaque => knows_branches && operation.traits.commutes != Commutes::Somehow,
                 _ => true,
             })
     }
