@@ -14,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 
 # Prints the calling script's opening comment and exits.
 usage() {
-    sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+    sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \?//p' "$0" >&2
     exit 2
 }
 

@@ -5,10 +5,10 @@
 //! and they do not shrink when a copy goes. So a join costs no more than the smaller side.
 
 use index_vec::{IndexVec, index_vec};
-use mirfuzz_ir::{LaneMask, Reg, RegOperand, SubRegIdx, Target, VReg};
+use mirfuzz_ir::{Inst, LaneMask, Reg, RegOperand, SubRegIdx, Target, VReg};
 
 use super::classes::Union;
-use crate::intervals::{Editor, Range, Segment, Slot, SubRange, copies_like_parts, refine};
+use crate::intervals::{Editor, NodeId, Range, Segment, Slot, SubRange, copies_like_parts, refine};
 
 /// A group's register, or a part of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,8 @@ struct Member {
     pinned: bool,
     /// For a leader that some copy mentions, a partition of its lanes.
     subs: Vec<SubRange>,
+    /// For a leader, the instructions with an early-clobber def that mention its group.
+    early_clobbers: Vec<NodeId>,
 }
 
 pub struct Groups(IndexVec<VReg, Member>);
@@ -43,6 +45,11 @@ impl Groups {
     pub fn new(editor: &Editor) -> Self {
         let mut members = index_vec![Member::default(); editor.intervals.len()];
         for (id, node) in editor.nodes.iter_enumerated() {
+            if node.insts.iter().flat_map(Inst::defs).any(RegOperand::is_early_clobber) {
+                for vreg in crate::intervals::mentioned(&node.insts) {
+                    members[vreg].early_clobbers.push(id);
+                }
+            }
             // A join could make the members of such a bundle depend on each other.
             let pins = node.insts.len() > 1 && !copies_like_parts(&node.insts);
             if !pins && editor.plain_copy(id).is_none() {
@@ -83,6 +90,10 @@ impl Groups {
         &self.0[leader].subs
     }
 
+    pub fn early_clobbers(&self, leader: VReg) -> &[NodeId] {
+        &self.0[leader].early_clobbers
+    }
+
     pub fn segment_count(&self, leader: VReg) -> usize {
         self.subs(leader).iter().map(|sub| sub.range.0.len()).sum()
     }
@@ -112,6 +123,8 @@ impl Groups {
         let guest = std::mem::take(&mut self.0[union.guest].subs);
         self.0[union.guest].host = Some((union.host, union.index));
         self.0[union.guest].joined = true;
+        let early_clobbers = std::mem::take(&mut self.0[union.guest].early_clobbers);
+        self.0[union.host].early_clobbers.extend(early_clobbers);
         let host = &mut self.0[union.host].subs;
         for (from, &lanes) in guest.iter().zip(placed) {
             refine(host, lanes);

@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use mirfuzz_ir::{LaneMask, Target, VReg};
+use mirfuzz_ir::{LaneMask, RegOperand, Target, VReg};
 use smallvec::SmallVec;
 
 use super::classes::{self, Union};
@@ -45,14 +45,8 @@ pub fn try_join(editor: &mut Editor, groups: &mut Groups, cx: &mut Context, node
         let placed: SmallVec<[_; 8]> = guest
             .map(|sub| target.lanes_in_whole(union.index, sub.lanes))
             .collect();
-        if (Trial {
-            editor,
-            groups,
-            target,
-            union,
-        })
-        .conflicts(&placed)
-        {
+        let trial = Trial { editor, groups, target, union };
+        if trial.conflicts(&placed) || trial.clobbers_an_input() {
             return false;
         }
         groups.join(union, &placed);
@@ -125,6 +119,26 @@ impl Trial<'_, '_> {
                         for_each_overlap(&of_host.range.0, &of_guest.range.0, check).is_break()
                     })
             })
+    }
+
+    /// An early-clobber def may not share lanes with an input. Ranges miss those that hold no value.
+    fn clobbers_an_input(&self) -> bool {
+        let function = &*self.editor.function;
+        // The side that an operand is on, and its lanes in the joined register.
+        let placed = |operand: &RegOperand| {
+            let place = self.groups.resolve(self.target, operand)?;
+            let lanes = function.lanes(place.leader, place.sub);
+            match place.leader {
+                leader if leader == self.union.host => Some((leader, lanes)),
+                leader if leader == self.union.guest => Some((leader, self.target.lanes_in_whole(self.union.index, lanes))),
+                _ => None,
+            }
+        };
+        let nodes = self.groups.early_clobbers(self.union.guest).iter();
+        nodes.flat_map(|&node| &self.editor.nodes[node].insts).any(|inst| {
+            let mut defs = inst.defs().filter(|def| def.is_early_clobber()).filter_map(placed);
+            defs.any(|(side, written)| inst.uses().filter_map(placed).any(|(other, read)| side != other && written.overlaps(read)))
+        })
     }
 
     /// Whether `new` starts inside `old` with a def that the join does not make an identity.
