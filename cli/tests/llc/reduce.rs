@@ -99,7 +99,8 @@ fn takes_llvm_ir() {
         .filter(|line| line.starts_with("    "))
         .collect();
     assert!(
-        matches!(code[..], [only] if only.contains("MULLW")) && !ran.stdout.contains("define"),
+        matches!(code[..], [product, _reader] if product.contains("MULLW"))
+            && !ran.stdout.contains("define"),
         "{}",
         ran.stdout
     );
