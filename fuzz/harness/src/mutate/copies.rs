@@ -148,7 +148,7 @@ fn pick_tuple(site: &Site, class: ClassId, dice: &mut Dice) -> Option<(ClassId, 
     Some((tuple, index))
 }
 
-/// Part `index` of an operand, if it has one.
+/// Part `index` of an operand, if it has one that an instruction can name.
 fn part_of(
     site: &Site,
     target: &Target,
@@ -166,11 +166,14 @@ fn part_of(
                 ..whole
             })
         }
-        Reg::Phys(reg) => Some(RegOperand {
-            reg: target.part(reg, index)?.into(),
-            flags,
-            ..whole
-        }),
+        Reg::Phys(reg) => {
+            let part = target.part(reg, index)?;
+            (!target.reg(part)?.artificial).then_some(RegOperand {
+                reg: part.into(),
+                flags,
+                ..whole
+            })
+        }
         Reg::None => None,
     }
 }
