@@ -99,9 +99,12 @@ impl<'a> Availability<'a> {
             block == 0 || self.function.blocks[block].has_attribute("inlineasm-br-indirect-target");
         let may_cross =
             is_exempt || !in_table || touches(&self.may_cross, self.units.listed(live_in));
+        // Live intervals take the entry's live-ins for defs, which a loop back to it would not pass.
+        let is_looping_entry =
+            || block == 0 && !self.flow.preds[block].is_empty() && self.function.has_vregs();
         let supplies = |&pred: &BlockId| touches(&self.at_end[pred], self.units.listed(live_in));
         !self.needs_preds(block, live_in)
-            || (may_cross && self.flow.preds[block].iter().all(supplies))
+            || (may_cross && !is_looping_entry() && self.flow.preds[block].iter().all(supplies))
     }
 
     fn founded(&self, block: BlockId) -> impl Iterator<Item = &LiveIn> {
