@@ -173,7 +173,7 @@ impl Judged {
             for (failing, verdict) in self.failures.iter_mut().filter(|failing| is_llcs(failing)).zip(verdicts) {
                 match verdict {
                     Verdict::Fail(_) => failing.fails_on.extend(release(other)),
-                    Verdict::Inconclusive(Reason::Rejected(_) | Reason::Unreadable(_) | Reason::OutOfRegisters) => {}
+                    Verdict::Inconclusive(Reason::Rejected(_) | Reason::WrongForm(_) | Reason::Unreadable(_) | Reason::OutOfRegisters) => {}
                     _ => failing.passes_on.extend(release(other)),
                 }
             }
@@ -193,5 +193,5 @@ fn release(subject: &Subject) -> Option<u32> {
 
 fn checks(plan: &Plan, setup: &Setup) -> Checks {
     let every_pass = setup.passes.names().len() <= MOST_PASSES_JUDGED_APART;
-    Checks { every_pass, effects: plan.steers(), ..Checks::default() }
+    Checks { every_pass, effects: plan.steers(), excuses_aborts: true, ..Checks::default() }
 }

@@ -94,6 +94,13 @@ struct Case {
     module: Module,
 }
 
+impl Case {
+    /// Whether the first pass gets the form that it expects. A smaller case must keep that.
+    fn has_form(&self) -> bool {
+        self.setup.unmet_expectation(&self.module).is_none()
+    }
+}
+
 pub fn minimise(
     setup: &Setup,
     input: Input,
@@ -193,7 +200,7 @@ impl Session<'_> {
             ..self.options.reducer.clone()
         };
         let others = RefCell::new(Vec::new());
-        let mut tester = Tester::new(&case.setup, held, self.options.jobs, &others);
+        let mut tester = Tester::new(case, held, self.options.jobs, &others);
         let (events, earlier, setup) = (&mut self.events, self.tests, &case.setup);
         let mut is_first = true;
         let reduction = mirfuzz_reducer::reduce(

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Answer, Predicate};
 
+use super::Case;
 use super::goal::{Held, Seen};
 use crate::oracle::{Failure, Signature};
 use crate::subject::{Error, Setup};
@@ -25,6 +26,8 @@ pub(super) struct Tester<'a> {
     setup: &'a Setup,
     held: &'a Held,
     jobs: usize,
+    /// Candidates must have the form that the first pass expects, as the case has.
+    keeps_form: bool,
     /// The most candidates for one process. It grows while none is interesting.
     appetite: usize,
     met: BTreeSet<Signature>,
@@ -35,13 +38,14 @@ pub(super) struct Tester<'a> {
 
 impl<'a> Tester<'a> {
     pub(super) fn new(
-        setup: &'a Setup,
+        case: &'a Case,
         held: &'a Held,
         jobs: usize,
         others: &'a RefCell<Vec<(Module, Failure)>>,
     ) -> Self {
         Self {
-            setup,
+            setup: &case.setup,
+            keeps_form: case.has_form(),
             held,
             jobs: jobs.max(1),
             appetite: APPETITE_AFTER_SUCCESS,
@@ -74,10 +78,8 @@ impl<'a> Tester<'a> {
                 .collect()
         })
     }
-}
 
-impl Predicate for Tester<'_> {
-    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
+    fn test(&mut self, candidates: &[Module]) -> Answer {
         let share = candidates.len().div_ceil(self.jobs).max(1);
         for (index, results) in self.test_shares(candidates, share).into_iter().enumerate() {
             let results = match results {
@@ -104,6 +106,30 @@ impl Predicate for Tester<'_> {
         }
         self.appetite = self.appetite.saturating_mul(4);
         Answer::None
+    }
+}
+
+impl Predicate for Tester<'_> {
+    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
+        let is_fit = |&position: &usize| {
+            !self.keeps_form
+                || self
+                    .setup
+                    .unmet_expectation(&candidates[position])
+                    .is_none()
+        };
+        let fit: Vec<_> = (0..candidates.len()).filter(is_fit).collect();
+        if fit.len() == candidates.len() {
+            return self.test(candidates);
+        }
+        match self.test(
+            &fit.iter()
+                .map(|&position| candidates[position].clone())
+                .collect::<Vec<_>>(),
+        ) {
+            Answer::Interesting(position) => Answer::Interesting(fit[position]),
+            other => other,
+        }
     }
 
     fn batch_size(&self, instructions: usize) -> usize {

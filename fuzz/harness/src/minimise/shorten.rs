@@ -13,7 +13,7 @@ const IR_TIME_FACTOR: u32 = 20;
 
 /// Makes `candidate` the case if it is interesting.
 fn adopt(case: &mut Case, held: &Held, candidate: Case) -> Result<bool, subject::Error> {
-    let holds = held.holds(&candidate)?;
+    let holds = (candidate.has_form() || !case.has_form()) && held.holds(&candidate)?;
     if holds {
         *case = candidate;
     }

@@ -7,6 +7,7 @@ mod debug;
 mod effect;
 mod steps;
 
+use mirfuzz_check::contract;
 use mirfuzz_ir::Module;
 use mirfuzz_passes::Counters;
 
@@ -72,6 +73,9 @@ pub struct Checks {
     pub every_pass: bool,
     /// Fill [`Judgement::effects`].
     pub effects: bool,
+    /// No oracle blames llc for input that lacks the form which a pass expects. With this on, its
+    /// own crashes and verifier errors on such input are inconclusive too.
+    pub excuses_aborts: bool,
 }
 
 impl Default for Checks {
@@ -81,6 +85,7 @@ impl Default for Checks {
             debug_invariance: true,
             every_pass: true,
             effects: false,
+            excuses_aborts: false,
         }
     }
 }
@@ -140,7 +145,36 @@ pub fn judge_with(
                 .for_each(|(case, judgement)| judgements[case] = judgement);
         }
     }
+    // The built-in passes refuse what they do not take, and answer for all the rest.
+    if setup.subject.llc().is_some() {
+        for (judgement, case) in judgements.iter_mut().zip(cases) {
+            if let Some(breach) = judgement
+                .verdict
+                .failure()
+                .and_then(|failure| excuse(setup, case, failure, checks))
+            {
+                judgement.verdict = Verdict::Inconclusive(Reason::WrongForm(breach.promise.name()));
+            }
+        }
+    }
     Ok(judgements)
+}
+
+/// What the first pass or the guilty one expected, and did not get.
+fn excuse(
+    setup: &Setup,
+    case: &Module,
+    failure: &Failure,
+    checks: &Checks,
+) -> Option<contract::Breach> {
+    if failure.by_subject {
+        return setup
+            .unmet_expectation(case)
+            .filter(|_| checks.excuses_aborts);
+    }
+    setup
+        .unmet_expectation(case)
+        .or_else(|| contract::unmet_expectation(&failure.signature.pass, failure.before.as_ref()?))
 }
 
 fn judge_once(

@@ -42,6 +42,8 @@ pub enum Reason {
     OutOfRegisters,
     /// The subject does not take the input, for this reason.
     Rejected(String),
+    /// The case fails, but lacks the form that the pass expects. This is the name of that promise.
+    WrongForm(&'static str),
     /// llc printed something that is not MIR.
     Unreadable(String),
     /// llc ran to the end of its pipeline without a complaint, and assembly cannot be judged.
@@ -56,6 +58,7 @@ impl Reason {
         match self {
             Self::OutOfRegisters => "out-of-registers",
             Self::Rejected(_) => "input-rejected",
+            Self::WrongForm(_) => "input-in-wrong-form",
             Self::Unreadable(_) => "output-unreadable",
             Self::Assembly => "output-is-assembly",
             Self::Meaning(name) => name,
@@ -67,6 +70,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rejected(why) | Self::Unreadable(why) => write!(out, "{}: {why}", self.name()),
+            Self::WrongForm(promise) => write!(out, "{}: {promise}", self.name()),
             _ => out.write_str(self.name()),
         }
     }

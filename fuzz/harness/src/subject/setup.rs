@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mirfuzz_check::verify;
+use mirfuzz_check::{contract, verify};
 use mirfuzz_ir::Module;
 
 use super::header::quote;
@@ -199,6 +199,14 @@ impl Setup {
             other_processor: !self.machine.matches_table(),
             ..verify::Options::STRICT
         }
+    }
+
+    /// What the first pass of a list expects of its input, such as SSA form, and `case` lacks.
+    pub fn unmet_expectation(&self, case: &Module) -> Option<contract::Breach> {
+        let first = self.passes.names().first()?;
+        case.functions
+            .iter()
+            .find_map(|function| contract::unmet_expectation(first, function))
     }
 
     /// Runs all cases. `watch` sees the output of every pass, or with `every_pass` off, of as few

@@ -18,6 +18,8 @@ fn script(test: &str, body: &str) -> String {
 
 /// The case with this number has a debug instruction.
 const WITH_DEBUG: u32 = 888;
+/// The case with this number defines its register twice.
+const NOT_SSA: u32 = 999;
 
 fn case(code: u32) -> Module {
     let debug = if code == WITH_DEBUG {
@@ -25,7 +27,12 @@ fn case(code: u32) -> Module {
     } else {
         ""
     };
-    let body = format!("    %0:sreg_32 = S_MOV_B32 {code}\n{debug}    S_ENDPGM 0, implicit %0");
+    let extra = if code == NOT_SSA {
+        "    %0:sreg_32 = S_MOV_B32 999\n"
+    } else {
+        debug
+    };
+    let body = format!("    %0:sreg_32 = S_MOV_B32 {code}\n{extra}    S_ENDPGM 0, implicit %0");
     let text = format!("---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{body}\n...\n");
     mirfuzz_ir::parse(&text, Some(Arch::Amdgpu.target())).unwrap()
 }
@@ -215,4 +222,17 @@ fn what_an_unknown_flag_writes_is_thrown_away() {
     let verdicts = judge_with(&script("*666*", writes), &["-future-flag=litter"], &[666]).unwrap();
     assert_eq!(verdicts, ["crash in machine-cse: in mirfuzz"]);
     assert!(!std::path::Path::new("litter").exists());
+}
+
+#[test]
+fn no_oracle_blames_a_pass_for_input_in_another_form() {
+    let miscompiles = script("*999*", "input=$(echo \"$input\" | sed s/999/998/)");
+    assert_eq!(
+        judge(&miscompiles, &[NOT_SSA]).unwrap(),
+        ["inconclusive (input-in-wrong-form: keeps-ssa)"]
+    );
+    assert_eq!(
+        judge(&script("*999*", "kill -s SEGV $$"), &[NOT_SSA]).unwrap(),
+        ["crash in machine-cse: SIGSEGV"]
+    );
 }
