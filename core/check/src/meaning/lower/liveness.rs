@@ -109,7 +109,7 @@ impl<'a> Lowerer<'a> {
         self.clear(&lost, Cause::Flags);
     }
 
-    /// An early-clobber def destroys an input that was given the same physical register.
+    /// An early-clobber def destroys the lanes of an input that it shares, in a virtual register too.
     pub(super) fn clobber_early(&mut self, inst: &Inst) {
         if !inst.defs().any(RegOperand::is_early_clobber) {
             return;
@@ -121,7 +121,7 @@ impl<'a> Lowerer<'a> {
             let mut uses = 0..inst.operands.len();
             let tied = uses.any(|used| self.function.tied_def(inst, used) == Some(index));
             let kept = tied || self.ignores_flags(def) || self.predicate_code(inst).is_some();
-            if def.reg.phys().is_some() && !kept {
+            if !kept {
                 let cells = self.cells(def);
                 self.clear(&cells, Cause::EarlyClobber);
             }
