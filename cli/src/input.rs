@@ -31,7 +31,9 @@ impl MachineArgs {
     pub fn machine(&self) -> Result<Machine> {
         let load = |path: &PathBuf| -> Result<&'static Target> {
             let target = Target::from_bytes(&files::read_bytes(path)?);
-            Ok(Box::leak(Box::new(target.with_context(|| path.display().to_string())?)))
+            Ok(Box::leak(Box::new(
+                target.with_context(|| path.display().to_string())?,
+            )))
         };
         Ok(Machine {
             triple: self.mtriple.clone().unwrap_or_default(),
@@ -54,9 +56,15 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
             let name = "<stdin>".to_owned();
-            return Ok(Self { text: files::text_from(std::io::stdin().lock(), &name)?, name });
+            return Ok(Self {
+                text: files::text_from(std::io::stdin().lock(), &name)?,
+                name,
+            });
         }
-        Ok(Self { name: path.display().to_string(), text: files::read_text(path)? })
+        Ok(Self {
+            name: path.display().to_string(),
+            text: files::read_text(path)?,
+        })
     }
 
     pub fn parse(&self, target: Option<&'static Target>) -> Result<Module> {
@@ -64,8 +72,17 @@ impl Source {
     }
 
     fn excerpt(&self, error: ParseError) -> Excerpt {
-        let line = self.text.trim_start_matches('\u{feff}').lines().nth(error.line - 1).unwrap_or_default();
-        Excerpt { file: self.name.clone(), line: line.to_owned(), error }
+        let line = self
+            .text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .nth(error.line - 1)
+            .unwrap_or_default();
+        Excerpt {
+            file: self.name.clone(),
+            line: line.to_owned(),
+            error,
+        }
     }
 }
 
@@ -85,7 +102,12 @@ impl Input {
         let machine = flags.for_file(&source.text);
         let parsed = mirfuzz_ir::parse_with_lines(&source.text, machine.target());
         let (module, lines) = parsed.map_err(|error| source.excerpt(error))?;
-        Ok(Self { source, machine, module, lines })
+        Ok(Self {
+            source,
+            machine,
+            module,
+            lines,
+        })
     }
 }
 
@@ -114,13 +136,28 @@ impl std::error::Error for Excerpt {}
 
 impl fmt::Display for Excerpt {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let start = self.line.char_indices().nth(self.error.column - 1).map_or(self.line.len(), |(at, _)| at);
-        let token = self.line[start..].split([' ', ',']).next().unwrap_or_default();
+        let start = self
+            .line
+            .char_indices()
+            .nth(self.error.column - 1)
+            .map_or(self.line.len(), |(at, _)| at);
+        let token = self.line[start..]
+            .split([' ', ','])
+            .next()
+            .unwrap_or_default();
         let snippet = Snippet::source(&self.line)
             .path(&self.file)
             .line_start(self.error.line)
             .annotation(AnnotationKind::Primary.span(start..start + token.len()));
-        let renderer = if crate::terminal::has_colour() { Renderer::styled() } else { Renderer::plain() };
-        out.write_str(&renderer.render(&[Level::ERROR.primary_title(&self.error.message).element(snippet)]))
+        let renderer = if crate::terminal::has_colour() {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
+        out.write_str(
+            &renderer.render(&[Level::ERROR
+                .primary_title(&self.error.message)
+                .element(snippet)]),
+        )
     }
 }

@@ -41,7 +41,9 @@ pub enum Status {
 
 /// `-j`, or one for each core.
 fn jobs(asked: Option<NonZeroUsize>) -> usize {
-    asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    asked
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get)
 }
 
 fn main() -> ExitCode {
@@ -61,12 +63,23 @@ fn with_two_dashes(mut args: Vec<OsString>) -> Vec<OsString> {
     let mut command = Cli::command();
     let mut is_value = false;
     for arg in args.iter_mut().skip(1).take_while(|arg| *arg != "--") {
-        let Some(text) = arg.to_str().filter(|_| !std::mem::take(&mut is_value)) else { continue };
+        let Some(text) = arg.to_str().filter(|_| !std::mem::take(&mut is_value)) else {
+            continue;
+        };
         if let Some(subcommand) = command.find_subcommand(text) {
             command = subcommand.clone();
         } else if let Some(flag) = text.strip_prefix('-') {
-            let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
-            let Some(known) = command.get_arguments().find(|known| known.get_long() == Some(name)) else { continue };
+            let name = flag
+                .trim_start_matches('-')
+                .split('=')
+                .next()
+                .unwrap_or_default();
+            let Some(known) = command
+                .get_arguments()
+                .find(|known| known.get_long() == Some(name))
+            else {
+                continue;
+            };
             is_value = known.get_action().takes_values() && !flag.contains('=');
             if !flag.starts_with('-') {
                 *arg = format!("--{flag}").into();

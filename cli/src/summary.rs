@@ -25,7 +25,10 @@ pub fn show(folder: &Folder, as_json: bool) -> anyhow::Result<Status> {
 
 fn unusable_files(totals: &Totals) -> Counts {
     let mut counts = Counts::new();
-    totals.unusable_files.values().for_each(|reason| *counts.entry(reason.clone()).or_default() += 1);
+    totals
+        .unusable_files
+        .values()
+        .for_each(|reason| *counts.entry(reason.clone()).or_default() += 1);
     counts
 }
 
@@ -40,7 +43,10 @@ fn to_json(folder: &Folder) -> serde_json::Value {
             "also": record.also.iter().map(ToString::to_string).collect::<Vec<_>>(),
         })
     });
-    let known = folder.state.known().map(|entry| json!({ "signature": entry.signature.to_string(), "count": entry.count }));
+    let known = folder
+        .state
+        .known()
+        .map(|entry| json!({ "signature": entry.signature.to_string(), "count": entry.count }));
     json!({
         "out": folder.path().to_string_lossy(),
         "cases": totals.cases,
@@ -61,30 +67,80 @@ fn to_json(folder: &Folder) -> serde_json::Value {
 
 fn text(folder: &Folder) -> String {
     let totals = &folder.state.totals;
-    let list = |counts: &Counts| counts.iter().map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ");
-    let mut text = format!("\n{} cases in {:.1} s: {}\n", totals.cases, totals.seconds, list(&totals.verdicts));
-    for (title, counts) in [("inconclusive", &totals.reasons), ("both subjects", &totals.comparisons), ("unusable files", &unusable_files(totals))] {
+    let list = |counts: &Counts| {
+        counts
+            .iter()
+            .map(|(name, count)| format!("{count} {name}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let mut text = format!(
+        "\n{} cases in {:.1} s: {}\n",
+        totals.cases,
+        totals.seconds,
+        list(&totals.verdicts)
+    );
+    for (title, counts) in [
+        ("inconclusive", &totals.reasons),
+        ("both subjects", &totals.comparisons),
+        ("unusable files", &unusable_files(totals)),
+    ] {
         if !counts.is_empty() {
             _ = writeln!(text, "{title}: {}", list(counts));
         }
     }
-    let rates = totals.transformations.iter().map(|(name, row)| (100.0 * row.fired as f64 / row.cases as f64, name));
+    let rates = totals
+        .transformations
+        .iter()
+        .map(|(name, row)| (100.0 * row.fired as f64 / row.cases as f64, name));
     if let Some((rate, name)) = rates.min_by(|a, b| a.0.total_cmp(&b.0)) {
-        _ = writeln!(text, "rarest transformation: {name}, in {rate:.1}% of its cases (--json lists all)");
+        _ = writeln!(
+            text,
+            "rarest transformation: {name}, in {rate:.1}% of its cases (--json lists all)"
+        );
     }
     if totals.shared_with_baseline > 0 {
-        _ = writeln!(text, "{} failures are left out: the baseline does not get them right either", totals.shared_with_baseline);
+        _ = writeln!(
+            text,
+            "{} failures are left out: the baseline does not get them right either",
+            totals.shared_with_baseline
+        );
     }
     for entry in folder.state.known() {
         _ = writeln!(text, "known, seen in {}: {}", entry.count, entry.signature);
     }
     let findings = folder.findings();
     for record in findings.iter().map(|finding| &finding.record) {
-        let fault = record.faults.first().map(|_| format!(", built-in fault {}", record.faults.join(","))).unwrap_or_default();
-        _ = writeln!(text, "\n{}\n  {}{fault}, {} instructions, seen in {}", record.signature(), record.target, record.instructions, record.count);
-        _ = writeln!(text, "  {}", folder.path().join("findings").join(&record.id).join("report.md").display());
+        let fault = record
+            .faults
+            .first()
+            .map(|_| format!(", built-in fault {}", record.faults.join(",")))
+            .unwrap_or_default();
+        _ = writeln!(
+            text,
+            "\n{}\n  {}{fault}, {} instructions, seen in {}",
+            record.signature(),
+            record.target,
+            record.instructions,
+            record.count
+        );
+        _ = writeln!(
+            text,
+            "  {}",
+            folder
+                .path()
+                .join("findings")
+                .join(&record.id)
+                .join("report.md")
+                .display()
+        );
     }
     let plural = if findings.len() == 1 { "" } else { "s" };
-    _ = writeln!(text, "\n{} finding{plural}; see {}", findings.len(), folder.path().join("index.html").display());
+    _ = writeln!(
+        text,
+        "\n{} finding{plural}; see {}",
+        findings.len(),
+        folder.path().join("index.html").display()
+    );
     text
 }

@@ -30,7 +30,9 @@ pub fn error(error: &anyhow::Error) {
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Whether standard error can show a status line that changes in place.
@@ -50,8 +52,13 @@ pub struct StatusLine {
 
 impl StatusLine {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{wide_msg}").ok().filter(|_| is_interactive());
-        Self { line: style.map(|style| ProgressBar::no_length().with_style(style)), shown: Instant::now() }
+        let style = ProgressStyle::with_template("{wide_msg}")
+            .ok()
+            .filter(|_| is_interactive());
+        Self {
+            line: style.map(|style| ProgressBar::no_length().with_style(style)),
+            shown: Instant::now(),
+        }
     }
 
     pub fn set(&mut self, text: impl FnOnce() -> String) {

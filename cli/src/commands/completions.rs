@@ -6,7 +6,9 @@ use crate::{Cli, Status, terminal};
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mirfuzz completions bash > ~/.local/share/bash-completion/completions/mirfuzz")]
+#[command(
+    after_help = "Example:\n  mirfuzz completions bash > ~/.local/share/bash-completion/completions/mirfuzz"
+)]
 pub struct Args {
     shell: clap_complete::Shell,
 }

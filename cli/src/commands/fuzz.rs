@@ -41,7 +41,12 @@ pub struct Args {
     /// Mutate the .mir files below this folder, each run as its RUN line says
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
-    #[arg(long, value_name = "N", default_value_t = 0, help = "Decides all cases")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        help = "Decides all cases"
+    )]
     seed: u64,
     /// Stop after this many cases, counting earlier runs in --out and other shards
     #[arg(long, value_name = "N")]
@@ -71,7 +76,12 @@ pub struct Args {
     #[arg(long, requires = "llc")]
     both: bool,
     /// One more flag for llc, such as --llc-arg=-stress-regalloc=8
-    #[arg(long, value_name = "FLAG", requires = "llc", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "FLAG",
+        requires = "llc",
+        allow_hyphen_values = true
+    )]
     llc_arg: Vec<String>,
     /// Take share I, counted from 1, of N of the seed's cases
     #[arg(long, value_name = "I/N", default_value = "1/1")]
@@ -109,13 +119,19 @@ impl Args {
         }
         let machine = self.machine.machine()?;
         if self.corpus.is_none() && machine != Default::default() {
-            bail!("--mtriple, --mcpu, --mattr and --table describe the files of --corpus; use --target for generated cases");
+            bail!(
+                "--mtriple, --mcpu, --mattr and --table describe the files of --corpus; use --target for generated cases"
+            );
         }
         let extra = RunLine::from_args("llc", &self.llc_arg);
         if extra.options.len() != self.llc_arg.len() {
             bail!("--llc-arg takes no flag that names the target, the passes, a file or a plug-in");
         }
-        let is_wanted = |arch: &Arch| self.target.iter().any(|name| name == "all" || name == arch.name());
+        let is_wanted = |arch: &Arch| {
+            self.target
+                .iter()
+                .any(|name| name == "all" || name == arch.name())
+        };
         Ok(Settings {
             subject: self.llc.as_ref().map_or(Ok(built_in.clone()), llc)?,
             twin: self.both.then_some(built_in),
@@ -139,11 +155,21 @@ impl Args {
 pub fn run(args: Args) -> Result<Status> {
     let plan = Plan::new(args.settings()?)?;
     let known = Known::load(&args.known)?;
-    let until_found = !args.fault.is_empty() && args.llc.is_none() && args.cases.is_none() && args.time.is_none();
-    let budget = Budget { cases: args.cases, time: args.time, until_found, jobs: crate::jobs(args.jobs) };
+    let until_found =
+        !args.fault.is_empty() && args.llc.is_none() && args.cases.is_none() && args.time.is_none();
+    let budget = Budget {
+        cases: args.cases,
+        time: args.time,
+        until_found,
+        jobs: crate::jobs(args.jobs),
+    };
     let out = args.out.map_or_else(new_folder, Ok)?;
     terminal::stop_on_interrupt()?;
-    terminal::message(format_args!("testing {}; findings go to {}", plan.settings.subject, out.display()));
+    terminal::message(format_args!(
+        "testing {}; findings go to {}",
+        plan.settings.subject,
+        out.display()
+    ));
     let mut status = StatusLine::new();
     let folder = campaign::run(&plan, &budget, &known, &out, &mut |event| match event {
         Event::Progress(state) => status.set(|| progress(state)),
@@ -151,7 +177,10 @@ pub fn run(args: Args) -> Result<Status> {
         Event::Met(entry) => status.above(format_args!("found   {}", entry.signature)),
         Event::Reported(finding) => {
             let record = &finding.record;
-            status.above(format_args!("reduced {} from {} to {} instructions", record.id, record.original_instructions, record.instructions));
+            status.above(format_args!(
+                "reduced {} from {} to {} instructions",
+                record.id, record.original_instructions, record.instructions
+            ));
         }
     });
     drop(status);
@@ -160,7 +189,11 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn progress(state: &State) -> String {
     let totals = &state.totals;
-    let reported = state.entries.iter().filter(|entry| entry.fate == Fate::Reported).count();
+    let reported = state
+        .entries
+        .iter()
+        .filter(|entry| entry.fate == Fate::Reported)
+        .count();
     format!(
         "{:.0} s, {} cases ({:.0}/s), {} inconclusive, {reported} findings, {} to reduce",
         totals.seconds,
@@ -174,7 +207,12 @@ fn progress(state: &State) -> String {
 /// `mirfuzz-out/N` for the first free N.
 fn new_folder() -> Result<PathBuf> {
     let parent = Path::new("mirfuzz-out");
-    let context = || format!("cannot make a folder in {}; name one with --out", parent.display());
+    let context = || {
+        format!(
+            "cannot make a folder in {}; name one with --out",
+            parent.display()
+        )
+    };
     std::fs::create_dir_all(parent).with_context(context)?;
     let mut number = 1;
     loop {

@@ -15,7 +15,9 @@ use crate::{Status, terminal};
 ///
 /// Cases for llc go to llvm/, those with a fault to faults/, and others to regressions/.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mirfuzz seed mirfuzz-out/1/findings/* --llc llc-14 --llc llc-19")]
+#[command(
+    after_help = "Example:\n  mirfuzz seed mirfuzz-out/1/findings/* --llc llc-14 --llc llc-19"
+)]
 pub struct Args {
     /// The folders of findings, or .mir files with a RUN line
     #[arg(required = true, value_name = "FINDING")]
@@ -37,17 +39,29 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn add(path: &Path, args: &Args) -> Result<PathBuf> {
-    let source = Source::read(&if path.is_dir() { path.join("reduced.mir") } else { path.to_owned() })?;
+    let source = Source::read(&if path.is_dir() {
+        path.join("reduced.mir")
+    } else {
+        path.to_owned()
+    })?;
     let (setup, replayed) = replay_source(&source, &Choice::default())?;
     if replayed.outcome == Outcome::Inconclusive {
         bail!("the case has no outcome to record: {}", replayed.verdict);
     }
-    let mut header = Header::new(&setup.subject, replayed.failure().map(|failure| failure.signature.clone()));
+    let mut header = Header::new(
+        &setup.subject,
+        replayed.failure().map(|failure| failure.signature.clone()),
+    );
     for llc in args.llc.iter().filter(|_| setup.subject.llc().is_some()) {
         // An llc that cannot run the case is left out of the record.
-        let choice = Choice { llc: Some(llc.clone()), ..Choice::default() };
+        let choice = Choice {
+            llc: Some(llc.clone()),
+            ..Choice::default()
+        };
         choice.subject()?;
-        match replay_source(&source, &choice).map(|(other, replayed)| (other.release(), replayed.outcome)) {
+        match replay_source(&source, &choice)
+            .map(|(other, replayed)| (other.release(), replayed.outcome))
+        {
             Ok((release, _)) if release == setup.release() => {}
             Ok((release, Outcome::Fail)) => header.fails_on.extend(release),
             Ok((release, Outcome::Pass)) => header.passes_on.extend(release),
@@ -60,18 +74,27 @@ fn add(path: &Path, args: &Args) -> Result<PathBuf> {
     let text = case.to_string();
 
     let folder = args.dir.join(match header.subject {
-        Recorded::Llc { .. } => Path::new("llvm").join(finding::plain_name(&finding::target_name(&setup.machine))),
+        Recorded::Llc { .. } => {
+            Path::new("llvm").join(finding::plain_name(&finding::target_name(&setup.machine)))
+        }
         Recorded::BuiltIn if header.faults.is_empty() => "regressions".into(),
         Recorded::BuiltIn => "faults".into(),
     });
-    let name = path.canonicalize().ok().and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned()));
+    let name = path
+        .canonicalize()
+        .ok()
+        .and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned()));
     let name = match (name.as_deref(), &header.signature) {
         (Some("reduced") | None, Some(signature)) => finding::id(signature, &text),
         (name, _) => name.unwrap_or("case").to_owned(),
     };
     std::fs::create_dir_all(&folder).map_err(files::Error::writing(&folder))?;
     // Another case of the same name is kept; the same case gets its record renewed.
-    let body = |text: &str| text.lines().filter(|line| !line.contains("MIRFUZZ:")).collect::<String>();
+    let body = |text: &str| {
+        text.lines()
+            .filter(|line| !line.contains("MIRFUZZ:"))
+            .collect::<String>()
+    };
     let mut seed = folder.join(format!("{name}.mir"));
     for number in 2.. {
         if !seed.exists() || body(&files::read_text(&seed)?) == body(&text) {

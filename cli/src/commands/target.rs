@@ -34,7 +34,12 @@ struct Import {
     #[arg(long, value_name = "TRIPLE")]
     mtriple: String,
     /// The processor, as for llc
-    #[arg(long, value_name = "CPU", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "CPU",
+        default_value = "",
+        hide_default_value = true
+    )]
     mcpu: String,
     /// Target features, as for llc
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
@@ -49,12 +54,22 @@ struct Import {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let Command::Import(args) = args.command;
-    let output = args.output.unwrap_or_else(|| format!("{}.table", args.mtriple).into());
-    let machine = Machine { triple: args.mtriple, cpu: args.mcpu, features: args.mattr.join(","), ..Machine::default() };
+    let output = args
+        .output
+        .unwrap_or_else(|| format!("{}.table", args.mtriple).into());
+    let machine = Machine {
+        triple: args.mtriple,
+        cpu: args.mcpu,
+        features: args.mattr.join(","),
+        ..Machine::default()
+    };
     terminal::message("building the extractor");
     let table = extract::extract(&args.llvm_config, &args.cxx, &machine)?;
     let (release, regs, opcodes) = (table.release, table.regs.len(), table.opcodes.len());
     files::write(&output, table.into_bytes())?;
-    terminal::message(format_args!("wrote {}: LLVM {release}, {regs} registers, {opcodes} opcodes", output.display()));
+    terminal::message(format_args!(
+        "wrote {}: LLVM {release}, {regs} registers, {opcodes} opcodes",
+        output.display()
+    ));
     Ok(Status::Clean)
 }

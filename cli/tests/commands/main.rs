@@ -3,10 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod generate;
 mod campaign;
 mod check;
+mod generate;
 mod input;
-mod run;
 mod reduce;
+mod run;
 mod verify;

@@ -7,9 +7,21 @@ use crate::trial;
 
 pub fn trials() -> Vec<Trial> {
     vec![
-        trial("campaign::finds_the_killed_register_bug_of_14", &[14, 22], killed_register),
-        trial("campaign::coalescer_findings_reproduce_at_any_j", &[22], coalescer),
-        trial("campaign::a_baseline_hides_what_it_shares", &[14, 22], baseline),
+        trial(
+            "campaign::finds_the_killed_register_bug_of_14",
+            &[14, 22],
+            killed_register,
+        ),
+        trial(
+            "campaign::coalescer_findings_reproduce_at_any_j",
+            &[22],
+            coalescer,
+        ),
+        trial(
+            "campaign::a_baseline_hides_what_it_shares",
+            &[14, 22],
+            baseline,
+        ),
         trial("campaign::both_subjects_are_told_apart", &[22], both),
     ]
 }
@@ -18,22 +30,51 @@ const FOLDING: &str = "--passes si-fold-operands --cases 300 --json";
 
 fn killed_register() {
     let sandbox = Sandbox::new();
-    let summary = sandbox.mirfuzz(&format!("fuzz --llc llc-14 {FOLDING} --out out")).exits(1).json();
-    let is_kill = |finding: &&serde_json::Value| finding["signature"].as_str().unwrap().contains("killed");
-    let finding = summary["findings"].as_array().unwrap().iter().find(is_kill).expect("the bug");
+    let summary = sandbox
+        .mirfuzz(&format!("fuzz --llc llc-14 {FOLDING} --out out"))
+        .exits(1)
+        .json();
+    let is_kill =
+        |finding: &&serde_json::Value| finding["signature"].as_str().unwrap().contains("killed");
+    let finding = summary["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(is_kill)
+        .expect("the bug");
     assert!(finding["instructions"].as_u64().unwrap() <= 6);
     let folder = format!("out/findings/{}", finding["id"].as_str().unwrap());
-    sandbox.mirfuzz(&format!("replay {folder} --bisect --llc llc-14")).exits(1);
-    sandbox.mirfuzz(&format!("replay {folder} --bisect --llc llc-22")).exits(0);
-    sandbox.mirfuzz(&format!("replay {folder} --bisect --llc ./not-built")).exits(125);
-    let table = sandbox.mirfuzz(&format!("replay {folder} --llc llc-14 --llc llc-22")).exits(1).stdout;
-    assert_eq!(table.lines().nth(1).unwrap().split_whitespace().take(2).collect::<Vec<_>>(), ["INVALID", "pass"]);
+    sandbox
+        .mirfuzz(&format!("replay {folder} --bisect --llc llc-14"))
+        .exits(1);
+    sandbox
+        .mirfuzz(&format!("replay {folder} --bisect --llc llc-22"))
+        .exits(0);
+    sandbox
+        .mirfuzz(&format!("replay {folder} --bisect --llc ./not-built"))
+        .exits(125);
+    let table = sandbox
+        .mirfuzz(&format!("replay {folder} --llc llc-14 --llc llc-22"))
+        .exits(1)
+        .stdout;
+    assert_eq!(
+        table
+            .lines()
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .take(2)
+            .collect::<Vec<_>>(),
+        ["INVALID", "pass"]
+    );
 }
 
 fn coalescer() {
     let sandbox = Sandbox::new();
     let run = |jobs| {
-        let args = format!("fuzz --llc llc-22 --passes register-coalescer --cases 200 --json -j {jobs} --out {jobs}");
+        let args = format!(
+            "fuzz --llc llc-22 --passes register-coalescer --cases 200 --json -j {jobs} --out {jobs}"
+        );
         sandbox.mirfuzz(&args).exits(1).json()["findings"].clone()
     };
     let findings = run(1);
@@ -41,22 +82,53 @@ fn coalescer() {
     sandbox.mirfuzz("replay 1 --expect").exits(0);
     for finding in findings.as_array().unwrap() {
         let file = format!("findings/{}/reduced.mir", finding["id"].as_str().unwrap());
-        assert_eq!(sandbox.read(format!("1/{file}")), sandbox.read(format!("3/{file}")));
-        let flags = "-mtriple=amdgcn -mcpu=gfx900 -run-pass=liveintervals -verify-machineinstrs -o -";
+        assert_eq!(
+            sandbox.read(format!("1/{file}")),
+            sandbox.read(format!("3/{file}"))
+        );
+        let flags =
+            "-mtriple=amdgcn -mcpu=gfx900 -run-pass=liveintervals -verify-machineinstrs -o -";
         sandbox.run("llc-22", &format!("{flags} 1/{file}")).exits(0);
     }
 }
 
 fn baseline() {
     let sandbox = Sandbox::new();
-    let summary = sandbox.mirfuzz(&format!("fuzz --llc llc-14 --baseline llc-14 {FOLDING}")).exits(0).json();
-    assert!(summary["shared_with_baseline"].as_u64().unwrap() > 0, "{summary}");
-    sandbox.mirfuzz(&format!("fuzz --llc llc-14 --baseline llc-22 {FOLDING}")).exits(1);
+    let summary = sandbox
+        .mirfuzz(&format!("fuzz --llc llc-14 --baseline llc-14 {FOLDING}"))
+        .exits(0)
+        .json();
+    assert!(
+        summary["shared_with_baseline"].as_u64().unwrap() > 0,
+        "{summary}"
+    );
+    sandbox
+        .mirfuzz(&format!("fuzz --llc llc-14 --baseline llc-22 {FOLDING}"))
+        .exits(1);
 }
 
 fn both() {
-    let summary = Sandbox::new().mirfuzz(&format!("fuzz --llc llc-22 --both --fault fold-keeps-kill {FOLDING}")).exits(1).json();
-    assert!(summary["comparisons"]["only the built-in passes depart from the input"].as_u64().unwrap() > 0, "{summary}");
+    let summary = Sandbox::new()
+        .mirfuzz(&format!(
+            "fuzz --llc llc-22 --both --fault fold-keeps-kill {FOLDING}"
+        ))
+        .exits(1)
+        .json();
+    assert!(
+        summary["comparisons"]["only the built-in passes depart from the input"]
+            .as_u64()
+            .unwrap()
+            > 0,
+        "{summary}"
+    );
     let is_faulty = |finding: &&serde_json::Value| finding["faults"][0] == "fold-keeps-kill";
-    assert!(summary["findings"].as_array().unwrap().iter().find(is_faulty).unwrap()["llc"].is_null());
+    assert!(
+        summary["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(is_faulty)
+            .unwrap()["llc"]
+            .is_null()
+    );
 }

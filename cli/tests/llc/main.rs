@@ -5,12 +5,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod generate;
 mod campaign;
 mod damage;
+mod generate;
+mod reduce;
 mod seeds;
 mod subject;
-mod reduce;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
@@ -18,12 +18,15 @@ use mirfuzz_harness::subject::Llc;
 
 /// A test that runs `llc-RELEASE` for each of `releases`.
 fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send + 'static) -> Trial {
-    let missing = releases.iter().any(|release| Llc::open(format!("llc-{release}")).is_err());
+    let missing = releases
+        .iter()
+        .any(|release| Llc::open(format!("llc-{release}")).is_err());
     let run = || {
         test();
         Ok(())
     };
-    Trial::test(name, run).with_ignored_flag(missing && std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none())
+    Trial::test(name, run)
+        .with_ignored_flag(missing && std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none())
 }
 
 fn main() {

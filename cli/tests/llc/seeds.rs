@@ -13,7 +13,9 @@ pub fn trials() -> Vec<Trial> {
     let trial = |path: std::path::PathBuf| {
         let name = format!("seeds::{}", path.strip_prefix(&seeds).unwrap().display());
         let text = files::read_text(&path).unwrap();
-        let header = Header::read(&text).unwrap().unwrap_or_else(|| panic!("{name} has no MIRFUZZ line"));
+        let header = Header::read(&text)
+            .unwrap()
+            .unwrap_or_else(|| panic!("{name} has no MIRFUZZ line"));
         let release = match header.subject {
             Recorded::Llc { release } => Some(release),
             Recorded::BuiltIn => None,
@@ -21,12 +23,19 @@ pub fn trials() -> Vec<Trial> {
         crate::trial(name, release.as_slice(), move || {
             let sandbox = Sandbox::new();
             sandbox.write("case.mir", text);
-            let replay = sandbox.mirfuzz("replay --expect --json case.mir").exits(0).json();
+            let replay = sandbox
+                .mirfuzz("replay --expect --json case.mir")
+                .exits(0)
+                .json();
             assert_eq!(replay["results"][0]["as_recorded"], true);
             if !header.faults.is_empty() {
                 sandbox.mirfuzz("replay --fault none case.mir").exits(0);
             }
         })
     };
-    files::below(&seeds).unwrap().into_iter().map(trial).collect()
+    files::below(&seeds)
+        .unwrap()
+        .into_iter()
+        .map(trial)
+        .collect()
 }

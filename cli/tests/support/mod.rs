@@ -51,14 +51,20 @@ impl Sandbox {
     /// `args` is split as a shell would split it.
     pub fn command(&self, program: &str, args: &str) -> Command {
         let mut command = Command::new(program);
-        command.args(shlex::split(args).unwrap()).current_dir(self.0.path());
+        command
+            .args(shlex::split(args).unwrap())
+            .current_dir(self.0.path());
         command
     }
 
     pub fn run(&self, program: &str, args: &str) -> Ran {
         let output = self.command(program, args).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub fn mirfuzz(&self, args: &str) -> Ran {

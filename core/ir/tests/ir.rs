@@ -54,7 +54,11 @@ name: 'no body'
 
 #[test]
 fn every_construct_prints_as_it_was_read() {
-    for target in [None, Some(Arch::X86_64.target()), Some(Arch::Thumb2.target())] {
+    for target in [
+        None,
+        Some(Arch::X86_64.target()),
+        Some(Arch::Thumb2.target()),
+    ] {
         assert_eq!(parse(EVERYTHING, target).unwrap().to_string(), EVERYTHING);
     }
 }
@@ -62,12 +66,22 @@ fn every_construct_prints_as_it_was_read() {
 #[test]
 fn references_are_structure_with_dense_ids() {
     let function = &parse(EVERYTHING, None).unwrap().functions[0];
-    assert_eq!((function.vregs.len(), function.blocks.len(), function.stack.len()), (4, 2, 2));
+    assert_eq!(
+        (
+            function.vregs.len(),
+            function.blocks.len(),
+            function.stack.len()
+        ),
+        (4, 2, 2)
+    );
     let insts = &function.blocks[0].insts;
     assert!(matches!(insts[3].operands[0], Operand::Stack(_)));
     assert_eq!(function.tied_def(&insts[4], 3), Some(2));
     assert_eq!(function.blocks[0].bundle_at(7), 6..9);
-    assert!(matches!(insts[8].reg_masks().collect::<Vec<_>>()[..], [RegMask::Named(_), RegMask::Custom(_)]));
+    assert!(matches!(
+        insts[8].reg_masks().collect::<Vec<_>>()[..],
+        [RegMask::Named(_), RegMask::Custom(_)]
+    ));
     assert_eq!(insts[9].operands[0].as_block(), Some(BlockId::new(1)));
 }
 
@@ -82,29 +96,59 @@ fn llcs_own_yaml_is_read() {
 fn successors_are_inferred_as_llc_does() {
     let text = "name: f\nbody: |\n  bb.0:\n    S_CBRANCH_SCC1 %bb.2, implicit $scc\n  bb.1:\n    S_BRANCH %bb.0\n  bb.2:\n";
     let function = &parse(text, Some(Arch::Amdgpu.target())).unwrap().functions[0];
-    let successors: Vec<Vec<_>> = function.blocks.iter().map(|block| block.succs().map(BlockId::index).collect()).collect();
+    let successors: Vec<Vec<_>> = function
+        .blocks
+        .iter()
+        .map(|block| block.succs().map(BlockId::index).collect())
+        .collect();
     assert_eq!(successors, [vec![2, 1], vec![0], vec![]]);
 }
 
 #[test]
 fn a_second_list_of_successors_gets_what_the_first_leaves() {
     let text = "name: f\nbody: |\n  bb.0:\n    successors: %bb.0\n    successors: %bb.1\n  bb.1:\n";
-    assert!(parse(text, None).unwrap().to_string().contains("successors: %bb.0(0x80000000), %bb.1\n"));
+    assert!(
+        parse(text, None)
+            .unwrap()
+            .to_string()
+            .contains("successors: %bb.0(0x80000000), %bb.1\n")
+    );
 }
 
 #[test]
 fn errors_have_their_place() {
     for (body, expected) in [
         ("    é = COPY %0", "4:5: expected an opcode"),
-        ("    %0:a = COPY %0:b", "4:20: the register already has the class `a`"),
-        ("    COPY $r0.sub", "4:13: only a virtual register can have a sub-register index"),
+        (
+            "    %0:a = COPY %0:b",
+            "4:20: the register already has the class `a`",
+        ),
+        (
+            "    COPY $r0.sub",
+            "4:13: only a virtual register can have a sub-register index",
+        ),
         ("    LOAD %stack.1", "4:10: `stack:` declares no object 1"),
         ("    CALL @\"ü, %0", "4:11: this quote is never closed"),
-        ("    BUNDLE {\n      NOP", "4:12: this bundle is never closed"),
-        ("    NOP %4294967296", "4:9: expected a name or a 32-bit number after `%`"),
-        ("    NOP\n    liveins: $r0", "5:5: `liveins:` must come before the block's instructions"),
-        ("  bb.0:", "4:3: bb.0 is defined twice, or does not start its line"),
-        ("name: g", "4:1: the key `name` appears twice; is a `---` missing between functions?"),
+        (
+            "    BUNDLE {\n      NOP",
+            "4:12: this bundle is never closed",
+        ),
+        (
+            "    NOP %4294967296",
+            "4:9: expected a name or a 32-bit number after `%`",
+        ),
+        (
+            "    NOP\n    liveins: $r0",
+            "5:5: `liveins:` must come before the block's instructions",
+        ),
+        (
+            "  bb.0:",
+            "4:3: bb.0 is defined twice, or does not start its line",
+        ),
+        (
+            "name: g",
+            "4:1: the key `name` appears twice; is a `---` missing between functions?",
+        ),
     ] {
         let error = parse(&format!("name: f\nbody: |\n  bb.0:\n{body}\n"), None).unwrap_err();
         assert_eq!(error.to_string(), expected);
@@ -126,10 +170,19 @@ fn indexes_compose_as_registers_do() {
     for target in Arch::ALL.map(Arch::target) {
         for (whole, info) in target.regs().iter_enumerated().step_by(7) {
             for &(outer, part) in info.sub_regs.iter().step_by(3) {
-                assert!(target.units(part).all(|unit| target.units(whole).any(|own| own == unit)));
+                assert!(
+                    target
+                        .units(part)
+                        .all(|unit| target.units(whole).any(|own| own == unit))
+                );
                 for &(inner, leaf) in &target.regs()[part].sub_regs {
                     let both = target.compose(Some(outer), Some(inner)).unwrap();
-                    assert_eq!(target.part(whole, both), Some(leaf), "{} in {target:?}", info.name);
+                    assert_eq!(
+                        target.part(whole, both),
+                        Some(leaf),
+                        "{} in {target:?}",
+                        info.name
+                    );
                 }
             }
         }
@@ -142,16 +195,24 @@ fn lanes_move_between_part_and_whole() {
     let lanes = |name| target.sub_regs()[target.sub_reg_named(name).unwrap()].lanes;
     let pair = target.sub_reg_named("sub2_sub3");
     assert_eq!(target.lanes_in_whole(pair, lanes("sub1")), lanes("sub3"));
-    assert_eq!(target.lanes_in_part(pair, lanes("sub1_sub2")), lanes("sub0"));
+    assert_eq!(
+        target.lanes_in_part(pair, lanes("sub1_sub2")),
+        lanes("sub0")
+    );
     assert_eq!(target.lanes_in_part(pair, lanes("sub0")), LaneMask::NONE);
 }
 
 #[test]
 fn a_function_reserves_what_it_names() {
     let target = Arch::Amdgpu.target();
-    let module = parse("name: f\nmachineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n", Some(target)).unwrap();
+    let module = parse(
+        "name: f\nmachineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n",
+        Some(target),
+    )
+    .unwrap();
     let reserved = Reserved::new(&module.functions[0]);
-    let answers = ["exec", "sgpr32", "sgpr32_sgpr33", "sgpr33", "sgpr0"].map(|name| reserved.contains(target.reg_named(name).unwrap()));
+    let answers = ["exec", "sgpr32", "sgpr32_sgpr33", "sgpr33", "sgpr0"]
+        .map(|name| reserved.contains(target.reg_named(name).unwrap()));
     assert_eq!(answers, [true, true, true, false, false]);
 }
 

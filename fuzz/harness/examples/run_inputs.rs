@@ -13,7 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [name, folder] = &args[..] else {
         return Err("usage: run_inputs TARGET FOLDER".into());
     };
-    let target = FuzzTarget::named(name).ok_or_else(|| format!("no fuzz target is named {name}"))?;
+    let target =
+        FuzzTarget::named(name).ok_or_else(|| format!("no fuzz target is named {name}"))?;
     let (paths, mut crashes) = (files::below(folder.as_ref())?, 0);
     for path in &paths {
         if let Err(crash) = target.check(&files::read_bytes(path)?, &Subject::BUILT_IN) {

@@ -54,7 +54,9 @@ pub fn text_from(reader: impl Read, name: &str) -> Result<String, Error> {
 
 fn bytes_from(reader: impl Read, expected: usize, name: &str) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::with_capacity(expected + 1);
-    let read = reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let read = reader
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes);
     match read.map_err(|cause| Error::Read(name.to_owned(), cause))? {
         0..=MAX_FILE_BYTES => Ok(bytes),
         _ => Err(Error::TooLarge(name.to_owned())),
@@ -63,9 +65,13 @@ fn bytes_from(reader: impl Read, expected: usize, name: &str) -> Result<Vec<u8>,
 
 fn as_text(bytes: Vec<u8>, name: &str) -> Result<String, Error> {
     String::from_utf8(bytes).map_err(|error| match error.as_bytes() {
-        [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] => Error::Bitcode(name.to_owned()),
+        [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] => {
+            Error::Bitcode(name.to_owned())
+        }
         bytes => {
-            let lines = bytes[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+            let lines = bytes[..error.utf8_error().valid_up_to()]
+                .split(|&byte| byte == b'\n')
+                .count();
             Error::NotText(name.to_owned(), lines)
         }
     })
@@ -73,9 +79,15 @@ fn as_text(bytes: Vec<u8>, name: &str) -> Result<String, Error> {
 
 /// All files below a folder, in name order, without hidden ones.
 pub fn below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
     let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(shown) {
+    for entry in walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(shown)
+    {
         let entry = entry.map_err(|cause| Error::reading(folder)(cause.into()))?;
         if entry.path().is_file() {
             files.push(entry.into_path());
@@ -97,10 +109,17 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return fs::write(path, contents.as_ref());
         }
-        let path = if old.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
+        let path = if old.is_some() {
+            path.canonicalize()?
+        } else {
+            std::path::absolute(path)?
+        };
         let permissions = old.map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
         let folder = path.parent().unwrap_or(&path);
-        let mut draft = tempfile::Builder::new().prefix(UNFINISHED).permissions(permissions).tempfile_in(folder)?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .permissions(permissions)
+            .tempfile_in(folder)?;
         draft.as_file_mut().write_all(contents.as_ref())?;
         draft.persist(&path)?;
         Ok(())

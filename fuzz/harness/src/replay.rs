@@ -31,28 +31,43 @@ impl Replayed {
 /// The worst outcome of the setups, of which there is at least one; all have the same subject.
 pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Replayed, Error> {
     // A case that is about a crash or a broken rule need not compute anything.
-    let recorded_kind = header.and_then(|header| header.signature.as_ref()).map(|signature| signature.kind);
+    let recorded_kind = header
+        .and_then(|header| header.signature.as_ref())
+        .map(|signature| signature.kind);
     let needs_meaning = header.is_none() || recorded_kind == Some(Kind::WrongCode);
     let outcome_of = |verdict: &Verdict| match verdict {
         Verdict::Fail(_) => Outcome::Fail,
-        Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Assembly) => Outcome::Pass,
+        Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Assembly) => {
+            Outcome::Pass
+        }
         Verdict::Inconclusive(Reason::Meaning(_)) if !needs_meaning => Outcome::Pass,
         Verdict::Inconclusive(_) => Outcome::Inconclusive,
     };
     let mut worst: Option<Verdict> = None;
     for (setup, case) in setups {
         let verdict = oracle::judge_one(setup, case, &Checks::default())?.verdict;
-        if worst.as_ref().is_none_or(|worst| outcome_of(&verdict) > outcome_of(worst)) {
+        if worst
+            .as_ref()
+            .is_none_or(|worst| outcome_of(&verdict) > outcome_of(worst))
+        {
             worst = Some(verdict);
         }
     }
     let (verdict, (setup, _)) = worst.zip(setups.first()).ok_or(Error::NoRunLine)?;
     let outcome = outcome_of(&verdict);
-    let expected = header.map_or(Some(Expected::Passes), |header| header.expected(&setup.subject));
+    let expected = header.map_or(Some(Expected::Passes), |header| {
+        header.expected(&setup.subject)
+    });
     let as_recorded = expected.map(|expected| match expected {
         Expected::Passes => outcome == Outcome::Pass,
         Expected::Fails => outcome == Outcome::Fail,
-        Expected::FailsWith(signature) => verdict.failure().is_some_and(|failure| failure.signature == *signature),
+        Expected::FailsWith(signature) => verdict
+            .failure()
+            .is_some_and(|failure| failure.signature == *signature),
     });
-    Ok(Replayed { outcome, verdict, as_recorded })
+    Ok(Replayed {
+        outcome,
+        verdict,
+        as_recorded,
+    })
 }

@@ -13,8 +13,14 @@ pub enum Error {
     File(#[from] files::Error),
     #[error("{0} is damaged: {1}")]
     Damaged(String, serde_json::Error),
-    #[error("{file} has format version {found}, and this mirfuzz reads version {known}; use a newer mirfuzz")]
-    Version { file: String, found: u32, known: u32 },
+    #[error(
+        "{file} has format version {found}, and this mirfuzz reads version {known}; use a newer mirfuzz"
+    )]
+    Version {
+        file: String,
+        found: u32,
+        known: u32,
+    },
 }
 
 #[derive(Deserialize)]
@@ -26,13 +32,17 @@ pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, Error> {
     let text = files::read_text(path)?;
     let file = path.display().to_string();
     let damaged = |cause| Error::Damaged(file.clone(), cause);
-    match serde_json::from_str::<Versioned>(&text).map_err(damaged)?.version {
+    match serde_json::from_str::<Versioned>(&text)
+        .map_err(damaged)?
+        .version
+    {
         found if found == known => serde_json::from_str(&text).map_err(damaged),
         found => Err(Error::Version { file, found, known }),
     }
 }
 
 pub fn write(path: &Path, value: &impl Serialize) -> Result<(), files::Error> {
-    let text = serde_json::to_string_pretty(value).map_err(|cause| files::Error::writing(path)(cause.into()))?;
+    let text = serde_json::to_string_pretty(value)
+        .map_err(|cause| files::Error::writing(path)(cause.into()))?;
     files::write(path, text + "\n")
 }

@@ -21,20 +21,54 @@ pub fn table(rows: &[Row], columns: usize, expect: bool) -> String {
     let cell = |row: &Row| match (expect, row.as_recorded) {
         (true, Some(true)) if row.outcome == Some(Outcome::Fail) => "fails as recorded".to_owned(),
         (true, Some(false)) => format!("UNEXPECTED {}", word(row).to_lowercase()),
-        _ => row.kind.filter(|_| columns > 1).map_or(word(row).to_owned(), str::to_uppercase),
+        _ => row
+            .kind
+            .filter(|_| columns > 1)
+            .map_or(word(row).to_owned(), str::to_uppercase),
     };
-    let title = |column: usize| rows[column..].iter().step_by(columns).map(|row| &*row.subject).max().unwrap_or_default();
+    let title = |column: usize| {
+        rows[column..]
+            .iter()
+            .step_by(columns)
+            .map(|row| &*row.subject)
+            .max()
+            .unwrap_or_default()
+    };
     let titles: Vec<_> = (0..columns).filter(|_| columns > 1).map(title).collect();
-    let width = rows.iter().map(|row| cell(row).len()).chain(titles.iter().map(|title| title.len())).max().unwrap_or(0) + 2;
-    let mut text: String = titles.iter().map(|title| format!("{title:width$}")).collect();
+    let width = rows
+        .iter()
+        .map(|row| cell(row).len())
+        .chain(titles.iter().map(|title| title.len()))
+        .max()
+        .unwrap_or(0)
+        + 2;
+    let mut text: String = titles
+        .iter()
+        .map(|title| format!("{title:width$}"))
+        .collect();
     text += if titles.is_empty() { "" } else { "case\n" };
     for file in rows.chunks(columns) {
-        file.iter().for_each(|row| _ = write!(text, "{:width$}", cell(row)));
-        let worst = file.iter().max_by_key(|row| row.outcome).unwrap_or(&file[0]);
-        let summary = worst.summary.lines().next().map(|line| format!("  {line}")).unwrap_or_default();
+        file.iter()
+            .for_each(|row| _ = write!(text, "{:width$}", cell(row)));
+        let worst = file
+            .iter()
+            .max_by_key(|row| row.outcome)
+            .unwrap_or(&file[0]);
+        let summary = worst
+            .summary
+            .lines()
+            .next()
+            .map(|line| format!("  {line}"))
+            .unwrap_or_default();
         _ = writeln!(text, "{}{summary}", worst.file);
     }
-    if let [Row { message: Some(message), .. }] = rows {
+    if let [
+        Row {
+            message: Some(message),
+            ..
+        },
+    ] = rows
+    {
         _ = writeln!(text, "\n{message}");
     }
     text
@@ -42,11 +76,27 @@ pub fn table(rows: &[Row], columns: usize, expect: bool) -> String {
 
 pub fn totals(rows: &[Row], expect: bool) -> String {
     let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count();
-    let (pass, fail, open) = (count(Some(Outcome::Pass)), count(Some(Outcome::Fail)), count(Some(Outcome::Inconclusive)));
-    let mut text = format!("{pass} pass, {fail} fail, {open} inconclusive, {} could not be run", count(None));
+    let (pass, fail, open) = (
+        count(Some(Outcome::Pass)),
+        count(Some(Outcome::Fail)),
+        count(Some(Outcome::Inconclusive)),
+    );
+    let mut text = format!(
+        "{pass} pass, {fail} fail, {open} inconclusive, {} could not be run",
+        count(None)
+    );
     if expect {
-        let recorded = |wanted| rows.iter().filter(|row| row.outcome.is_some() && row.as_recorded == wanted).count();
-        _ = write!(text, "; {} not as recorded, {} with no record for this subject", recorded(Some(false)), recorded(None));
+        let recorded = |wanted| {
+            rows.iter()
+                .filter(|row| row.outcome.is_some() && row.as_recorded == wanted)
+                .count()
+        };
+        _ = write!(
+            text,
+            "; {} not as recorded, {} with no record for this subject",
+            recorded(Some(false)),
+            recorded(None)
+        );
     }
     text
 }
@@ -72,7 +122,10 @@ pub fn junit(rows: &[Row], expect: bool) -> anyhow::Result<String> {
             Some(Outcome::Inconclusive) => "skipped",
             _ => "",
         };
-        let (summary, message) = (row.error.as_ref().unwrap_or(&row.summary), row.message.as_deref().unwrap_or_default());
+        let (summary, message) = (
+            row.error.as_ref().unwrap_or(&row.summary),
+            row.message.as_deref().unwrap_or_default(),
+        );
         context! { tag, file => row.file, subject => row.subject, summary, message }
     };
     let cases: Vec<_> = rows.iter().map(case).collect();

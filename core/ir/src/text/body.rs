@@ -12,7 +12,11 @@ fn share_out(successors: &mut [Successor]) {
     let given = |successor: &Successor| u64::from(successor.weight.unwrap_or(0));
     let (sum, count) = (successors.iter().map(given).sum(), successors.len() as u64);
     for successor in successors {
-        let (part, all) = if sum == 0 { (1, count) } else { (given(successor), sum) };
+        let (part, all) = if sum == 0 {
+            (1, count)
+        } else {
+            (given(successor), sum)
+        };
         successor.weight = Some(((part * WHOLE + all / 2) / all) as u32);
     }
 }

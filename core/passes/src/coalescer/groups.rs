@@ -45,7 +45,12 @@ impl Groups {
     pub fn new(editor: &Editor) -> Self {
         let mut members = index_vec![Member::default(); editor.intervals.len()];
         for (id, node) in editor.nodes.iter_enumerated() {
-            if node.insts.iter().flat_map(Inst::defs).any(RegOperand::is_early_clobber) {
+            if node
+                .insts
+                .iter()
+                .flat_map(Inst::defs)
+                .any(RegOperand::is_early_clobber)
+            {
                 for vreg in crate::intervals::mentioned(&node.insts) {
                     members[vreg].early_clobbers.push(id);
                 }

@@ -45,7 +45,12 @@ pub fn try_join(editor: &mut Editor, groups: &mut Groups, cx: &mut Context, node
         let placed: SmallVec<[_; 8]> = guest
             .map(|sub| target.lanes_in_whole(union.index, sub.lanes))
             .collect();
-        let trial = Trial { editor, groups, target, union };
+        let trial = Trial {
+            editor,
+            groups,
+            target,
+            union,
+        };
         if trial.conflicts(&placed) || trial.clobbers_an_input() {
             return false;
         }
@@ -130,15 +135,26 @@ impl Trial<'_, '_> {
             let lanes = function.lanes(place.leader, place.sub);
             match place.leader {
                 leader if leader == self.union.host => Some((leader, lanes)),
-                leader if leader == self.union.guest => Some((leader, self.target.lanes_in_whole(self.union.index, lanes))),
+                leader if leader == self.union.guest => {
+                    Some((leader, self.target.lanes_in_whole(self.union.index, lanes)))
+                }
                 _ => None,
             }
         };
         let nodes = self.groups.early_clobbers(self.union.guest).iter();
-        nodes.flat_map(|&node| &self.editor.nodes[node].insts).any(|inst| {
-            let mut defs = inst.defs().filter(|def| def.is_early_clobber()).filter_map(placed);
-            defs.any(|(side, written)| inst.uses().filter_map(placed).any(|(other, read)| side != other && written.overlaps(read)))
-        })
+        nodes
+            .flat_map(|&node| &self.editor.nodes[node].insts)
+            .any(|inst| {
+                let mut defs = inst
+                    .defs()
+                    .filter(|def| def.is_early_clobber())
+                    .filter_map(placed);
+                defs.any(|(side, written)| {
+                    inst.uses()
+                        .filter_map(placed)
+                        .any(|(other, read)| side != other && written.overlaps(read))
+                })
+            })
     }
 
     /// Whether `new` starts inside `old` with a def that the join does not make an identity.

@@ -65,14 +65,24 @@ pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged,
         setup
     };
     let seed = plan.settings.seed;
-    let numbers = batch.positions.clone().map(|position| plan.case_number(batch.track, position));
+    let numbers = batch
+        .positions
+        .clone()
+        .map(|position| plan.case_number(batch.track, position));
     match &plan.tracks[batch.track] {
         Track::Generated { config, setup } => {
-            let config = Config { weights: batch.weights.clone(), ..config.clone() };
+            let config = Config {
+                weights: batch.weights.clone(),
+                ..config.clone()
+            };
             let mut cases = Cases::default();
             for number in numbers {
                 let case = generate::seeded(&config, seed, number);
-                cases.push(case.function.into(), case.features, format!("case {number} of seed {seed}"));
+                cases.push(
+                    case.function.into(),
+                    case.features,
+                    format!("case {number} of seed {seed}"),
+                );
             }
             judged.judge(plan, &timed(setup), &cases)?;
         }
@@ -82,31 +92,54 @@ pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged,
 }
 
 impl Judged {
-    fn visit(&mut self, plan: &Plan, corpus: &Corpus, batch: &Batch, numbers: impl Iterator<Item = u64>, timed: impl Fn(&Setup) -> Setup) -> Result<(), Error> {
-        let (file, setup) = corpus.visit(plan.case_number(0, batch.positions.start / MUTANTS_PER_VISIT));
+    fn visit(
+        &mut self,
+        plan: &Plan,
+        corpus: &Corpus,
+        batch: &Batch,
+        numbers: impl Iterator<Item = u64>,
+        timed: impl Fn(&Setup) -> Setup,
+    ) -> Result<(), Error> {
+        let (file, setup) =
+            corpus.visit(plan.case_number(0, batch.positions.start / MUTANTS_PER_VISIT));
         let (setup, seed) = (timed(setup), plan.settings.seed);
-        let unusable = match oracle::judge_one(&setup, &file.parents[0], &checks(plan, &setup)).map(|judgement| judgement.verdict) {
+        let unusable = match oracle::judge_one(&setup, &file.parents[0], &checks(plan, &setup))
+            .map(|judgement| judgement.verdict)
+        {
             Ok(Verdict::Inconclusive(Reason::Rejected(_))) => Some("the subject rejects it"),
-            Ok(Verdict::Fail(_)) if setup.subject.llc().is_some() => Some("fails before any mutation"),
+            Ok(Verdict::Fail(_)) if setup.subject.llc().is_some() => {
+                Some("fails before any mutation")
+            }
             Err(Error::Refused { .. }) => Some("llc refuses its flags"),
             other => other.map(|_| None)?,
         };
         if let Some(reason) = unusable {
-            self.totals.unusable_files.insert(file.name.clone(), reason.to_owned());
+            self.totals
+                .unusable_files
+                .insert(file.name.clone(), reason.to_owned());
             return Ok(());
         }
         let mut cases = Cases::default();
         for number in numbers {
             let parent = &file.parents[(number % file.parents.len() as u64) as usize];
-            let options = mutate::Options { verify: setup.verify_options().for_ir(parent.ir.as_deref()), ..Default::default() };
+            let options = mutate::Options {
+                verify: setup.verify_options().for_ir(parent.ir.as_deref()),
+                ..Default::default()
+            };
             if let Some(mutant) = mutate::seeded(parent, &options, seed, number) {
                 let features = Features::of(&mutant.module.functions[mutant.function]);
-                let origin = format!("mutant {number} of seed {seed}, from {} by {}", file.name, mutant.applied.join(", "));
+                let origin = format!(
+                    "mutant {number} of seed {seed}, from {} by {}",
+                    file.name,
+                    mutant.applied.join(", ")
+                );
                 cases.push(mutant.module, features, origin);
             }
         }
         if cases.modules.is_empty() {
-            self.totals.unusable_files.insert(file.name.clone(), "no mutator applies".to_owned());
+            self.totals
+                .unusable_files
+                .insert(file.name.clone(), "no mutator applies".to_owned());
             return Ok(());
         }
         self.judge(plan, &setup, &cases)
@@ -114,34 +147,73 @@ impl Judged {
 
     fn judge(&mut self, plan: &Plan, setup: &Setup, cases: &Cases) -> Result<(), Error> {
         let judgements = oracle::judge_with(setup, &cases.modules, &checks(plan, setup))?;
-        let twin = plan.settings.twin.clone().filter(|_| is_built_in(&setup.passes)).map(|twin| setup.with_subject(twin));
-        let twin_verdicts = twin.as_ref().map(|twin| oracle::judge(twin, &cases.modules)).transpose()?;
+        let twin = plan
+            .settings
+            .twin
+            .clone()
+            .filter(|_| is_built_in(&setup.passes))
+            .map(|twin| setup.with_subject(twin));
+        let twin_verdicts = twin
+            .as_ref()
+            .map(|twin| oracle::judge(twin, &cases.modules))
+            .transpose()?;
         let mut counters = Counters::default();
-        for (index, Judgement { verdict, counters: fired, effects, .. }) in judgements.into_iter().enumerate() {
+        for (
+            index,
+            Judgement {
+                verdict,
+                counters: fired,
+                effects,
+                ..
+            },
+        ) in judgements.into_iter().enumerate()
+        {
             let (case, features) = (&cases.modules[index], cases.features[index]);
             self.count(case, features, &verdict);
             fired.inspect(|fired| counters.add(fired));
-            let signature = verdict.failure().map(|failure| failure.signature.to_string());
-            self.observations.push(Observation { features, signature, effects });
+            let signature = verdict
+                .failure()
+                .map(|failure| failure.signature.to_string());
+            self.observations.push(Observation {
+                features,
+                signature,
+                effects,
+            });
 
             let built_in = twin_verdicts.as_ref().map(|verdicts| &verdicts[index]);
-            let comparison = built_in.map(|built_in| Comparison { built_in: built_in.clone(), llc: verdict.clone() }.conclusion());
+            let comparison = built_in.map(|built_in| {
+                Comparison {
+                    built_in: built_in.clone(),
+                    llc: verdict.clone(),
+                }
+                .conclusion()
+            });
             comparison.inspect(|conclusion| count(&mut self.totals.comparisons, conclusion, 1));
-            for (setup, verdict) in [(setup, &verdict)].into_iter().chain(twin.as_ref().zip(built_in)) {
-                self.failures.extend(verdict.failure().map(|failure| FailingCase {
-                    origin: cases.origins[index].clone(),
-                    setup: setup.clone(),
-                    case: case.clone(),
-                    failure: failure.clone(),
-                    fails_on: Vec::new(),
-                    passes_on: Vec::new(),
-                    comparison,
-                }));
+            for (setup, verdict) in [(setup, &verdict)]
+                .into_iter()
+                .chain(twin.as_ref().zip(built_in))
+            {
+                self.failures
+                    .extend(verdict.failure().map(|failure| FailingCase {
+                        origin: cases.origins[index].clone(),
+                        setup: setup.clone(),
+                        case: case.clone(),
+                        failure: failure.clone(),
+                        fails_on: Vec::new(),
+                        passes_on: Vec::new(),
+                        comparison,
+                    }));
             }
         }
         for (counter, tally) in counters.iter().filter(|(_, tally)| tally.cases > 0) {
-            let row = Transformation { cases: tally.cases, fired: tally.fired, times: tally.times };
-            self.totals.transformations.insert(format!("{}: {}", counter.pass(), counter.name()), row);
+            let row = Transformation {
+                cases: tally.cases,
+                fired: tally.fired,
+                times: tally.times,
+            };
+            self.totals
+                .transformations
+                .insert(format!("{}: {}", counter.pass(), counter.name()), row);
         }
         self.try_other_releases(plan, setup)
     }
@@ -150,7 +222,9 @@ impl Judged {
         let totals = &mut self.totals;
         totals.cases += 1;
         totals.instructions += mirfuzz_reducer::instruction_count(case) as u64;
-        features.iter().for_each(|feature| count(&mut totals.features, feature.name(), 1));
+        features
+            .iter()
+            .for_each(|feature| count(&mut totals.features, feature.name(), 1));
         count(&mut totals.verdicts, verdict.name(), 1);
         if let Verdict::Inconclusive(reason) = verdict {
             count(&mut totals.reasons, reason.name(), 1);
@@ -159,7 +233,12 @@ impl Judged {
 
     fn try_other_releases(&mut self, plan: &Plan, setup: &Setup) -> Result<(), Error> {
         let is_llcs = |failing: &FailingCase| failing.setup.subject.llc().is_some();
-        let cases: Vec<_> = self.failures.iter().filter(|failing| is_llcs(failing)).map(|failing| failing.case.clone()).collect();
+        let cases: Vec<_> = self
+            .failures
+            .iter()
+            .filter(|failing| is_llcs(failing))
+            .map(|failing| failing.case.clone())
+            .collect();
         if cases.is_empty() {
             return Ok(());
         }
@@ -170,17 +249,28 @@ impl Judged {
                 Err(Error::Refused { .. }) => continue,
                 verdicts => verdicts?,
             };
-            for (failing, verdict) in self.failures.iter_mut().filter(|failing| is_llcs(failing)).zip(verdicts) {
+            for (failing, verdict) in self
+                .failures
+                .iter_mut()
+                .filter(|failing| is_llcs(failing))
+                .zip(verdicts)
+            {
                 match verdict {
                     Verdict::Fail(_) => failing.fails_on.extend(release(other)),
-                    Verdict::Inconclusive(Reason::Rejected(_) | Reason::WrongForm(_) | Reason::Unreadable(_) | Reason::OutOfRegisters) => {}
+                    Verdict::Inconclusive(
+                        Reason::Rejected(_)
+                        | Reason::WrongForm(_)
+                        | Reason::Unreadable(_)
+                        | Reason::OutOfRegisters,
+                    ) => {}
                     _ => failing.passes_on.extend(release(other)),
                 }
             }
         }
         if let Some(baseline) = settings.baseline.as_ref().and_then(release) {
             let before = self.failures.len();
-            self.failures.retain(|failing| !is_llcs(failing) || failing.passes_on.last() == Some(&baseline));
+            self.failures
+                .retain(|failing| !is_llcs(failing) || failing.passes_on.last() == Some(&baseline));
             self.totals.shared_with_baseline += (before - self.failures.len()) as u64;
         }
         Ok(())
@@ -193,5 +283,10 @@ fn release(subject: &Subject) -> Option<u32> {
 
 fn checks(plan: &Plan, setup: &Setup) -> Checks {
     let every_pass = setup.passes.names().len() <= MOST_PASSES_JUDGED_APART;
-    Checks { every_pass, effects: plan.steers(), excuses_aborts: true, ..Checks::default() }
+    Checks {
+        every_pass,
+        effects: plan.steers(),
+        excuses_aborts: true,
+        ..Checks::default()
+    }
 }

@@ -27,7 +27,11 @@ impl Folder {
         let mut state: State = stored::read(&path.join(STATE_FILE), State::VERSION)?;
         let mut findings = Vec::new();
         for entry in &mut state.entries {
-            if !entry.id.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-') {
+            if !entry
+                .id
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
+            {
                 return Err(Error::BadId(path.display().to_string()));
             }
             let folder = path.join("findings").join(&entry.id);
@@ -43,7 +47,12 @@ impl Folder {
                 _ => {}
             }
         }
-        Ok(Self { path: path.to_owned(), state, findings, _lock: None })
+        Ok(Self {
+            path: path.to_owned(),
+            state,
+            findings,
+            _lock: None,
+        })
     }
 
     /// Takes a folder for writing. It may be new, empty, or an earlier campaign's.
@@ -59,10 +68,21 @@ impl Folder {
         let folder = if path.join(STATE_FILE).exists() {
             Self::read(path)?
         } else {
-            let state = State { version: State::VERSION, ..State::default() };
-            Self { path: path.to_owned(), state, findings: Vec::new(), _lock: None }
+            let state = State {
+                version: State::VERSION,
+                ..State::default()
+            };
+            Self {
+                path: path.to_owned(),
+                state,
+                findings: Vec::new(),
+                _lock: None,
+            }
         };
-        Ok(Self { _lock: Some(lock), ..folder })
+        Ok(Self {
+            _lock: Some(lock),
+            ..folder
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -79,21 +99,30 @@ impl Folder {
     /// Settles the entry of a finding. Gives it back unless an earlier one has the same shape.
     pub(super) fn report(&mut self, finding: Finding) -> Result<Option<&Finding>, Error> {
         let id = finding.record.id.clone();
-        let twin = self.findings.iter().find(|known| known.record.is_duplicate_of(&finding.record));
+        let twin = self
+            .findings
+            .iter()
+            .find(|known| known.record.is_duplicate_of(&finding.record));
         let fate = match twin {
             Some(twin) => Fate::MergedInto(twin.record.id.clone()),
             None => {
                 let write = files::Error::writing(&self.path);
                 let draft = self.path.join(format!("{}{id}", files::UNFINISHED));
                 fs::create_dir(&draft).map_err(&write)?;
-                let written = finding.write(&draft).and_then(|()| fs::rename(&draft, self.path.join("findings").join(&id)).map_err(&write));
+                let written = finding.write(&draft).and_then(|()| {
+                    fs::rename(&draft, self.path.join("findings").join(&id)).map_err(&write)
+                });
                 written.inspect_err(|_| drop(fs::remove_dir_all(&draft)))?;
                 self.findings.push(finding);
                 Fate::Reported
             }
         };
         let is_new = fate == Fate::Reported;
-        self.state.entries.iter_mut().filter(|entry| entry.id == id).for_each(|entry| entry.fate = fate.clone());
+        self.state
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.id == id)
+            .for_each(|entry| entry.fate = fate.clone());
         Ok(self.findings.last().filter(|_| is_new))
     }
 
@@ -107,9 +136,16 @@ impl Folder {
         for finding in &mut self.findings {
             let record = &mut finding.record;
             let merged = Fate::MergedInto(record.id.clone());
-            let entries = self.state.entries.iter().filter(|entry| entry.id == record.id || entry.fate == merged);
+            let entries = self
+                .state
+                .entries
+                .iter()
+                .filter(|entry| entry.id == record.id || entry.fate == merged);
             let count = entries.clone().map(|entry| entry.count).sum();
-            let mut also: Vec<_> = entries.map(|entry| entry.signature.clone()).filter(|other| *other != record.signature()).collect();
+            let mut also: Vec<_> = entries
+                .map(|entry| entry.signature.clone())
+                .filter(|other| *other != record.signature())
+                .collect();
             also.sort();
             also.dedup();
             if (count, &also) != (record.count, &record.also) {
@@ -121,13 +157,25 @@ impl Folder {
                 }
             }
         }
-        Ok(files::write(&self.path.join("index.html"), finding::page(&self.state, &self.findings()))?)
+        Ok(files::write(
+            &self.path.join("index.html"),
+            finding::page(&self.state, &self.findings()),
+        )?)
     }
 }
 
 fn remove_unfinished(path: &Path) -> std::io::Result<()> {
-    for entry in walkdir::WalkDir::new(path).min_depth(1).max_depth(3).sort_by_file_name().into_iter().flatten() {
-        let is_unfinished = entry.file_name().as_encoded_bytes().starts_with(files::UNFINISHED.as_bytes());
+    for entry in walkdir::WalkDir::new(path)
+        .min_depth(1)
+        .max_depth(3)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+    {
+        let is_unfinished = entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(files::UNFINISHED.as_bytes());
         if is_unfinished && entry.path().is_dir() {
             fs::remove_dir_all(entry.path())?;
         } else if is_unfinished && entry.path().exists() {

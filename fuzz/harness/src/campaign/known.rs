@@ -25,9 +25,14 @@ impl Known {
                     known.extend(signatures.map(|signature| (record.target.clone(), signature)));
                 } else if files::is_mir(&path) {
                     let text = files::read_text(&path)?;
-                    let header = Header::read(&text).map_err(|cause| Error::InFile(path.display().to_string(), cause))?;
+                    let header = Header::read(&text)
+                        .map_err(|cause| Error::InFile(path.display().to_string(), cause))?;
                     let target = finding::target_name(&Machine::default().for_file(&text));
-                    known.extend(header.and_then(|header| header.signature).map(|signature| (target, signature)));
+                    known.extend(
+                        header
+                            .and_then(|header| header.signature)
+                            .map(|signature| (target, signature)),
+                    );
                 }
             }
         }

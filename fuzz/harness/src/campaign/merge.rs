@@ -10,11 +10,19 @@ use crate::finding::Finding;
 
 /// Findings with the same id or shape become one, with the smallest reproducer and all the counts.
 pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
-    let inputs = inputs.iter().map(|path| Folder::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let inputs = inputs
+        .iter()
+        .map(|path| Folder::read(path))
+        .collect::<Result<Vec<_>, _>>()?;
     for (position, input) in inputs.iter().enumerate() {
-        let is_same = |other: &&Folder| other.state.settings == input.state.settings && !input.state.tracks.is_empty();
+        let is_same = |other: &&Folder| {
+            other.state.settings == input.state.settings && !input.state.tracks.is_empty()
+        };
         if let Some(earlier) = inputs[..position].iter().find(is_same) {
-            return Err(Error::SameCases(earlier.path().display().to_string(), input.path().display().to_string()));
+            return Err(Error::SameCases(
+                earlier.path().display().to_string(),
+                input.path().display().to_string(),
+            ));
         }
     }
     let mut folder = Folder::open(out)?;
@@ -28,13 +36,19 @@ pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
         state.totals.add(&input.state.totals);
         state.totals.seconds = state.totals.seconds.max(input.state.totals.seconds);
         for (name, value) in &input.state.settings {
-            let values = state.settings.entry(name.clone()).or_insert_with(|| value.clone());
+            let values = state
+                .settings
+                .entry(name.clone())
+                .or_insert_with(|| value.clone());
             if !values.split("; ").any(|known| known == value) {
                 *values += &format!("; {value}");
             }
         }
         for entry in &input.state.entries {
-            let merged = entries.entry(entry.id.clone()).or_insert_with(|| Entry { count: 0, ..entry.clone() });
+            let merged = entries.entry(entry.id.clone()).or_insert_with(|| Entry {
+                count: 0,
+                ..entry.clone()
+            });
             merged.count += entry.count;
             merged.seconds = merged.seconds.min(entry.seconds);
             if merged.fate == Fate::Known {
@@ -42,7 +56,9 @@ pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
             }
         }
         for finding in input.findings().into_iter().chain(input.state.pending()) {
-            let best = smallest.entry(finding.record.id.clone()).or_insert_with(|| finding.clone());
+            let best = smallest
+                .entry(finding.record.id.clone())
+                .or_insert_with(|| finding.clone());
             if finding.record.instructions < best.record.instructions {
                 *best = finding.clone();
             }
@@ -59,7 +75,10 @@ pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
 
 /// An entry that one campaign merged into a finding follows that finding, if it is merged in turn.
 fn follow_merges(entries: &mut [Entry]) {
-    let fates: BTreeMap<_, _> = entries.iter().map(|entry| (entry.id.clone(), entry.fate.clone())).collect();
+    let fates: BTreeMap<_, _> = entries
+        .iter()
+        .map(|entry| (entry.id.clone(), entry.fate.clone()))
+        .collect();
     for entry in entries {
         if let Fate::MergedInto(id) = &entry.fate
             && let Some(further @ Fate::MergedInto(_)) = fates.get(id)

@@ -61,14 +61,23 @@ pub enum Error {
     InFile(String, subject::Error),
     #[error("cannot start a worker: {0}")]
     Thread(std::io::Error),
-    #[error("nothing to run: no pipeline of this target has the fault's pass, or only built-in passes")]
+    #[error(
+        "nothing to run: no pipeline of this target has the fault's pass, or only built-in passes"
+    )]
     NothingToRun,
     #[error("no file in {folder} can be mutated: {reasons}")]
     EmptyCorpus { folder: String, reasons: String },
     #[error("another campaign is running in {0}")]
     Busy(String),
-    #[error("{folder} holds a campaign whose {name} is `{theirs}`, not `{ours}`; use another --out, and --known {folder} to skip its findings")]
-    OtherSettings { folder: String, name: String, theirs: String, ours: String },
+    #[error(
+        "{folder} holds a campaign whose {name} is `{theirs}`, not `{ours}`; use another --out, and --known {folder} to skip its findings"
+    )]
+    OtherSettings {
+        folder: String,
+        name: String,
+        theirs: String,
+        ours: String,
+    },
     #[error("{0} already holds a campaign; merge into a new folder")]
     NotEmpty(String),
     #[error("{0} and {1} ran the same cases, which would count twice")]
@@ -78,7 +87,13 @@ pub enum Error {
 }
 
 /// Runs a campaign in `out`, or goes on with the one that is there.
-pub fn run(plan: &Plan, budget: &Budget, known: &Known, out: &Path, events: &mut dyn FnMut(Event<'_>)) -> Result<Folder, Error> {
+pub fn run(
+    plan: &Plan,
+    budget: &Budget,
+    known: &Known,
+    out: &Path,
+    events: &mut dyn FnMut(Event<'_>),
+) -> Result<Folder, Error> {
     let mut scheduler = Scheduler::new(plan, budget, known, open(plan, out)?);
     scheduler.folder.save()?;
     let (job_sender, jobs) = mpsc::channel::<Job>();
@@ -88,17 +103,24 @@ pub fn run(plan: &Plan, budget: &Budget, known: &Known, out: &Path, events: &mut
         let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).recv();
         while let Ok(job) = next() {
             // A panic travels to the coordinator, which would otherwise wait for this job forever.
-            _ = result_sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(plan))));
+            _ = result_sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
+                || job.run(plan),
+            )));
         }
     };
     std::thread::scope(|scope| {
         let job_sender = job_sender;
         for _ in 0..budget.jobs {
-            std::thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn_scoped(scope, work).map_err(Error::Thread)?;
+            std::thread::Builder::new()
+                .stack_size(WORKER_STACK_BYTES)
+                .spawn_scoped(scope, work)
+                .map_err(Error::Thread)?;
         }
         let mut running = 0;
         let mut coordinate = || loop {
-            while running < budget.jobs && let Some(job) = scheduler.next_job() {
+            while running < budget.jobs
+                && let Some(job) = scheduler.next_job()
+            {
                 _ = job_sender.send(job);
                 running += 1;
             }
@@ -107,7 +129,10 @@ pub fn run(plan: &Plan, budget: &Budget, known: &Known, out: &Path, events: &mut
             }
             if let Ok(done) = results.recv_timeout(TICK) {
                 running -= 1;
-                scheduler.take(done.unwrap_or_else(|panic| std::panic::resume_unwind(panic)), events)?;
+                scheduler.take(
+                    done.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                    events,
+                )?;
             }
             scheduler.tick()?;
             events(Event::Progress(&scheduler.folder.state));
@@ -123,9 +148,25 @@ fn open(plan: &Plan, out: &Path) -> Result<Folder, Error> {
     let (state, ours) = (&mut folder.state, plan.identity());
     let differs = |name: &&String| state.settings.get(*name) != ours.get(*name);
     let has_run = state.totals.cases > 0;
-    if let Some(name) = state.settings.keys().chain(ours.keys()).find(differs).filter(|_| has_run) {
-        let [theirs, ours] = [&state.settings, &ours].map(|settings| settings.get(name).map_or("not given", |value| value).to_owned());
-        return Err(Error::OtherSettings { folder: out.display().to_string(), name: name.clone(), theirs, ours });
+    if let Some(name) = state
+        .settings
+        .keys()
+        .chain(ours.keys())
+        .find(differs)
+        .filter(|_| has_run)
+    {
+        let [theirs, ours] = [&state.settings, &ours].map(|settings| {
+            settings
+                .get(name)
+                .map_or("not given", |value| value)
+                .to_owned()
+        });
+        return Err(Error::OtherSettings {
+            folder: out.display().to_string(),
+            name: name.clone(),
+            theirs,
+            ours,
+        });
     }
     if !has_run {
         state.tracks.clear();

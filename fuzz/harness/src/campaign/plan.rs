@@ -52,9 +52,14 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?)));
+        let numbers = text.split_once('/').and_then(|(index, count)| {
+            Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?))
+        });
         match numbers {
-            Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index: index.into(), count: count.into() }),
+            Some((index, count)) if (1..=count).contains(&index) => Ok(Self {
+                index: index.into(),
+                count: count.into(),
+            }),
             _ => Err("expected I/N with I from 1 to N, such as 2/8"),
         }
     }
@@ -69,7 +74,12 @@ pub enum Track {
 impl Track {
     pub fn description(&self) -> String {
         match self {
-            Self::Generated { config, setup } => format!("{} of {}: {}", config.stage.name(), setup.subject, setup.llc_args().join(" ")),
+            Self::Generated { config, setup } => format!(
+                "{} of {}: {}",
+                config.stage.name(),
+                setup.subject,
+                setup.llc_args().join(" ")
+            ),
             Self::Mutated(_) => "corpus".to_owned(),
         }
     }
@@ -96,21 +106,46 @@ impl Plan {
         }
         for (subject, fault) in one_fault_at_a_time(&settings.subject)? {
             let own = [fault.map_or(Arch::Amdgpu, Fault::arch)];
-            for &arch in if settings.targets.is_empty() { &own } else { settings.targets.as_slice() } {
+            for &arch in if settings.targets.is_empty() {
+                &own
+            } else {
+                settings.targets.as_slice()
+            } {
                 let pipelines = match &settings.passes {
-                    Some(passes) => vec![Pipeline::new(Setup::new(subject.clone(), Machine::for_arch(arch), passes.clone()))],
+                    Some(passes) => vec![Pipeline::new(Setup::new(
+                        subject.clone(),
+                        Machine::for_arch(arch),
+                        passes.clone(),
+                    ))],
                     None => subject::rotation(&subject, arch)?,
                 };
-                let runs = |pipeline: &Pipeline, pass: &str| pipeline.setup.passes.names().iter().any(|name| name == pass);
-                let has_fault = |pipeline: &Pipeline| fault.is_none_or(|fault| runs(pipeline, fault.pass().name));
-                let has_twin = |pipeline: &Pipeline| settings.twin.is_none() || is_built_in(&pipeline.setup.passes);
-                let wanted = pipelines.into_iter().filter(|pipeline| has_fault(pipeline) && has_twin(pipeline));
+                let runs = |pipeline: &Pipeline, pass: &str| {
+                    pipeline
+                        .setup
+                        .passes
+                        .names()
+                        .iter()
+                        .any(|name| name == pass)
+                };
+                let has_fault = |pipeline: &Pipeline| {
+                    fault.is_none_or(|fault| runs(pipeline, fault.pass().name))
+                };
+                let has_twin = |pipeline: &Pipeline| {
+                    settings.twin.is_none() || is_built_in(&pipeline.setup.passes)
+                };
+                let wanted = pipelines
+                    .into_iter()
+                    .filter(|pipeline| has_fault(pipeline) && has_twin(pipeline));
                 tracks.extend(wanted.map(|pipeline| generated(pipeline, arch, &settings)));
             }
         }
         let mut seen = std::collections::BTreeSet::new();
         tracks.retain(|track| seen.insert(track.description()));
-        if tracks.is_empty() { Err(Error::NothingToRun) } else { Ok(Self { settings, tracks }) }
+        if tracks.is_empty() {
+            Err(Error::NothingToRun)
+        } else {
+            Ok(Self { settings, tracks })
+        }
     }
 
     /// The number of a track's `position`th case in this shard. Cases go round the tracks, and
@@ -123,62 +158,126 @@ impl Plan {
     /// How many of a track's cases in this shard have a number below `cases`.
     pub fn positions_below(&self, track: usize, cases: u64) -> u64 {
         let stride = self.settings.shard.count * self.tracks.len() as u64;
-        cases.saturating_sub(self.case_number(track, 0)).div_ceil(stride)
+        cases
+            .saturating_sub(self.case_number(track, 0))
+            .div_ceil(stride)
     }
 
     /// The built-in passes have no failures worth avoiding, and mutants have no weights.
     pub fn steers(&self) -> bool {
-        self.settings.steering && self.settings.subject.llc().is_some() && self.settings.corpus.is_none()
+        self.settings.steering
+            && self.settings.subject.llc().is_some()
+            && self.settings.corpus.is_none()
     }
 
     /// What has to stay the same for a campaign to go on, by the name of its flag.
     pub fn identity(&self) -> BTreeMap<String, String> {
         let settings = &self.settings;
-        let names = |subjects: &[Subject]| subjects.iter().map(Subject::to_string).collect::<Vec<_>>().join(", ");
+        let names = |subjects: &[Subject]| {
+            subjects
+                .iter()
+                .map(Subject::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let rows = [
             ("subject", settings.subject.to_string()),
             ("both", names(settings.twin.as_slice())),
-            ("target", settings.targets.iter().map(|arch| arch.name()).collect::<Vec<_>>().join(",")),
-            ("passes", settings.passes.as_ref().map(|passes| passes.names().join(",")).unwrap_or_default()),
+            (
+                "target",
+                settings
+                    .targets
+                    .iter()
+                    .map(|arch| arch.name())
+                    .collect::<Vec<_>>()
+                    .join(","),
+            ),
+            (
+                "passes",
+                settings
+                    .passes
+                    .as_ref()
+                    .map(|passes| passes.names().join(","))
+                    .unwrap_or_default(),
+            ),
             ("llc-arg", settings.llc_options.join(" ")),
-            ("corpus", settings.corpus.as_ref().map(|folder| folder.display().to_string()).unwrap_or_default()),
+            (
+                "corpus",
+                settings
+                    .corpus
+                    .as_ref()
+                    .map(|folder| folder.display().to_string())
+                    .unwrap_or_default(),
+            ),
             ("seed", settings.seed.to_string()),
             ("size", settings.size.to_string()),
-            ("shard", format!("{}/{}", settings.shard.index, settings.shard.count)),
+            (
+                "shard",
+                format!("{}/{}", settings.shard.index, settings.shard.count),
+            ),
             ("steering", if self.steers() { "on" } else { "" }.to_owned()),
             ("baseline", names(settings.baseline.as_slice())),
             ("compare", names(&settings.other_releases)),
         ];
-        rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.to_owned(), value)).collect()
+        rows.into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 }
 
 pub fn is_built_in(passes: &Passes) -> bool {
-    !passes.names().is_empty() && passes.names().iter().all(|name| mirfuzz_passes::Pass::named(name).is_some())
+    !passes.names().is_empty()
+        && passes
+            .names()
+            .iter()
+            .all(|name| mirfuzz_passes::Pass::named(name).is_some())
 }
 
 /// With several faults on, the earliest would hide the others.
 fn one_fault_at_a_time(subject: &Subject) -> Result<Vec<(Subject, Option<Fault>)>, subject::Error> {
     match subject {
-        Subject::BuiltIn { faults } if !faults.is_empty() => {
-            faults.iter().map(|name| Ok((Subject::with_faults([name])?, Fault::named(name)))).collect()
-        }
+        Subject::BuiltIn { faults } if !faults.is_empty() => faults
+            .iter()
+            .map(|name| Ok((Subject::with_faults([name])?, Fault::named(name))))
+            .collect(),
         _ => Ok(vec![(subject.clone(), None)]),
     }
 }
 
 /// Passes of llc's that read the variable of a DBG_VALUE. A generated one has none, since metadata
 /// needs embedded IR, and functions with embedded IR cannot share a process.
-const READ_DEBUG_VARIABLES: [&str; 4] = ["machine-sink", "postra-machine-sink", "regallocfast", "livedebugvalues"];
+const READ_DEBUG_VARIABLES: [&str; 4] = [
+    "machine-sink",
+    "postra-machine-sink",
+    "regallocfast",
+    "livedebugvalues",
+];
 
 fn generated(pipeline: Pipeline, arch: Arch, settings: &Settings) -> Track {
-    let Pipeline { mut setup, stage, lowered } = pipeline;
+    let Pipeline {
+        mut setup,
+        stage,
+        lowered,
+    } = pipeline;
     setup.options.extend(settings.llc_options.iter().cloned());
     setup.limits.time = settings.timeout;
-    let mut config = Config { size: settings.size, lowered, ..Config::new(arch, stage) };
+    let mut config = Config {
+        size: settings.size,
+        lowered,
+        ..Config::new(arch, stage)
+    };
     config.release = setup.release().unwrap_or(config.release);
-    if setup.passes.names().iter().any(|pass| READ_DEBUG_VARIABLES.contains(&pass.as_str())) {
+    if setup
+        .passes
+        .names()
+        .iter()
+        .any(|pass| READ_DEBUG_VARIABLES.contains(&pass.as_str()))
+    {
         config.weights.set(Feature::DebugValue, 0);
     }
-    Track::Generated { config, setup: Box::new(setup) }
+    Track::Generated {
+        config,
+        setup: Box::new(setup),
+    }
 }

@@ -53,7 +53,10 @@ impl<'a> Scheduler<'a> {
     pub fn new(plan: &'a Plan, budget: &'a Budget, known: &'a Known, mut folder: Folder) -> Self {
         let keys: Vec<_> = plan.tracks.iter().map(Track::description).collect();
         let state = &mut folder.state;
-        let planned = keys.iter().map(|key| state.tracks.entry(key.clone()).or_default().done).collect();
+        let planned = keys
+            .iter()
+            .map(|key| state.tracks.entry(key.clone()).or_default().done)
+            .collect();
         Self {
             plan,
             budget,
@@ -79,24 +82,35 @@ impl<'a> Scheduler<'a> {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        self.budget.time.and_then(|time| self.started.checked_add(time))
+        self.budget
+            .time
+            .and_then(|time| self.started.checked_add(time))
     }
 
     /// Whether a track's fault, if it is the point of the campaign, has been found.
     fn is_retired(&self, track: usize) -> bool {
         let subject = self.plan.tracks[track].subject();
-        let has_found = |other: usize| self.plan.tracks[other].subject() == subject && self.track(other).failures > 0;
+        let has_found = |other: usize| {
+            self.plan.tracks[other].subject() == subject && self.track(other).failures > 0
+        };
         self.budget.until_found && (0..self.keys.len()).any(has_found)
     }
 
     fn next_batch(&mut self) -> Option<Batch> {
-        let is_late = self.deadline().is_some_and(|deadline| Instant::now() >= deadline);
+        let is_late = self
+            .deadline()
+            .is_some_and(|deadline| Instant::now() >= deadline);
         let is_far_ahead = self.handed_out - self.counted >= LOOK_AHEAD * self.budget.jobs as u64;
         if is_late || is_far_ahead || self.interrupted || process::stop_requested() {
             return None;
         }
-        let limit = |track| self.budget.cases.map_or(u64::MAX, |cases| self.plan.positions_below(track, cases));
-        let open = (0..self.keys.len()).filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
+        let limit = |track| {
+            self.budget
+                .cases
+                .map_or(u64::MAX, |cases| self.plan.positions_below(track, cases))
+        };
+        let open = (0..self.keys.len())
+            .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
         let track = open.min_by_key(|&track| self.planned[track])?;
         let (start, state) = (self.planned[track], self.track(track));
         if self.plan.steers() && start == round_end(state.done) {
@@ -104,13 +118,22 @@ impl<'a> Scheduler<'a> {
         }
         let (length, weights) = match &self.plan.tracks[track] {
             Track::Mutated(_) => (MUTANTS_PER_VISIT, Weights::default()),
-            Track::Generated { config, setup } if setup.subject.llc().is_none() => (BUILT_IN_BATCH, config.weights.clone()),
+            Track::Generated { config, setup } if setup.subject.llc().is_none() => {
+                (BUILT_IN_BATCH, config.weights.clone())
+            }
             // Early batches are small, so that the first findings come early.
-            Track::Generated { config, .. } => ((round_end(start) / 4).clamp(50, LLC_BATCH), state.steering.weights(&config.weights)),
+            Track::Generated { config, .. } => (
+                (round_end(start) / 4).clamp(50, LLC_BATCH),
+                state.steering.weights(&config.weights),
+            ),
         };
         let end = ((start / length + 1) * length).min(limit(track));
         self.planned[track] = end;
-        Some(Batch { track, positions: start..end, weights })
+        Some(Batch {
+            track,
+            positions: start..end,
+            weights,
+        })
     }
 
     /// `None` if nothing can start before a running job ends.
@@ -121,18 +144,33 @@ impl<'a> Scheduler<'a> {
             && let Some(batch) = self.next_batch()
         {
             self.handed_out += 1;
-            return Some(Job::Judge { sequence: self.handed_out - 1, batch, until: self.deadline() });
+            return Some(Job::Judge {
+                sequence: self.handed_out - 1,
+                batch,
+                until: self.deadline(),
+            });
         }
         let finding = self.to_reduce.pop_front()?;
         self.reducing += 1;
-        Some(Job::Reduce { finding, until: self.deadline().and_then(|deadline| deadline.checked_add(REDUCTION_GRACE)) })
+        Some(Job::Reduce {
+            finding,
+            until: self
+                .deadline()
+                .and_then(|deadline| deadline.checked_add(REDUCTION_GRACE)),
+        })
     }
 
     pub fn take(&mut self, done: Done, events: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
         self.update_clock();
         match done {
-            Done::Judged { result: Err(error), .. } if error.is_stop() => self.interrupted = true,
-            Done::Judged { sequence, batch, result } => {
+            Done::Judged {
+                result: Err(error), ..
+            } if error.is_stop() => self.interrupted = true,
+            Done::Judged {
+                sequence,
+                batch,
+                result,
+            } => {
                 self.early_batches.insert(sequence, (batch, result?));
                 while let Some((batch, judged)) = self.early_batches.remove(&self.counted) {
                     self.counted += 1;
@@ -142,9 +180,12 @@ impl<'a> Scheduler<'a> {
             Done::Reduced(finding) => {
                 let finding = finding?;
                 self.reducing -= 1;
-                self.early_reductions.insert(finding.record.id.clone(), finding);
+                self.early_reductions
+                    .insert(finding.record.id.clone(), finding);
                 while let Some(finding) = self.next_reduced() {
-                    self.folder.report(*finding)?.inspect(|finding| events(Event::Reported(finding)));
+                    self.folder
+                        .report(*finding)?
+                        .inspect(|finding| events(Event::Reported(finding)));
                     self.folder.save()?;
                 }
             }
@@ -154,45 +195,94 @@ impl<'a> Scheduler<'a> {
 
     /// Reductions count in the order that their failures were met: the first of a shape names it.
     fn next_reduced(&mut self) -> Option<Box<Finding>> {
-        self.early_reductions.remove(&self.folder.state.pending().next()?.record.id)
+        self.early_reductions
+            .remove(&self.folder.state.pending().next()?.record.id)
     }
 
-    fn count_batch(&mut self, batch: &Batch, judged: Judged, events: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+    fn count_batch(
+        &mut self,
+        batch: &Batch,
+        judged: Judged,
+        events: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Error> {
         if self.is_retired(batch.track) {
             return Ok(());
         }
         let state = &mut self.folder.state;
         state.totals.add(&judged.totals);
-        let track = state.tracks.entry(self.keys[batch.track].clone()).or_default();
+        let track = state
+            .tracks
+            .entry(self.keys[batch.track].clone())
+            .or_default();
         track.done = batch.positions.end;
         track.failures += judged.failures.len() as u64;
-        if let (true, Track::Generated { config, .. }) = (self.plan.steers(), &self.plan.tracks[batch.track]) {
-            judged.observations.iter().for_each(|case| track.steering.observe(case));
+        if let (true, Track::Generated { config, .. }) =
+            (self.plan.steers(), &self.plan.tracks[batch.track])
+        {
+            judged
+                .observations
+                .iter()
+                .for_each(|case| track.steering.observe(case));
             if track.done == round_end(batch.positions.start) {
                 track.steering.end_round(&config.weights);
             }
         }
         let entries = state.entries.len();
-        judged.failures.into_iter().for_each(|failing| self.count_failure(failing));
+        judged
+            .failures
+            .into_iter()
+            .for_each(|failing| self.count_failure(failing));
         let new = &self.folder.state.entries[entries..];
         new.iter().for_each(|entry| events(Event::Met(entry)));
-        if new.is_empty() { Ok(()) } else { self.folder.save_state() }
+        if new.is_empty() {
+            Ok(())
+        } else {
+            self.folder.save_state()
+        }
     }
 
     fn count_failure(&mut self, failing: FailingCase) {
-        let FailingCase { origin, setup, case, failure, fails_on, passes_on, comparison } = failing;
+        let FailingCase {
+            origin,
+            setup,
+            case,
+            failure,
+            fails_on,
+            passes_on,
+            comparison,
+        } = failing;
         let (signature, target) = (&failure.signature, finding::target_name(&setup.machine));
-        let subject = if setup.subject.llc().is_some() { "llc".to_owned() } else { setup.subject.to_string() };
+        let subject = if setup.subject.llc().is_some() {
+            "llc".to_owned()
+        } else {
+            setup.subject.to_string()
+        };
         let group = finding::id(signature, &format!("{target} {subject} {fails_on:?}"));
         let is_known = self.known.contains(&target, signature);
         let state = &mut self.folder.state;
-        let kept = state.entries.iter().filter(|entry| entry.group == group).count();
-        let wanted = if is_known { 1 } else { self.plan.settings.per_signature };
-        if let Some(first) = state.entries.iter_mut().find(|entry| entry.group == group && kept >= wanted) {
+        let kept = state
+            .entries
+            .iter()
+            .filter(|entry| entry.group == group)
+            .count();
+        let wanted = if is_known {
+            1
+        } else {
+            self.plan.settings.per_signature
+        };
+        if let Some(first) = state
+            .entries
+            .iter_mut()
+            .find(|entry| entry.group == group && kept >= wanted)
+        {
             first.count += 1;
             return;
         }
-        let id = if kept == 0 { group.clone() } else { format!("{group}-{}", kept + 1) };
+        let id = if kept == 0 {
+            group.clone()
+        } else {
+            format!("{group}-{}", kept + 1)
+        };
         let fate = if is_known {
             Fate::Known
         } else {
@@ -202,11 +292,19 @@ impl<'a> Scheduler<'a> {
             self.to_reduce.push_back(finding.clone());
             Fate::Pending(finding)
         };
-        state.entries.push(Entry { id, group, signature: signature.clone(), count: 1, seconds: state.totals.seconds, fate });
+        state.entries.push(Entry {
+            id,
+            group,
+            signature: signature.clone(),
+            count: 1,
+            seconds: state.totals.seconds,
+            fate,
+        });
     }
 
     fn update_clock(&mut self) {
-        self.folder.state.totals.seconds = self.earlier_seconds + self.started.elapsed().as_secs_f64();
+        self.folder.state.totals.seconds =
+            self.earlier_seconds + self.started.elapsed().as_secs_f64();
     }
 
     /// To be called often.

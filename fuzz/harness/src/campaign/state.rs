@@ -96,7 +96,9 @@ impl State {
     pub const VERSION: u32 = 1;
 
     pub fn known(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.fate == Fate::Known)
+        self.entries
+            .iter()
+            .filter(|entry| entry.fate == Fate::Known)
     }
 
     pub fn pending(&self) -> impl Iterator<Item = &Finding> {
@@ -123,7 +125,9 @@ impl Totals {
             (&mut self.features, &other.features),
             (&mut self.comparisons, &other.comparisons),
         ] {
-            theirs.iter().for_each(|(name, &more)| count(ours, name, more));
+            theirs
+                .iter()
+                .for_each(|(name, &more)| count(ours, name, more));
         }
         for (name, theirs) in &other.transformations {
             let ours = self.transformations.entry(name.clone()).or_default();

@@ -47,21 +47,30 @@ struct Sample {
 impl Sample {
     fn add(&mut self, features: Features) {
         self.cases += 1;
-        features.iter().for_each(|feature| count(&mut self.with_feature, feature.name(), 1));
+        features
+            .iter()
+            .for_each(|feature| count(&mut self.with_feature, feature.name(), 1));
     }
 
     fn share(&self, feature: Feature) -> f64 {
-        self.with_feature.get(feature.name()).map_or(0.0, |&with| with as f64 / self.cases as f64)
+        self.with_feature
+            .get(feature.name())
+            .map_or(0.0, |&with| with as f64 / self.cases as f64)
     }
 
     /// The feature that best tells these cases from `all`.
     fn explanation(&self, all: &Self) -> Option<Feature> {
         let excess = |feature| self.share(feature) - all.share(feature);
         let stands_out = |&feature: &Feature| {
-            let noise = (all.share(feature) * (1.0 - all.share(feature)) / self.cases as f64).sqrt();
+            let noise =
+                (all.share(feature) * (1.0 - all.share(feature)) / self.cases as f64).sqrt();
             self.share(feature) >= LIFT * all.share(feature) && excess(feature) > 2.0 * noise
         };
-        Feature::ALL.iter().copied().filter(stands_out).max_by(|&a, &b| excess(a).total_cmp(&excess(b)))
+        Feature::ALL
+            .iter()
+            .copied()
+            .filter(stands_out)
+            .max_by(|&a, &b| excess(a).total_cmp(&excess(b)))
     }
 }
 
@@ -80,8 +89,17 @@ impl Steering {
     /// `base` with this track's changes. A feature that `base` switches off stays off.
     pub fn weights(&self, base: &Weights) -> Weights {
         let mut weights = base.clone();
-        for &feature in Feature::ALL.iter().filter(|&&feature| base.get(feature) > 0) {
-            weights.set(feature, self.weights.get(feature.name()).copied().unwrap_or(base.get(feature)));
+        for &feature in Feature::ALL
+            .iter()
+            .filter(|&&feature| base.get(feature) > 0)
+        {
+            weights.set(
+                feature,
+                self.weights
+                    .get(feature.name())
+                    .copied()
+                    .unwrap_or(base.get(feature)),
+            );
         }
         weights
     }
@@ -89,12 +107,18 @@ impl Steering {
     pub fn observe(&mut self, case: &Observation) {
         self.all.add(case.features);
         if let Some(signature) = &case.signature {
-            self.failing.entry(signature.clone()).or_default().add(case.features);
+            self.failing
+                .entry(signature.clone())
+                .or_default()
+                .add(case.features);
         }
         self.behaviours.resize(BEHAVIOUR_WORDS, 0);
         let mut is_novel = false;
         for effect in &case.effects {
-            let (word, bit) = (&mut self.behaviours[(effect >> 6) as usize % BEHAVIOUR_WORDS], 1 << (effect % 64));
+            let (word, bit) = (
+                &mut self.behaviours[(effect >> 6) as usize % BEHAVIOUR_WORDS],
+                1 << (effect % 64),
+            );
             is_novel |= *word & bit == 0;
             *word |= bit;
         }
@@ -104,9 +128,17 @@ impl Steering {
     }
 
     pub fn end_round(&mut self, base: &Weights) {
-        let (all, novel, failing) = (std::mem::take(&mut self.all), std::mem::take(&mut self.novel), std::mem::take(&mut self.failing));
-        let nuisances = failing.values().filter(|sample| sample.cases >= NUISANCE_CASES.max(all.cases / NUISANCE_RATE));
-        let blamed: Features = nuisances.filter_map(|sample| sample.explanation(&all)).collect();
+        let (all, novel, failing) = (
+            std::mem::take(&mut self.all),
+            std::mem::take(&mut self.novel),
+            std::mem::take(&mut self.failing),
+        );
+        let nuisances = failing
+            .values()
+            .filter(|sample| sample.cases >= NUISANCE_CASES.max(all.cases / NUISANCE_RATE));
+        let blamed: Features = nuisances
+            .filter_map(|sample| sample.explanation(&all))
+            .collect();
         let favoured = novel.explanation(&all);
         let current = self.weights(base);
         self.weights.clear();
@@ -130,12 +162,22 @@ impl Steering {
 mod tests {
     use super::*;
 
-    fn round(steering: &mut Steering, case: impl Fn(u64, bool) -> (Option<String>, Vec<u64>)) -> Weights {
+    fn round(
+        steering: &mut Steering,
+        case: impl Fn(u64, bool) -> (Option<String>, Vec<u64>),
+    ) -> Weights {
         for number in 0..200 {
             let is_rare = number % 10 == 0;
-            let features = [Feature::Loop].into_iter().chain(is_rare.then_some(Feature::SelfCopy)).collect();
+            let features = [Feature::Loop]
+                .into_iter()
+                .chain(is_rare.then_some(Feature::SelfCopy))
+                .collect();
             let (signature, effects) = case(number, is_rare);
-            steering.observe(&Observation { features, signature, effects });
+            steering.observe(&Observation {
+                features,
+                signature,
+                effects,
+            });
         }
         steering.end_round(&Weights::default());
         steering.weights(&Weights::default())
@@ -144,21 +186,30 @@ mod tests {
     #[test]
     fn only_the_trigger_is_turned_down_and_it_comes_back() {
         let (mut steering, usual) = (Steering::default(), Weights::default());
-        let weights = round(&mut steering, |_, is_rare| (is_rare.then(|| "crash".to_owned()), Vec::new()));
+        let weights = round(&mut steering, |_, is_rare| {
+            (is_rare.then(|| "crash".to_owned()), Vec::new())
+        });
         assert!(weights.get(Feature::SelfCopy) < usual.get(Feature::SelfCopy) / 2);
         assert_eq!(weights.get(Feature::Loop), usual.get(Feature::Loop));
-        let later = (0..20).map(|_| round(&mut steering, |_, _| (None, Vec::new()))).last();
+        let later = (0..20)
+            .map(|_| round(&mut steering, |_, _| (None, Vec::new())))
+            .last();
         assert_eq!(later, Some(usual));
     }
 
     #[test]
     fn what_brings_new_behaviour_is_turned_up() {
-        let weights = round(&mut Steering::default(), |number, is_rare| (None, vec![if is_rare { number } else { 0 }]));
+        let weights = round(&mut Steering::default(), |number, is_rare| {
+            (None, vec![if is_rare { number } else { 0 }])
+        });
         assert!(weights.get(Feature::SelfCopy) > Weights::default().get(Feature::SelfCopy));
     }
 
     #[test]
     fn rounds_double_up_to_a_limit() {
-        assert_eq!([0, 99, 100, 250, 400, 3199, 3200, 7000].map(round_end), [100, 100, 200, 400, 800, 3200, 6400, 9600]);
+        assert_eq!(
+            [0, 99, 100, 250, 400, 3199, 3200, 7000].map(round_end),
+            [100, 100, 200, 400, 800, 3200, 6400, 9600]
+        );
     }
 }

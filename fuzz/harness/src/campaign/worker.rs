@@ -14,23 +14,44 @@ use crate::subject::{Choice, Error, Machine, Setup};
 const MAX_TESTS: u64 = 20_000;
 
 pub enum Job {
-    Judge { sequence: u64, batch: Batch, until: Option<Instant> },
-    Reduce { finding: Box<Finding>, until: Option<Instant> },
+    Judge {
+        sequence: u64,
+        batch: Batch,
+        until: Option<Instant>,
+    },
+    Reduce {
+        finding: Box<Finding>,
+        until: Option<Instant>,
+    },
 }
 
 pub enum Done {
-    Judged { sequence: u64, batch: Batch, result: Result<Box<Judged>, Error> },
+    Judged {
+        sequence: u64,
+        batch: Batch,
+        result: Result<Box<Judged>, Error>,
+    },
     Reduced(Result<Box<Finding>, Error>),
 }
 
 impl Job {
     pub fn run(self, plan: &Plan) -> Done {
         match self {
-            Self::Judge { sequence, batch, until } => {
+            Self::Judge {
+                sequence,
+                batch,
+                until,
+            } => {
                 let result = batch::run(plan, &batch, until).map(Box::new);
-                Done::Judged { sequence, batch, result }
+                Done::Judged {
+                    sequence,
+                    batch,
+                    result,
+                }
             }
-            Self::Reduce { mut finding, until } => Done::Reduced(reduce(plan, &mut finding, until).map(|()| finding)),
+            Self::Reduce { mut finding, until } => {
+                Done::Reduced(reduce(plan, &mut finding, until).map(|()| finding))
+            }
         }
     }
 }
@@ -38,21 +59,45 @@ impl Job {
 /// Starts from the finding's text, as it must after a restart. A case that cannot be reduced stays as it is.
 fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<(), Error> {
     let settings = &plan.settings;
-    let llc = settings.subject.llc().filter(|_| finding.record.llc.is_some());
-    let machine = Machine { table: settings.machine.table, ..Machine::default() };
-    let choice = Choice { llc: llc.map(|llc| llc.program().to_owned()), machine, ..Choice::default() };
+    let llc = settings
+        .subject
+        .llc()
+        .filter(|_| finding.record.llc.is_some());
+    let machine = Machine {
+        table: settings.machine.table,
+        ..Machine::default()
+    };
+    let choice = Choice {
+        llc: llc.map(|llc| llc.program().to_owned()),
+        machine,
+        ..Choice::default()
+    };
     let mut setup = Setup::of_file(&finding.original, &choice)?.swap_remove(0);
     (setup.limits.time, setup.limits.until) = (settings.timeout, until);
-    let Ok(case) = mirfuzz_ir::parse(&finding.original, setup.machine.target()) else { return Ok(()) };
+    let Ok(case) = mirfuzz_ir::parse(&finding.original, setup.machine.target()) else {
+        return Ok(());
+    };
     let options = minimise::Options {
-        reducer: mirfuzz_reducer::Options { max_tests: Some(MAX_TESTS), ..Default::default() },
+        reducer: mirfuzz_reducer::Options {
+            max_tests: Some(MAX_TESTS),
+            ..Default::default()
+        },
         jobs: 1,
         goal: Goal::Signature(finding.record.signature()),
-        must_pass: settings.baseline.iter().filter(|_| llc.is_some()).cloned().collect(),
+        must_pass: settings
+            .baseline
+            .iter()
+            .filter(|_| llc.is_some())
+            .cloned()
+            .collect(),
     };
     let mut go_on = |_: minimise::Event<'_>| {
         let is_late = until.is_some_and(|until| Instant::now() >= until);
-        if is_late || process::stop_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if is_late || process::stop_requested() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     };
     match minimise::minimise(&setup, Input::Mir(case), &options, &mut go_on) {
         Ok(minimised) => {

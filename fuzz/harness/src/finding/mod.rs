@@ -72,25 +72,48 @@ impl Record {
     }
 
     pub fn is_duplicate_of(&self, other: &Self) -> bool {
-        let identity = |record: &Self| (record.llc.clone(), record.faults.clone(), record.fails_on.clone());
+        let identity = |record: &Self| {
+            (
+                record.llc.clone(),
+                record.faults.clone(),
+                record.fails_on.clone(),
+            )
+        };
         self.shape == other.shape && identity(self) == identity(other)
     }
 
     /// Wrong code first, then what real programs can reach, then the smallest.
     pub fn rank(&self) -> impl Ord + use<> {
-        (self.kind, !self.unusual.is_empty(), self.instructions, self.id.clone())
+        (
+            self.kind,
+            !self.unusual.is_empty(),
+            self.instructions,
+            self.id.clone(),
+        )
     }
 }
 
 /// The target's name, or for a back end without an embedded table, its triple.
 pub fn target_name(machine: &Machine) -> String {
-    let own = if machine.march.is_empty() { machine.triple.split('-').next() } else { Some(&*machine.march) };
-    machine.arch().map(|arch| arch.name()).or(own).unwrap_or_default().to_owned()
+    let own = if machine.march.is_empty() {
+        machine.triple.split('-').next()
+    } else {
+        Some(&*machine.march)
+    };
+    machine
+        .arch()
+        .map(|arch| arch.name())
+        .or(own)
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// What of a text from a file is safe in a file name.
 pub fn plain_name(text: &str) -> String {
-    text.chars().filter(|&letter| letter.is_ascii_alphanumeric() || letter == '-').take(40).collect()
+    text.chars()
+        .filter(|&letter| letter.is_ascii_alphanumeric() || letter == '-')
+        .take(40)
+        .collect()
 }
 
 /// A file name for a signature. `distinction` is whatever else tells findings apart.
@@ -109,7 +132,13 @@ fn stable_hash(text: &str) -> u64 {
 
 impl Finding {
     /// The case stands as its own reduction until [`Self::set_reduced`].
-    pub fn new(id: String, origin: String, setup: &Setup, mut case: Module, failure: &Failure) -> Self {
+    pub fn new(
+        id: String,
+        origin: String,
+        setup: &Setup,
+        mut case: Module,
+        failure: &Failure,
+    ) -> Self {
         setup.stamp(&mut case, Some(&failure.signature));
         let Signature { kind, pass, detail } = failure.signature.clone();
         let record = Record {
@@ -141,23 +170,46 @@ impl Finding {
             witness: None,
             diff: None,
         };
-        let mut finding = Self { record, original: case.to_string(), reduced: String::new() };
+        let mut finding = Self {
+            record,
+            original: case.to_string(),
+            reduced: String::new(),
+        };
         finding.set_reduced(setup, &case, failure);
         finding
     }
 
     /// `case` is stamped with `setup`, and fails as `failure` says.
     pub fn set_reduced(&mut self, setup: &Setup, case: &Module, failure: &Failure) {
-        let unusual = case.functions.iter().map(generate::unusual).fold(generate::Features::default(), |all, more| all | more);
+        let unusual = case
+            .functions
+            .iter()
+            .map(generate::unusual)
+            .fold(generate::Features::default(), |all, more| all | more);
         let record = &mut self.record;
         record.command = setup.command_line();
         record.by_subject = failure.by_subject;
         record.instructions = mirfuzz_reducer::instruction_count(case);
-        record.shape = format!("{:016x}", stable_hash(&format!("{} {}\n{}", record.target, record.pass, shape::of(case))));
-        record.unusual = unusual.iter().map(|feature| feature.name().to_owned()).collect();
+        record.shape = format!(
+            "{:016x}",
+            stable_hash(&format!(
+                "{} {}\n{}",
+                record.target,
+                record.pass,
+                shape::of(case)
+            ))
+        );
+        record.unusual = unusual
+            .iter()
+            .map(|feature| feature.name().to_owned())
+            .collect();
         record.message = failure.message.clone();
         record.witness = failure.witness.clone();
-        record.diff = failure.before.as_ref().zip(failure.after.as_ref()).map(|(before, after)| report::diff(before, after));
+        record.diff = failure
+            .before
+            .as_ref()
+            .zip(failure.after.as_ref())
+            .map(|(before, after)| report::diff(before, after));
         self.reduced = case.to_string();
     }
 

@@ -13,16 +13,33 @@ fn staircase(mut times: Vec<f64>, end: f64) -> String {
     times.sort_by(f64::total_cmp);
     let point = |time: f64, count: usize| {
         let rise = count as f64 / times.len().max(1) as f64;
-        format!("{:.1},{:.1}", time / end.max(1e-3) * PLOT_WIDTH, (1.0 - rise) * PLOT_HEIGHT)
+        format!(
+            "{:.1},{:.1}",
+            time / end.max(1e-3) * PLOT_WIDTH,
+            (1.0 - rise) * PLOT_HEIGHT
+        )
     };
-    let steps = times.iter().enumerate().flat_map(|(before, &time)| [point(time, before), point(time, before + 1)]);
-    let points: Vec<_> = [point(0.0, 0)].into_iter().chain(steps).chain([point(end, times.len())]).collect();
+    let steps = times
+        .iter()
+        .enumerate()
+        .flat_map(|(before, &time)| [point(time, before), point(time, before + 1)]);
+    let points: Vec<_> = [point(0.0, 0)]
+        .into_iter()
+        .chain(steps)
+        .chain([point(end, times.len())])
+        .collect();
     points.join(" ")
 }
 
 /// `findings` are in the order to show them in.
 pub fn page(state: &State, findings: &[&Finding]) -> String {
-    let found_at = |finding: &&Finding| state.entries.iter().find(|entry| entry.id == finding.record.id).map(|entry| entry.seconds);
+    let found_at = |finding: &&Finding| {
+        state
+            .entries
+            .iter()
+            .find(|entry| entry.id == finding.record.id)
+            .map(|entry| entry.seconds)
+    };
     let values = context! {
         settings => Value::from_serialize(&state.settings),
         totals => Value::from_serialize(&state.totals),
@@ -33,6 +50,7 @@ pub fn page(state: &State, findings: &[&Finding]) -> String {
         height => PLOT_HEIGHT,
     };
     // The name's ending switches HTML escaping on.
-    let page = Environment::new().render_named_str("index.html", include_str!("index.html"), values);
+    let page =
+        Environment::new().render_named_str("index.html", include_str!("index.html"), values);
     page.expect("the embedded template is valid")
 }
