@@ -112,12 +112,8 @@ impl Row {
             kind: failure.map(|failure| failure.signature.kind.name()),
             pass: failure.map(|failure| failure.signature.pass.clone()),
             message: failure.map(|failure| {
-                [Some(&failure.message), failure.witness.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .map(|part| part.trim_end())
-                    .collect::<Vec<_>>()
-                    .join("\n\n")
+                let fullest = failure.witness.as_ref().unwrap_or(&failure.message);
+                fullest.trim_end().to_owned()
             }),
             as_recorded: replayed.as_recorded,
             ran_cleanly: matches!(replayed.verdict, Verdict::Inconclusive(Reason::Meaning(_)))
