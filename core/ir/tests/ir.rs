@@ -48,7 +48,7 @@ body: |
     DBG_VALUE debug-use %7, $noreg, !3, !DIExpression(DW_OP_plus_uconst, 4)
 ...
 ---
-name: 'no body'
+name: no body
 ...
 "#;
 

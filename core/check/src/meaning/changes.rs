@@ -4,15 +4,15 @@
 //! the same, a difference that depends on that instruction proves nothing.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Function, Inst, Operand};
+use mirfuzz_ir::{Function, Inst, Operand, op};
 use rustc_hash::FxHashMap;
 
 use super::program::{Commutes, Effect, Kind, Operation, Port, Program, Role, mix};
 
 pub struct Changes {
     counts: FxHashMap<u64, [u32; 2]>,
-    /// The second program has an operation that the first has not, or has less often.
-    gained: bool,
+    /// The second function has something new that an operation which is gone may have become.
+    has_replacement: bool,
     /// Every operation occurs equally often, repeats aside.
     pub only_moves: bool,
     /// An effect came or went that other instructions may stand for.
@@ -29,8 +29,26 @@ fn is_changed(operation: &Operation, [before, after]: [u32; 2]) -> bool {
     }
 }
 
+/// An operation may be simplified to a move or a constant of the target's, which is no operation.
+fn gains_an_opcode(functions: [&Function; 2]) -> bool {
+    let is_allocators = |inst: &Inst| {
+        matches!(inst.opcode, op::COPY | op::KILL | op::IMPLICIT_DEF)
+            || inst
+                .operands
+                .iter()
+                .any(|operand| matches!(operand, Operand::Stack(_)))
+    };
+    let mut gains = FxHashMap::<_, isize>::default();
+    for (function, sign) in functions.into_iter().zip([-1, 1]) {
+        for inst in function.insts().filter(|inst| !is_allocators(inst)) {
+            *gains.entry(inst.opcode).or_default() += sign;
+        }
+    }
+    gains.into_values().any(|gain| gain > 0)
+}
+
 impl Changes {
-    pub fn new(programs: [&Program; 2]) -> Self {
+    pub fn new(functions: [&Function; 2], programs: [&Program; 2]) -> Self {
         let mut counts = FxHashMap::<u64, [u32; 2]>::default();
         let mut memory_orders = [0; 2];
         for (side, program) in programs.into_iter().enumerate() {
@@ -55,8 +73,9 @@ impl Changes {
             }
             _ => false,
         });
+        let is_one_gone = counts.values().any(|&[before, after]| after < before);
         Self {
-            gained,
+            has_replacement: gained || is_one_gone && gains_an_opcode(functions),
             only_moves: !all().any(|(operation, count)| is_changed(operation, count)),
             effects_replaced,
             memory_reordered: memory_orders[0] != memory_orders[1],
@@ -67,13 +86,18 @@ impl Changes {
     /// Whether an operation that passes may repeat still means the same in the other program.
     pub fn keeps_repeatable(&self, operation: &Operation) -> bool {
         let [before, after] = self.counts[&operation.signature];
-        before > 0 && (after > 0 || !self.gained)
+        before > 0 && (after > 0 || !self.has_replacement)
     }
 
     /// Whether it has an unknown meaning, and the other program has no match for it.
     pub fn is_rewritten(&self, operation: &Operation) -> bool {
         matches!(operation.kind, Kind::Opaque | Kind::OpaqueLoad)
             && is_changed(operation, self.counts[&operation.signature])
+    }
+
+    /// Whether it may have become something else, such as a move of one of its inputs.
+    pub fn may_be_replaced(&self, operation: &Operation) -> bool {
+        self.has_replacement && self.is_rewritten(operation)
     }
 
     /// Whether the interpreter may give it a result that the other program cannot match, though

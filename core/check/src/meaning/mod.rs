@@ -213,7 +213,8 @@ impl<'a> Pair<'a> {
     }
 
     fn changes(&self) -> &Changes {
-        self.changes.get_or_init(|| Changes::new(self.programs))
+        self.changes
+            .get_or_init(|| Changes::new(self.functions, self.programs))
     }
 
     /// Whether the interpreter knows what decides the path and what is loaded, so that a mismatch

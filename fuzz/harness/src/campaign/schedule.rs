@@ -111,7 +111,8 @@ impl<'a> Scheduler<'a> {
         };
         let open = (0..self.keys.len())
             .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
-        let track = open.min_by_key(|&track| self.planned[track])?;
+        // Ties are spread over the list, so that a short campaign meets every target.
+        let track = open.min_by_key(|&track| (self.planned[track], track.reverse_bits()))?;
         let (start, state) = (self.planned[track], self.track(track));
         if self.plan.steers() && start == round_end(state.done) {
             return None;

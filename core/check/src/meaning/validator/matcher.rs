@@ -165,10 +165,11 @@ impl<'a> Matcher<'a> {
     }
 
     fn failure(&mut self, [expected, actual]: [Term; 2]) -> Failure {
-        // No rewriting makes an unknown operation's result undefined, but `undef + 1` may be folded.
+        // `undef + 1` may be folded, and `undef | 0` may become a move of the undefined input.
         let surely_defined = match expected {
             Term::Result(id, _) | Term::Later(id) => {
-                !self.sides[0].operation(id).kind.is_interpreted()
+                let operation = self.sides[0].operation(id);
+                !operation.kind.is_interpreted() && !self.pair.changes().may_be_replaced(operation)
             }
             _ => true,
         };
