@@ -65,9 +65,10 @@ fn an_error_shows_its_place() {
 #[test]
 fn lookalikes_are_named() {
     let sandbox = Sandbox::new();
-    let cases: [(&[u8], &str); 5] = [
+    let cases: [(&[u8], &str); 6] = [
         (b"# *** IR Dump After X (x) ***:\n# Machine code for function f: IsSSA\n\nbb.0:\n  RET 0\n", "-stop-before"),
         (b"```mir\n---\nname: f\n...\n```\n", "Markdown"),
+        (b"# RUN: llc %s\rname: f\r", "carriage return"),
         (b"BC\xC0\xDE\x35\x14", "bitcode"),
         (b"define void @f() {\n  ret void\n}\n", "LLVM IR"),
         (b"---\nname: f\n# caf\xE9\n", "input:3: this is not UTF-8"),

@@ -74,12 +74,12 @@ impl Repair {
     /// A generic register cannot be `undef`, so it gets a `G_IMPLICIT_DEF`.
     pub fn apply(&self, function: &mut Function) {
         bundles::mend(function, self.complete_headers);
+        let flow = Flow::new(function);
+        virt::repair(function, &flow, self);
         if function.tracks_liveness {
-            let flow = Flow::new(function);
-            virt::repair(function, &flow, self);
             phys::repair(function, &flow, &self.guesses, Need::AnyLane);
-            bundles::mend(function, self.complete_headers);
         }
+        bundles::mend(function, self.complete_headers);
         withdraw_false_claims(function);
         drop_stale_call_sites(function);
     }

@@ -345,3 +345,12 @@ fn renumbering_reaches_kept_text() {
         edit::renumber,
     );
 }
+
+#[test]
+fn virtual_registers_are_repaired_without_tracked_liveness() {
+    let text = "name: f\nbody: |\n  bb.0:\n    %1:_(s8) = G_TRUNC %0:_(s64)\n";
+    let mut function = mirfuzz_ir::parse(text, None).unwrap().functions.remove(0);
+    mirfuzz_edit::repair_liveness(&mut function);
+    let text = function.to_string();
+    assert!(text.contains("(s64) = G_IMPLICIT_DEF"), "{text}");
+}

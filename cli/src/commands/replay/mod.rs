@@ -139,6 +139,8 @@ pub fn replay_source(source: &Source, choice: &Choice) -> Result<(Setup, Replaye
         .into_iter()
         .map(with_case)
         .collect::<Result<Vec<_>>>()?;
+    let is_empty = |case: &mirfuzz_ir::Module| case.functions.is_empty() && case.ir.is_none();
+    anyhow::ensure!(!is_empty(&runs[0].1), "the file holds no function");
     let replayed = replay::replay(&runs, Header::read(&source.text)?.as_ref())?;
     Ok((runs.swap_remove(0).0, replayed))
 }

@@ -85,6 +85,7 @@ pub fn verify(function: &Function, options: &Options) -> Report {
         }
     } else {
         verifier.skip(Skip::Liveness);
+        virtuals::check_untracked(&mut verifier, &accesses);
     }
     if options.strict {
         bundles::check(&mut verifier);

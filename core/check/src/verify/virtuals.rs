@@ -47,6 +47,17 @@ fn has_usable_class(verifier: &Verifier, vreg: VReg) -> bool {
     }
 }
 
+/// Without `tracksRegLiveness` LLVM's verifier lets a register have no def, but its passes do not.
+pub(super) fn check_untracked(verifier: &mut Verifier, accesses: &Accesses) {
+    for (_, own) in accesses.by_register() {
+        if own.iter().all(|access| access.operand.is_use())
+            && let Some(read) = own.iter().find(|access| access.reads())
+        {
+            read.blame(verifier, Rule::ReadWithoutDef);
+        }
+    }
+}
+
 pub(super) fn check_liveness(verifier: &mut Verifier, accesses: &Accesses, flow: &mut Flow) {
     let mut batch = SmallVec::<[&[Access]; 64]>::new();
     for (_, own) in accesses

@@ -91,6 +91,15 @@ fn read(
         ));
     }
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // Read as it is, such a file would be one comment line.
+    if text
+        .lines()
+        .next()
+        .is_some_and(|line| line.trim_end().contains('\r'))
+    {
+        let message = "the lines end in a lone carriage return; save the file with LF or CRLF";
+        return Err(ParseError::at_line(1, message));
+    }
     let mut module = Module::default();
     let mut read_all = || {
         for document in documents::Documents::new(text) {

@@ -90,7 +90,8 @@ impl FromStr for Signature {
 pub(crate) fn generalise(message: &str) -> String {
     const MAX_LETTERS: usize = 200;
     let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-    let mut rest = message.lines().next().unwrap_or_default().trim();
+    let line = message.lines().next().unwrap_or_default();
+    let mut rest = line.split("(in function: ").next().unwrap_or(line).trim();
     let mut general = String::new();
     while let Some(first) = rest.chars().next() {
         let tail = &rest[first.len_utf8()..];
@@ -112,4 +113,16 @@ pub(crate) fn generalise(message: &str) -> String {
     }
     let general: String = general.chars().take(MAX_LETTERS).collect();
     general.trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_differs_from_case_to_case_is_left_out() {
+        let message = "cannot select: %12:gprb(s32) = G_ADD $r0, 7 (in function: test_add)\nmore";
+        assert_eq!(
+            super::generalise(message),
+            "cannot select: %N:gprb(s32) = G_ADD $R, N"
+        );
+    }
 }
