@@ -164,12 +164,17 @@ impl<'a> Matcher<'a> {
         })
     }
 
+    pub fn may_be_replaced(&self, id: UseId) -> bool {
+        self.pair
+            .changes()
+            .may_be_replaced(self.sides[0].operation(id))
+    }
+
     fn failure(&mut self, [expected, actual]: [Term; 2]) -> Failure {
         // `undef + 1` may be folded, and `undef | 0` may become a move of the undefined input.
         let surely_defined = match expected {
             Term::Result(id, _) | Term::Later(id) => {
-                let operation = self.sides[0].operation(id);
-                !operation.kind.is_interpreted() && !self.pair.changes().may_be_replaced(operation)
+                !self.sides[0].operation(id).kind.is_interpreted() && !self.may_be_replaced(id)
             }
             _ => true,
         };

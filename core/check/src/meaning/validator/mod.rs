@@ -201,6 +201,8 @@ impl Search<'_> {
                         .kind
                         .is_interpreted();
                     if self.compared.insert((claim.segment, ids)) {
+                        // If it became a move, what it is paired with is another of its kind.
+                        let doubt = doubt || self.matcher.may_be_replaced(ids[0]);
                         self.claim_inputs(
                             Operations {
                                 segment: claim.segment,
