@@ -10,7 +10,7 @@ use mirfuzz_ir::Module;
 
 use crate::cost::Cost;
 use crate::references::names_missing_block;
-use crate::{Options, Step};
+use crate::{Options, Step, call_frames};
 
 pub(crate) struct Case {
     pub module: Module,
@@ -92,7 +92,8 @@ impl<'a> Builder<'a> {
         let violations = self.violations(&module);
         let sound = no_worse(&violations, &best.standing.violations)
             && (is_smaller || violations != best.standing.violations)
-            && !module.functions.iter().any(names_missing_block);
+            && !module.functions.iter().any(names_missing_block)
+            && call_frames::mismatches(&module) <= call_frames::mismatches(&best.module);
         sound.then_some(Case {
             module,
             standing: Standing {

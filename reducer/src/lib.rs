@@ -7,6 +7,7 @@
 //! The result depends on the input, the [`Options`] and the predicate's answers alone: never on
 //! timing, nor on how many candidates are tested at once.
 
+mod call_frames;
 mod candidate;
 mod cost;
 mod engine;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mirfuzz_ir::{Function, IndexVec, Inst, Label, Mapping, Operand, StackId, Yaml};
 
 use super::Picker;
-use super::instructions::is_call_frame;
+use crate::call_frames::is_call_frame;
 use crate::references::numbers_after;
 
 /// Tables that instructions refer to. They have steps of their own.

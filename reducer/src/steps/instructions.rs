@@ -9,6 +9,7 @@ use mirfuzz_ir::{
 };
 
 use super::Picker;
+use crate::call_frames::is_call_frame;
 
 /// All instructions but bundle headers and those that account for a block's successors.
 fn removable(function: &Function) -> impl Iterator<Item = (InstRef, &Inst)> {
@@ -53,11 +54,6 @@ fn indirect_branch(function: &Function, block: BlockId) -> Option<usize> {
         .iter()
         .rposition(|inst| !inst.is_debug())
         .filter(|_| !contents.succs().all(explained))
-}
-
-/// Whether it opens or closes the stack frame of a call. Nearly every back end names these alike.
-pub(super) fn is_call_frame(function: &Function, inst: &Inst) -> bool {
-    function.names.opcode(inst.opcode).contains("ADJCALLSTACK")
 }
 
 /// The two ends of a call frame go together, because llc rejects one without the other.

@@ -6,7 +6,7 @@ use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, InstRef, Operand, Reg, RegFlags, RegMask, Reserved, op};
 
 use super::Picker;
-use super::instructions::is_call_frame;
+use crate::call_frames::is_call_frame;
 
 /// Offers each operand outside bundle headers and debug instructions, and puts in what `replace` gives.
 fn replace_operands(

@@ -267,3 +267,15 @@ fn a_call_frame_goes_whole_and_keeps_its_key() {
     let reduced = reduce(&parse(text, None), predicate, &Options::default()).module;
     assert_eq!(mirfuzz_reducer::instruction_count(&reduced), 2);
 }
+
+#[test]
+fn a_call_frame_across_blocks_keeps_its_start() {
+    let text = "name: f\nbody: |\n  bb.0:\n    ADJCALLSTACKDOWN 8, 0\n  \
+                bb.1 (call-frame-size 8):\n    ADJCALLSTACKUP 8, 0\n  bb.2:\n";
+    let predicate = |module: &Module| module.to_string().contains("ADJCALLSTACKUP");
+    let reduced = reduce(&parse(text, None), predicate, &Options::default()).module;
+    assert!(
+        reduced.to_string().contains("ADJCALLSTACKDOWN"),
+        "{reduced}"
+    );
+}
