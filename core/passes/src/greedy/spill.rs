@@ -81,6 +81,8 @@ impl Allocator<'_, '_> {
         let names_home = |inst: &Inst| {
             home.as_ref()
                 .is_some_and(|home| inst.operands.contains(home))
+                // A store may name this register in an `undef` read, and save another's lanes.
+                && inst.regs().filter_map(|operand| operand.reg.virt()).all(|own| own == vreg)
         };
         let defines = |def: RegOperand| def.reg == Reg::Virt(vreg);
         let mut accesses = Vec::new();
