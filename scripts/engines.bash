@@ -76,11 +76,12 @@ program() {
 }
 
 # run_libfuzzer TARGET SECONDS CORPUS CRASHES [FLAG]...: fails at the first crash. 0 seconds is no limit.
+# Without -len_control=0, inputs stay a few bytes long for as long as any of those finds something new.
 run_libfuzzer() {
     local target=$1 seconds=$2 corpus=$3 crashes=$4
     shift 4
     mkdir -p "$corpus" "$crashes"
-    "$(program libfuzzer "$target")" -max_total_time="$seconds" -max_len=16384 -timeout=60 \
+    "$(program libfuzzer "$target")" -max_total_time="$seconds" -max_len=16384 -len_control=0 -timeout=60 \
         -artifact_prefix="$crashes/" "$@" "$corpus"
 }
 

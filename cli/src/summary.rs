@@ -65,6 +65,10 @@ fn to_json(folder: &Folder) -> serde_json::Value {
     })
 }
 
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 fn text(folder: &Folder) -> String {
     let totals = &folder.state.totals;
     let list = |counts: &Counts| {
@@ -118,10 +122,10 @@ fn text(folder: &Folder) -> String {
             .unwrap_or_default();
         _ = writeln!(
             text,
-            "\n{}\n  {}{fault}, {} instructions, seen in {}",
+            "\n{}\n  {}{fault}, {}, seen in {}",
             record.signature(),
             record.target,
-            record.instructions,
+            counted(record.instructions, "instruction"),
             record.count
         );
         _ = writeln!(
@@ -135,11 +139,10 @@ fn text(folder: &Folder) -> String {
                 .display()
         );
     }
-    let plural = if findings.len() == 1 { "" } else { "s" };
     _ = writeln!(
         text,
-        "\n{} finding{plural}; see {}",
-        findings.len(),
+        "\n{}; see {}",
+        counted(findings.len(), "finding"),
         folder.path().join("index.html").display()
     );
     text

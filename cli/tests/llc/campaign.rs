@@ -22,6 +22,11 @@ pub fn trials() -> Vec<Trial> {
             &[14, 22],
             baseline,
         ),
+        trial(
+            "campaign::a_signature_is_split_by_release",
+            &[14],
+            split_by_release,
+        ),
         trial("campaign::both_subjects_are_told_apart", &[22], both),
     ]
 }
@@ -105,6 +110,35 @@ fn baseline() {
     sandbox
         .mirfuzz(&format!("fuzz --llc llc-14 --baseline llc-22 {FOLDING}"))
         .exits(1);
+}
+
+/// Stands for a release that fixes the bug in part: it drops the kill flags of every other function.
+const HALF_FIXED: &str = r#"#!/bin/sh
+[ "$1" != --version ] || { echo LLVM version 15.0.0; exit; }
+awk '/^name:/ { odd = /[13579]$/ } odd { gsub(/killed /, "") } 1' | llc-14 "$@"
+"#;
+
+fn split_by_release() {
+    let sandbox = Sandbox::new();
+    sandbox.write("script", HALF_FIXED);
+    sandbox.run("install", "script half-fixed").exits(0);
+    let summary = sandbox
+        .mirfuzz(&format!(
+            "fuzz --llc llc-14 --compare ./half-fixed {FOLDING} --out out"
+        ))
+        .exits(1)
+        .json();
+    let mut releases = Vec::new();
+    for finding in summary["findings"].as_array().unwrap() {
+        let id = finding["id"].as_str().unwrap();
+        let record: serde_json::Value =
+            serde_json::from_str(&sandbox.read(format!("out/findings/{id}/finding.json"))).unwrap();
+        if record["detail"] == "Using a killed virtual register" {
+            releases.push(format!("{} {}", record["fails_on"], record["passes_on"]));
+        }
+    }
+    releases.sort();
+    assert_eq!(releases, ["[15] []", "[] [15]"]);
 }
 
 fn both() {

@@ -42,6 +42,9 @@ fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     if function.properties.flag("noPhis") == Some(true) {
         verifier.fail(at, Rule::FalseProperty, Culprit::Whole);
     }
+    if at.block.index() == 0 {
+        verifier.fail(at, Rule::PhiInEntry, Culprit::Whole);
+    }
     let def = inst
         .reg(0)
         .filter(|def| def.is_def() && def.reg.virt().is_some() && is_plain(def));

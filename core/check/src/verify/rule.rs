@@ -86,6 +86,7 @@ rules! {
         NoLiveUnit "no-live-unit" "every part of a physical register that is read is killed, clobbered or not live in",
         LiveInNotLiveOut "live-in-not-live-out" "a live-in register is not live out of a predecessor",
         EntryInLoop "entry-in-loop" "before allocation, the block that receives the arguments has a predecessor",
+        PhiInEntry "phi-in-entry" "a PHI in the entry block has no input for the function's start",
         KillInBundle "kill-in-bundle" "a register is read after its kill in the same bundle",
         BundleHeader "bundle-header" "a BUNDLE header does not sum up its contents",
         InternalWithoutDef "internal-without-def" "an internal read has no def earlier in its bundle",

@@ -9,7 +9,7 @@ use mirfuzz_passes::Counters;
 use super::corpus::{Corpus, MUTANTS_PER_VISIT};
 use super::plan::{Plan, Track, is_built_in};
 use super::state::{Totals, Transformation, count};
-use super::steering::Observation;
+use super::steering::{Nuisance, Observation};
 use crate::generate::{self, Config, Features, Weights};
 use crate::mutate;
 use crate::oracle::{self, Checks, Comparison, Judgement, Verdict};
@@ -171,12 +171,9 @@ impl Judged {
             let (case, features) = (&cases.modules[index], cases.features[index]);
             self.count(case, features, &verdict);
             fired.inspect(|fired| counters.add(fired));
-            let signature = verdict
-                .failure()
-                .map(|failure| failure.signature.to_string());
             self.observations.push(Observation {
                 features,
-                signature,
+                nuisance: verdict.failure().map(Nuisance::of),
                 effects,
             });
 

@@ -1,6 +1,6 @@
 //! Hands out batches and reductions, and takes their results in an order that no timing changes.
 //!
-//! The next batch always belongs to the track that is furthest behind, and results count in the
+//! The next batch always belongs to the track that has had the least work, and results count in the
 //! order that their batches were handed out. So the findings are the same with any number of workers.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -20,7 +20,7 @@ use crate::process;
 
 const BUILT_IN_BATCH: u64 = 20;
 /// Enough to make llc's start-up a small part of the time.
-const LLC_BATCH: u64 = 400;
+const LLC_BATCH: u64 = 800;
 /// How many batches each worker may be ahead of a slow one.
 const LOOK_AHEAD: u64 = 8;
 /// How long reductions may go on after the campaign's time is up.
@@ -111,9 +111,11 @@ impl<'a> Scheduler<'a> {
         };
         let open = (0..self.keys.len())
             .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
+        let work = |track: usize| self.planned[track] + self.track(track).steering.burden();
         // Ties are spread over the list, so that a short campaign meets every target.
-        let track = open.min_by_key(|&track| (self.planned[track], track.reverse_bits()))?;
+        let track = open.min_by_key(|&track| (work(track), track.reverse_bits()))?;
         let (start, state) = (self.planned[track], self.track(track));
+        // The end of its round may add to its work, and only then is it known whose turn it is.
         if self.plan.steers() && start == round_end(state.done) {
             return None;
         }

@@ -1,25 +1,28 @@
 //! Turns down the generator features that lead to failures already seen, and turns up those that
 //! make a pass do something new.
 //!
-//! Weights change only at the end of a round, whose length is fixed in cases. So they depend on the
-//! seed and the verdicts, and not on the clock or the number of workers.
+//! Bugs lie close together, so a feature is turned down only while failures take more than their
+//! share of the work. Work is counted, not timed, and weights change only at the end of a round,
+//! whose length is fixed in cases. So they depend on the seed and the verdicts, and not on the
+//! clock or the number of workers.
 
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::state::{Counts, count};
 use crate::generate::{Feature, Features, Weights};
+use crate::subject::{Failure, Kind};
 
 const FIRST_ROUND: u64 = 100;
-const LONGEST_ROUND: u64 = 3200;
-/// A signature is worth avoiding once it has this many of a round's cases, and one in `NUISANCE_RATE`.
-const NUISANCE_CASES: u64 = 3;
-const NUISANCE_RATE: u64 = 400;
-/// A feature explains some cases if it is this much more common in them than in all cases.
-const LIFT: f64 = 1.3;
+const LONGEST_ROUND: u64 = 6400;
+/// The work that failures may add, in percent of that of the cases themselves.
+const TOLERATED_BURDEN: u64 = 100;
+/// A feature explains some cases if it is this many standard deviations more common in them.
+const SIGNIFICANT: f64 = 3.0;
 /// No feature is switched off: other bugs may need it.
-const LOWEST_WEIGHT: u8 = 3;
+const LOWEST_WEIGHT: u8 = 1;
 const BEHAVIOUR_WORDS: usize = 128;
 
 /// The case count at which the round that holds case `done` ends.
@@ -34,43 +37,92 @@ pub fn round_end(done: u64) -> u64 {
 /// What steering needs to know of one case.
 pub struct Observation {
     pub features: Features,
-    pub signature: Option<String>,
+    pub nuisance: Option<Nuisance>,
     pub effects: Vec<u64>,
 }
 
+/// A failure, as something that is in the way.
+pub struct Nuisance {
+    signature: String,
+    /// About how many passing cases cost as much.
+    burden: u64,
+}
+
+impl Nuisance {
+    pub fn of(failure: &Failure) -> Self {
+        let burden = match failure.signature.kind {
+            Kind::Hang => 1000,
+            // It ends a process, and the output of the cases before it is lost.
+            _ if failure.by_subject => 100,
+            // It only hides what later oracles would say of the case.
+            _ => 5,
+        };
+        Self {
+            signature: failure.signature.to_string(),
+            burden,
+        }
+    }
+}
+
+/// Some of a round's cases.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Sample {
     cases: u64,
     with_feature: Counts,
+    #[serde(default)]
+    burden: u64,
 }
 
 impl Sample {
-    fn add(&mut self, features: Features) {
+    fn add(&mut self, features: Features, burden: u64) {
         self.cases += 1;
+        self.burden += burden;
         features
             .iter()
             .for_each(|feature| count(&mut self.with_feature, feature.name(), 1));
     }
 
-    fn share(&self, feature: Feature) -> f64 {
-        self.with_feature
-            .get(feature.name())
-            .map_or(0.0, |&with| with as f64 / self.cases as f64)
+    fn having(&self, feature: Feature) -> u64 {
+        self.with_feature.get(feature.name()).copied().unwrap_or(0)
+    }
+}
+
+/// How much more often than by chance some cases had each feature. Shares differ from round to
+/// round, so each is held against its own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Evidence(BTreeMap<String, Excess>);
+
+/// In thousandths, since floats do not come back from JSON bit for bit.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Excess {
+    cases: i64,
+    variance: i64,
+}
+
+impl Evidence {
+    fn add(&mut self, some: &Sample, all: &Sample) {
+        for &feature in Feature::ALL.iter().filter(|&&one| all.having(one) > 0) {
+            let share = all.having(feature) as f64 / all.cases as f64;
+            let expected = some.cases as f64 * share;
+            let excess = self.0.entry(feature.name().to_owned()).or_default();
+            excess.cases += (1e3 * (some.having(feature) as f64 - expected)) as i64;
+            excess.variance += (1e3 * expected * (1.0 - share)) as i64;
+        }
     }
 
-    /// The feature that best tells these cases from `all`.
-    fn explanation(&self, all: &Self) -> Option<Feature> {
-        let excess = |feature| self.share(feature) - all.share(feature);
-        let stands_out = |&feature: &Feature| {
-            let noise =
-                (all.share(feature) * (1.0 - all.share(feature)) / self.cases as f64).sqrt();
-            self.share(feature) >= LIFT * all.share(feature) && excess(feature) > 2.0 * noise
+    /// The feature that stands out most, among those that `counts`.
+    fn explanation(&self, counts: impl Fn(Feature) -> bool) -> Option<Feature> {
+        let deviations = |feature: Feature| {
+            let Excess { cases, variance } = *self.0.get(feature.name())?;
+            // One case alone is no evidence, however rare its features.
+            let deviations = (cases as f64 / 1e3 - 0.5) / (variance as f64 / 1e3 + 0.1).sqrt();
+            (deviations > SIGNIFICANT).then_some((feature, deviations))
         };
-        Feature::ALL
-            .iter()
-            .copied()
-            .filter(stands_out)
-            .max_by(|&a, &b| excess(a).total_cmp(&excess(b)))
+        let candidates = Feature::ALL.iter().copied().filter(|&one| counts(one));
+        candidates
+            .filter_map(deviations)
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(feature, _)| feature)
     }
 }
 
@@ -83,34 +135,39 @@ pub struct Steering {
     all: Sample,
     novel: Sample,
     failing: BTreeMap<String, Sample>,
+    /// By signature, from the rounds that have ended.
+    #[serde(default)]
+    evidence: BTreeMap<String, Evidence>,
+    /// That of the failures in the rounds that have ended.
+    #[serde(default)]
+    burden: u64,
 }
 
 impl Steering {
     /// `base` with this track's changes. A feature that `base` switches off stays off.
     pub fn weights(&self, base: &Weights) -> Weights {
         let mut weights = base.clone();
-        for &feature in Feature::ALL
-            .iter()
-            .filter(|&&feature| base.get(feature) > 0)
-        {
-            weights.set(
-                feature,
-                self.weights
-                    .get(feature.name())
-                    .copied()
-                    .unwrap_or(base.get(feature)),
-            );
+        for &feature in Feature::ALL.iter().filter(|&&one| base.get(one) > 0) {
+            if let Some(&weight) = self.weights.get(feature.name()) {
+                weights.set(feature, weight);
+            }
         }
         weights
     }
 
+    /// The work that failures added in the rounds that have ended, in cases.
+    pub fn burden(&self) -> u64 {
+        self.burden
+    }
+
     pub fn observe(&mut self, case: &Observation) {
-        self.all.add(case.features);
-        if let Some(signature) = &case.signature {
+        let burden = case.nuisance.as_ref().map_or(0, |known| known.burden);
+        self.all.add(case.features, burden);
+        if let Some(nuisance) = &case.nuisance {
             self.failing
-                .entry(signature.clone())
+                .entry(nuisance.signature.clone())
                 .or_default()
-                .add(case.features);
+                .add(case.features, burden);
         }
         self.behaviours.resize(BEHAVIOUR_WORDS, 0);
         let mut is_novel = false;
@@ -122,32 +179,31 @@ impl Steering {
             is_novel |= *word & bit == 0;
             *word |= bit;
         }
-        if is_novel && case.signature.is_none() {
-            self.novel.add(case.features);
+        if is_novel && case.nuisance.is_none() {
+            self.novel.add(case.features, 0);
         }
     }
 
     pub fn end_round(&mut self, base: &Weights) {
-        let (all, novel, failing) = (
+        let (all, novel) = (
             std::mem::take(&mut self.all),
             std::mem::take(&mut self.novel),
-            std::mem::take(&mut self.failing),
         );
-        let nuisances = failing
-            .values()
-            .filter(|sample| sample.cases >= NUISANCE_CASES.max(all.cases / NUISANCE_RATE));
-        let blamed: Features = nuisances
-            .filter_map(|sample| sample.explanation(&all))
-            .collect();
-        let favoured = novel.explanation(&all);
+        self.burden += all.burden;
         let current = self.weights(base);
+        let tolerated = all.cases * TOLERATED_BURDEN / 100;
+        let blamed = self.blame(&all, tolerated, &current);
+        let mut novelty = Evidence::default();
+        novelty.add(&novel, &all);
+        let favoured = novelty.explanation(|_| true);
         self.weights.clear();
         for &feature in Feature::ALL {
             let (weight, usual) = (current.get(feature), base.get(feature));
             let next = match weight.cmp(&usual) {
-                _ if blamed.contains(feature) => (weight / 3).max(LOWEST_WEIGHT),
-                // A feature that was turned down comes back slowly, so that other bugs behind it get their turn.
-                std::cmp::Ordering::Less => weight + weight.div_ceil(4).min(usual - weight),
+                _ if blamed.contains(feature) => (weight / 4).max(LOWEST_WEIGHT),
+                Ordering::Less if all.burden > tolerated => weight,
+                // It comes back slowly, so that other bugs behind it get their turn.
+                Ordering::Less => weight + weight.div_ceil(4).min(usual - weight),
                 _ if favoured == Some(feature) => weight.saturating_add(weight / 4),
                 _ => weight - (weight - usual).div_ceil(8),
             };
@@ -156,26 +212,56 @@ impl Steering {
             }
         }
     }
+
+    /// The features behind the round's costliest signatures, until the rest can be tolerated.
+    fn blame(&mut self, all: &Sample, tolerated: u64, weights: &Weights) -> Features {
+        let mut failing: Vec<_> = std::mem::take(&mut self.failing).into_iter().collect();
+        failing.sort_by_key(|(_, sample)| Reverse(sample.burden));
+        let (mut blamed, mut left) = (Features::default(), all.burden);
+        for (signature, sample) in failing {
+            let evidence = self.evidence.entry(signature).or_default();
+            evidence.add(&sample, all);
+            // What explained the signature earlier may be gone from the cases that still show it.
+            let is_at_work = |feature| {
+                weights.get(feature) > LOWEST_WEIGHT && 3 * sample.having(feature) >= sample.cases
+            };
+            if left > tolerated
+                && let Some(feature) = evidence.explanation(is_at_work)
+            {
+                blamed.insert(feature);
+                left -= sample.burden;
+            }
+        }
+        blamed
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn abort() -> Nuisance {
+        Nuisance {
+            signature: "crash".to_owned(),
+            burden: 100,
+        }
+    }
+
+    /// All cases have a loop, one in ten a self-copy, and four in five a partial def.
     fn round(
         steering: &mut Steering,
-        case: impl Fn(u64, bool) -> (Option<String>, Vec<u64>),
+        case: impl Fn(u64, Features) -> (Option<Nuisance>, Vec<u64>),
     ) -> Weights {
         for number in 0..200 {
-            let is_rare = number % 10 == 0;
             let features = [Feature::Loop]
                 .into_iter()
-                .chain(is_rare.then_some(Feature::SelfCopy))
+                .chain((number % 10 == 0).then_some(Feature::SelfCopy))
+                .chain((number < 160).then_some(Feature::PartialDef))
                 .collect();
-            let (signature, effects) = case(number, is_rare);
+            let (nuisance, effects) = case(number, features);
             steering.observe(&Observation {
                 features,
-                signature,
+                nuisance,
                 effects,
             });
         }
@@ -186,11 +272,12 @@ mod tests {
     #[test]
     fn only_the_trigger_is_turned_down_and_it_comes_back() {
         let (mut steering, usual) = (Steering::default(), Weights::default());
-        let weights = round(&mut steering, |_, is_rare| {
-            (is_rare.then(|| "crash".to_owned()), Vec::new())
+        let weights = round(&mut steering, |_, features| {
+            (features.contains(Feature::SelfCopy).then(abort), Vec::new())
         });
         assert!(weights.get(Feature::SelfCopy) < usual.get(Feature::SelfCopy) / 2);
         assert_eq!(weights.get(Feature::Loop), usual.get(Feature::Loop));
+        assert_eq!(steering.burden(), 20 * abort().burden);
         let later = (0..20)
             .map(|_| round(&mut steering, |_, _| (None, Vec::new())))
             .last();
@@ -198,9 +285,36 @@ mod tests {
     }
 
     #[test]
+    fn evidence_against_a_common_feature_adds_up_over_rounds() {
+        let (mut steering, usual) = (Steering::default(), Weights::default());
+        let mut next = || {
+            let fails = |number| number < 160 && number % 20 == 1;
+            round(&mut steering, |number, _| {
+                (fails(number).then(abort), Vec::new())
+            })
+        };
+        assert_eq!(next(), usual);
+        let later = (0..6).map(|_| next()).last().unwrap();
+        assert!(later.get(Feature::PartialDef) < usual.get(Feature::PartialDef));
+    }
+
+    #[test]
+    fn failures_that_cost_little_turn_nothing_down() {
+        let cheap = || Nuisance {
+            burden: 5,
+            ..abort()
+        };
+        let weights = round(&mut Steering::default(), |_, features| {
+            (features.contains(Feature::SelfCopy).then(cheap), Vec::new())
+        });
+        assert_eq!(weights, Weights::default());
+    }
+
+    #[test]
     fn what_brings_new_behaviour_is_turned_up() {
-        let weights = round(&mut Steering::default(), |number, is_rare| {
-            (None, vec![if is_rare { number } else { 0 }])
+        let weights = round(&mut Steering::default(), |number, features| {
+            let is_new = features.contains(Feature::SelfCopy);
+            (None, vec![if is_new { number } else { 0 }])
         });
         assert!(weights.get(Feature::SelfCopy) > Weights::default().get(Feature::SelfCopy));
     }
@@ -209,7 +323,7 @@ mod tests {
     fn rounds_double_up_to_a_limit() {
         assert_eq!(
             [0, 99, 100, 250, 400, 3199, 3200, 7000].map(round_end),
-            [100, 100, 200, 400, 800, 3200, 6400, 9600]
+            [100, 100, 200, 400, 800, 3200, 6400, 12800]
         );
     }
 }

@@ -62,6 +62,9 @@ impl Scan<'_> {
     }
 
     fn bundle(&mut self, bundle: &[Inst]) {
+        // A reduction may turn some of the copies into less.
+        let only_moves =
+            |inst: &Inst| matches!(inst.opcode, op::COPY | op::IMPLICIT_DEF | op::KILL);
         let is_it_block = bundle.iter().any(|inst| inst.opcode == op::t2IT);
         self.note(Feature::ItBlock, is_it_block);
         self.note(
@@ -70,7 +73,7 @@ impl Scan<'_> {
         );
         self.note(
             Feature::CopyBundle,
-            bundle[0].opcode == op::COPY && bundle.len() > 1,
+            bundle.len() > 1 && bundle.iter().all(only_moves),
         );
         for inst in bundle.iter().filter(|inst| inst.opcode != op::BUNDLE) {
             self.instruction(inst);

@@ -1,17 +1,18 @@
 //! What makes a case interesting, and how to test that at the least cost.
 
 use std::mem::{Discriminant, discriminant};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use mirfuzz_ir::Module;
 
 use super::{Case, Error};
 use crate::oracle::{self, Checks, Failure, Kind, Reason, Signature, Verdict};
 use crate::subject::llc::{Batch, Reply};
-use crate::subject::{self, Halt, Setup, Subject};
+use crate::subject::{self, Halt, Llc, Setup, Subject};
 
-/// While a hang is reduced, every success costs a whole time limit. The result gets the full one.
-const SHORT_TIMEOUT: Duration = Duration::from_millis(400);
+/// A candidate that takes this many times as long as the input is taken to hang.
+const PATIENCE: u32 = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
@@ -63,6 +64,10 @@ pub(super) struct Held {
     judged: bool,
     /// Candidates are tested alone and with the full time limit.
     careful: bool,
+    /// How long the input took.
+    usual_time: Duration,
+    /// llc's verifier has stopped on candidates for an oracle's verdict.
+    meets_aborts: AtomicBool,
     pub(super) must_pass: Vec<Subject>,
     /// The pass in which the input failed, if it did.
     pub(super) guilty: Option<String>,
@@ -104,7 +109,9 @@ fn reply(setup: &Setup, module: &Module) -> Result<Reply, subject::Error> {
 impl Held {
     /// Also checks that the input is interesting twice, and an empty function is not.
     pub(super) fn learn(case: &Case, goal: &Goal) -> Result<(Self, Option<Failure>), Error> {
+        let started = Instant::now();
         let (mut held, failure) = Self::of_first_run(case, goal)?;
+        held.usual_time = started.elapsed();
         if !matches!(goal, Goal::Signature(_)) {
             let pair = [mirfuzz_reducer::emptied(&case.module), case.module.clone()];
             loop {
@@ -163,16 +170,23 @@ impl Held {
         } else {
             Wanted::Verdict(signature)
         };
-        Ok((
-            Self {
-                wanted,
-                judged: true,
-                careful: false,
-                must_pass: Vec::new(),
-                guilty: Some(failure.signature.pass.clone()),
-            },
-            Some(failure),
-        ))
+        let held = Self {
+            judged: true,
+            ..Self::new(wanted, Some(failure.signature.pass.clone()))
+        };
+        Ok((held, Some(failure)))
+    }
+
+    fn new(wanted: Wanted, guilty: Option<String>) -> Self {
+        Self {
+            wanted,
+            judged: false,
+            careful: false,
+            usual_time: Duration::MAX,
+            meets_aborts: AtomicBool::new(false),
+            must_pass: Vec::new(),
+            guilty,
+        }
     }
 
     /// `None` if it takes an oracle to say.
@@ -182,12 +196,10 @@ impl Held {
         reply: &Reply,
     ) -> Result<Option<Self>, Error> {
         let held = |wanted, careful| {
+            let guilty = failure_of(reply.end.clone()).map(|failure| failure.signature.pass);
             Some(Self {
-                wanted,
-                judged: false,
                 careful,
-                must_pass: Vec::new(),
-                guilty: failure_of(reply.end.clone()).map(|failure| failure.signature.pass),
+                ..Self::new(wanted, guilty)
             })
         };
         Ok(match (goal, &reply.end) {
@@ -287,6 +299,16 @@ impl Held {
         }
     }
 
+    /// Every candidate that hangs costs a whole time limit. The result gets the full one.
+    fn short_time(&self, llc: &Llc) -> Duration {
+        match self.signature() {
+            Some(signature) if signature.kind == Kind::Hang => llc.ample_time(),
+            _ => llc
+                .ample_time()
+                .max(self.usual_time.saturating_mul(PATIENCE)),
+        }
+    }
+
     /// Tests candidates in order, at least up to the first interesting one.
     pub(super) fn test(
         &self,
@@ -294,12 +316,8 @@ impl Held {
         candidates: &[Module],
     ) -> Result<Vec<Seen>, subject::Error> {
         let mut setup = setup.clone();
-        if !self.careful
-            && self
-                .signature()
-                .is_some_and(|signature| signature.kind == Kind::Hang)
-        {
-            setup.limits.time = setup.limits.time.min(SHORT_TIMEOUT);
+        if let Some(llc) = setup.subject.llc().filter(|_| !self.careful) {
+            setup.limits.time = setup.limits.time.min(self.short_time(llc));
         }
         let shares = |one: &Module| self.shares_processes(&setup) && one.ir.is_none();
         let mut all: Vec<Seen> = Vec::new();
@@ -344,8 +362,8 @@ impl Held {
         })
     }
 
-    /// Near one failure lie many that make llc's verifier abort, at a process each. So a group runs
-    /// without it, and only the candidates that then show the failure run with it.
+    /// Near some failures lie many that make llc's verifier abort, at a process each. Once that has
+    /// happened, a group runs without it, and only the candidates that then show the failure run with it.
     fn screen_and_judge(
         &self,
         setup: &Setup,
@@ -361,6 +379,20 @@ impl Held {
         let unverified = setup.without_verifier();
         if group.len() == 1 || unverified == *setup {
             return judge(setup, group);
+        }
+        if !self.meets_aborts.load(Ordering::Relaxed) {
+            let mut results = judge(setup, group)?;
+            // Other failures are dropped here too, so that the way taken does not show.
+            for seen in results.iter_mut().filter(|seen| !seen.interesting) {
+                if seen
+                    .failure
+                    .take()
+                    .is_some_and(|failure| failure.by_subject)
+                {
+                    self.meets_aborts.store(true, Ordering::Relaxed);
+                }
+            }
+            return Ok(results);
         }
         let mut results = judge(&unverified, group)?;
         for (position, candidate) in group.chunks(1).enumerate() {

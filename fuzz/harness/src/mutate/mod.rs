@@ -14,7 +14,7 @@ mod splice;
 
 use mirfuzz_check::verify::{self, RuleSet, broken_rules};
 use mirfuzz_edit::Repair;
-use mirfuzz_ir::{Function, Module, Stage};
+use mirfuzz_ir::{Function, Module, Stage, op};
 
 use dice::Dice;
 use site::Site;
@@ -192,7 +192,10 @@ impl<'a> Breeder<'a> {
     fn attempt(&mut self, name: &'static str, mutate: impl FnOnce(&mut Site) -> Option<()>) {
         if mutate(&mut self.site).is_some() {
             self.repair.apply(&mut self.site.function);
-            if self.site.function.blocks != self.accepted.blocks {
+            let stage = self.site.stage;
+            if self.site.function.blocks != self.accepted.blocks
+                && liberties(&self.site.function, stage) <= liberties(&self.accepted, stage)
+            {
                 let broken = broken_rules(&self.site.function, &self.options) - self.already_broken;
                 if broken.is_empty() {
                     self.applied.push(name);
@@ -219,4 +222,23 @@ impl<'a> Breeder<'a> {
             dropped: self.dropped,
         })
     }
+}
+
+/// How often the function does what no verifier objects to, and passes of its stage never get.
+fn liberties(function: &Function, stage: Stage) -> usize {
+    // Legal in SSA form only until a pass adds a PHI, or forgets that there is none.
+    let inner_live_ins = function
+        .blocks
+        .iter()
+        .skip(1)
+        .map(|block| block.live_ins.len());
+    // No table says for which types it is legal.
+    let is_legalized = function.properties.flag("legalized") == Some(true);
+    let placeholders = function
+        .insts()
+        .filter(|inst| is_legalized && inst.opcode == op::G_IMPLICIT_DEF);
+    inner_live_ins
+        .filter(|_| stage == Stage::Ssa)
+        .sum::<usize>()
+        + placeholders.count()
 }

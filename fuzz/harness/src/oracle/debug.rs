@@ -113,6 +113,7 @@ pub(super) fn explain(
             case: 0,
             pass,
             spans_passes: false,
+            source: None,
             before,
             after,
         };

@@ -58,12 +58,11 @@ impl Judge {
         if !self.foreign_lanes || !(has_lane_masks(step.before) || has_lane_masks(step.after)) {
             return self.check(step, trail, false);
         }
-        let (before, after) = (
-            without_lane_masks(step.before),
-            without_lane_masks(step.after),
-        );
+        let [before, after] = [step.before, step.after].map(without_lane_masks);
+        let source = step.source.map(without_lane_masks);
         self.check(
             &Step {
+                source: source.as_ref(),
                 before: &before,
                 after: &after,
                 ..*step
@@ -154,7 +153,20 @@ impl Judge {
         }
     }
 
+    /// An earlier pass may leave a value in a lane that its live intervals rightly call undefined,
+    /// and MIR does not show those. To drop that value is right if the source never had it.
     fn compare(&mut self, step: &Step<'_>) -> meaning::Verdict {
+        let verdict = self.compare_with_input(step);
+        let (meaning::Verdict::Differs(_), Some(source)) = (&verdict, step.source) else {
+            return verdict;
+        };
+        match meaning::compare(source, step.after, &meaning::Options::default()) {
+            meaning::Verdict::Differs(_) => verdict,
+            from_source => from_source,
+        }
+    }
+
+    fn compare_with_input(&mut self, step: &Step<'_>) -> meaning::Verdict {
         self.baseline
             .take_if(|(case, name, _)| *case != step.case || *name != step.before.name);
         let fresh = || {

@@ -91,6 +91,7 @@ impl Pipeline {
                 case,
                 pass: pass.name,
                 spans_passes: false,
+                source: None,
                 before: &before,
                 after: if changed { function } else { &before },
             })?;

@@ -110,6 +110,8 @@ pub struct Step<'a> {
     pub pass: &'a str,
     /// Other passes ran too, and `pass` is only the last.
     pub spans_passes: bool,
+    /// What the process read, if earlier passes ran in it. Their analyses may know more than `before` shows.
+    pub source: Option<&'a Function>,
     pub before: &'a Function,
     pub after: &'a Function,
 }

@@ -106,3 +106,32 @@ fn mutators_work_without_a_table() {
     }
     assert!(mutants >= 50, "only {mutants}");
 }
+
+#[test]
+fn a_legalized_function_gets_nothing_that_its_passes_never_meet() {
+    let text = "name: f
+legalized: true
+tracksRegLiveness: true
+body: |
+  bb.0:
+    liveins: $w0, $w1
+    %0:_(s32) = COPY $w0
+    %1:_(s32) = COPY $w1
+    %2:_(s32) = G_ADD %0, %1
+    %3:_(s32) = G_SUB %2, %1
+    $w0 = COPY %3
+    RET_ReallyLR implicit $w0
+";
+    let parent = mirfuzz_ir::parse(text, Some(mirfuzz_ir::Arch::Aarch64.target())).unwrap();
+    let mutants: Vec<_> = (0..200)
+        .filter_map(|number| mutate::seeded(&parent, &Options::default(), 1, number))
+        .map(|mutant| mutant.module.to_string())
+        .collect();
+    assert!(mutants.iter().any(|mutant| mutant.contains("bb.1")));
+    for mutant in mutants {
+        assert!(
+            !mutant.contains("G_IMPLICIT_DEF") && mutant.matches("liveins:").count() == 1,
+            "{mutant}"
+        );
+    }
+}

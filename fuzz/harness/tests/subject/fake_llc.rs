@@ -132,6 +132,16 @@ fn a_failure_that_names_no_function_is_found_by_halves() {
 }
 
 #[test]
+fn a_crash_site_is_the_innermost_function_of_llvm() {
+    let dump = "3  libLLVM.so 0x00007f3a1c2b4e10 std::deque<llvm::SUnit*, llvm::Alloc>::push(int, llvm::SUnit**) + 9
+4  libLLVM.so 0x00007f3a1c2b5f20 llvm::Pipeliner::schedule(llvm::SUnit*) + 12";
+    assert_eq!(
+        verdict_when(&format!("cat >&2 <<'END'\n{dump}\nEND\nkill -s SEGV $$")),
+        "crash in machine-cse: SIGSEGV in llvm::Pipeliner::schedule"
+    );
+}
+
+#[test]
 fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
     let abort =
         |message: &str| verdict_when(&format!("cat >&2 <<'END'\n{message}\nEND\nkill -s ABRT $$"));

@@ -150,22 +150,30 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn limits(&self, text: &str, time_per_byte: Duration) -> Limits {
+    /// For a window, and for a case that hangs as others have.
+    fn short_time(&self) -> Duration {
+        self.setup.limits.time.min(self.llc.ample_time())
+    }
+
+    fn limits(&self, text: &str, time: Duration, time_per_byte: Duration) -> Limits {
         Limits {
-            time: self.setup.limits.time
-                + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
+            time: time + time_per_byte * u32::try_from(text.len()).unwrap_or(u32::MAX),
             output: self.setup.limits.output + OUTPUT_PER_BYTE * text.len(),
             ..self.setup.limits
         }
     }
 
     fn alone(&self, case: usize) -> Result<Reply, Error> {
+        self.alone_within(case, self.setup.limits.time)
+    }
+
+    fn alone_within(&self, case: usize, time: Duration) -> Result<Reply, Error> {
         let text = self.llc.readable(self.cases[case].to_string());
         let output = self.llc.start(
             &self.setup.llc_args(),
             "mir",
             &text,
-            &self.limits(&text, TIME_PER_BYTE),
+            &self.limits(&text, time, TIME_PER_BYTE),
         )?;
         reply_to(self.llc, self.setup, output.into())
     }
@@ -176,7 +184,7 @@ impl<'a> Batch<'a> {
         let mut ran = Ran::from(self.llc.start_batch(
             &args,
             text,
-            &self.limits(text, WINDOW_TIME_PER_BYTE),
+            &self.limits(text, self.short_time(), WINDOW_TIME_PER_BYTE),
         )?);
         if self.traced {
             ran.stderr = diagnosis::locate_by_trace(&ran.stderr);
@@ -321,9 +329,16 @@ impl<'a> Batch<'a> {
         if !is_hang && (!self.confirms || self.llc.is_confirmed(&identity)) {
             return Ok(reply);
         }
-        let alone = self.alone(case)?;
-        self.llc
-            .note_confirmation(identity.clone(), alone.identity() == identity);
+        let alone = if self.llc.is_confirmed(&identity) {
+            self.alone_within(case, self.short_time())?
+        } else {
+            self.alone(case)?
+        };
+        let held = alone.identity() == identity;
+        // A window that was merely slow says nothing about hangs.
+        if held || !is_hang {
+            self.llc.note_confirmation(identity, held);
+        }
         Ok(alone)
     }
 }

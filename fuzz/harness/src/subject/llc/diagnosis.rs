@@ -233,7 +233,10 @@ fn crash_site(end: End, stderr: &str) -> String {
 
 /// The function of a stack frame, if it is LLVM's and not on every failing stack.
 fn own_frame(line: &str) -> Option<&str> {
+    // The arguments of other functions and templates name LLVM's types too.
     let start = line
+        .split(['(', '<'])
+        .next()?
         .find(" llvm::")
         .or_else(|| line.find("(_ZN"))
         .filter(|_| is_frame(line))?;

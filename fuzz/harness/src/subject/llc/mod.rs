@@ -117,7 +117,12 @@ pub(super) fn run(
                 .ok()
                 .and_then(Option::as_ref)
                 .unwrap_or(cases[case]);
-            progress[case].latest = leg.finish(setup, case, before, reply, watch).map(Some);
+            let source = progress[case].source.as_ref().unwrap_or(cases[case]);
+            let source =
+                Some(source).filter(|&source| !leg.continues && !std::ptr::eq(source, before));
+            progress[case].latest = leg
+                .finish(setup, case, source, before, reply, watch)
+                .map(Some);
         }
     }
     let output = |(case, input): (Progress, &&Module)| {
@@ -139,6 +144,7 @@ impl Leg {
         &self,
         setup: &Setup,
         case: usize,
+        source: Option<&Module>,
         input: &Module,
         reply: Reply,
         watch: &mut Watch<'_>,
@@ -172,6 +178,7 @@ impl Leg {
                 case,
                 pass: &self.last_pass,
                 spans_passes: self.spans_passes,
+                source: source.and_then(|source| named(source, &before.name)),
                 before,
                 after,
             })?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::process::{self, End, Limits, Output};
 use crate::subject::passes::THUMB2_IT;
@@ -29,6 +29,8 @@ pub struct Llc {
     version: String,
     release: u32,
     starts: AtomicU64,
+    /// How long `--version` took, which tells a debug build or a slow disk.
+    start_time: Duration,
     answers: Mutex<BTreeMap<Vec<String>, Arc<Answer>>>,
     /// How often an end seen in a batch was seen again alone; `None` once it was not.
     confirmed: Mutex<BTreeMap<String, Option<u32>>>,
@@ -86,6 +88,7 @@ impl Llc {
         let name = program.display().to_string();
         let mut command = Command::new(program);
         command.arg("--version");
+        let started = Instant::now();
         let output = match process::run(command, &[], &QUESTION_LIMITS) {
             Err(process::Error::Run { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
                 return Err(Error::NoLlc(name));
@@ -103,6 +106,7 @@ impl Llc {
                 version: version.to_owned(),
                 release,
                 starts: AtomicU64::new(1),
+                start_time: started.elapsed(),
                 answers: Mutex::default(),
                 confirmed: Mutex::default(),
             }),
@@ -134,6 +138,13 @@ impl Llc {
     /// How many processes were started so far.
     pub fn starts(&self) -> u64 {
         self.starts.load(Ordering::Relaxed)
+    }
+
+    /// A time in which this llc is through with a small case that does not hang.
+    pub(crate) fn ample_time(&self) -> Duration {
+        const LEAST: Duration = Duration::from_millis(400);
+        const STARTS: u32 = 10;
+        LEAST.max(self.start_time * STARTS)
     }
 
     /// Leaves out the keys that an older release works out by itself, and refuses to read.
