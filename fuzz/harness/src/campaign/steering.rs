@@ -18,7 +18,7 @@ use crate::subject::{Failure, Kind};
 const FIRST_ROUND: u64 = 100;
 const LONGEST_ROUND: u64 = 6400;
 /// The work that failures may add, in percent of that of the cases themselves.
-const TOLERATED_BURDEN: u64 = 100;
+const TOLERATED_BURDEN: u64 = 60;
 /// A feature explains some cases if it is this many standard deviations more common in them.
 const SIGNIFICANT: f64 = 3.0;
 /// No feature is switched off: other bugs may need it.

@@ -22,14 +22,24 @@ use crate::subject::{Error, Halt, Kind, Setup};
 const NAME: &str = "mirfuzz_case_";
 const MAX_WINDOW_CASES: usize = 1000;
 const MAX_WINDOW_BYTES: usize = 4 << 20;
-/// llc reads this many small functions in the time that it takes to start.
-const START_COST: f64 = 150.0;
+/// llc starts in the time that this many small functions waste in a window that ends early: those
+/// after the end are read in vain, and those before it run twice.
+const START_COST: f64 = 60.0;
+/// A batch of this many cases says what to expect of the next one.
+const TELLING_CASES: usize = 200;
 
 /// Added to the time limit for a case alone. Passes and the verifier are not linear.
 const TIME_PER_BYTE: Duration = Duration::from_micros(50);
 /// The same in a window, where running out only costs a second try.
 const WINDOW_TIME_PER_BYTE: Duration = Duration::from_micros(2);
 const OUTPUT_PER_BYTE: usize = 64;
+
+/// How many cases got past a window, and how many windows ended early.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct History {
+    passed: usize,
+    aborts: usize,
+}
 
 pub(crate) struct Batch<'a> {
     llc: &'a Llc,
@@ -41,9 +51,7 @@ pub(crate) struct Batch<'a> {
     pending: VecDeque<usize>,
     cleared: Vec<usize>,
     window: usize,
-    /// How many cases got past a window, and how many windows ended early.
-    passed: usize,
-    aborts: usize,
+    history: History,
     /// This llc does not name functions in its errors, so it is asked for a trace.
     traced: bool,
     /// Whether ends are checked with the case alone.
@@ -61,8 +69,7 @@ impl<'a> Batch<'a> {
             pending: (0..cases.len()).collect(),
             cleared: Vec::new(),
             window: MAX_WINDOW_CASES,
-            passed: 0,
-            aborts: 0,
+            history: History::default(),
             traced: false,
             confirms: true,
         }
@@ -70,8 +77,17 @@ impl<'a> Batch<'a> {
 
     /// The reply to every case.
     pub(crate) fn all(mut self) -> Result<Vec<Reply>, Error> {
+        let command = (self.cases.len() >= TELLING_CASES).then(|| self.setup.llc_args());
+        if let Some(History { passed, aborts }) =
+            command.as_ref().map(|args| self.llc.history(args))
+        {
+            self.resize(passed / 2, aborts / 2);
+        }
         while !self.pending.is_empty() {
             self.advance()?;
+        }
+        if let Some(args) = command {
+            self.llc.set_history(args, self.history);
         }
         if !self.cleared.is_empty() && self.setup.passes.prints_mir() {
             let printing = self.setup.without_verifier();
@@ -126,9 +142,15 @@ impl<'a> Batch<'a> {
     /// Runs the next window, or the next case alone.
     fn advance(&mut self) -> Result<(), Error> {
         let (mut window, mut text) = (Vec::new(), String::new());
+        // A short rest is not worth a process of its own.
+        let most = if self.pending.len() < self.window + self.window / 2 {
+            self.pending.len()
+        } else {
+            self.window
+        };
         while let Some(&case) = self.pending.front()
             && self.can_share(case)
-            && window.len() < self.window
+            && window.len() < most
             && text.len() < MAX_WINDOW_BYTES
         {
             let function = &self.cases[case].functions[0];
@@ -222,10 +244,11 @@ impl<'a> Batch<'a> {
 
     /// Balances starts against functions that are read and never run.
     fn resize(&mut self, passed: usize, aborts: usize) {
-        self.passed += passed;
-        self.aborts += aborts;
-        if self.aborts > 0 {
-            let gap = (self.passed + 10) as f64 / self.aborts as f64;
+        let history = &mut self.history;
+        history.passed += passed;
+        history.aborts += aborts;
+        if history.aborts > 0 {
+            let gap = (history.passed + 10) as f64 / history.aborts as f64;
             self.window = ((2.0 * START_COST * gap).sqrt() as usize).clamp(16, MAX_WINDOW_CASES);
         }
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::batch::History;
 use crate::process::{self, End, Limits, Output};
 use crate::subject::passes::THUMB2_IT;
 use crate::subject::{Error, Machine, Passes, flags};
@@ -34,6 +35,8 @@ pub struct Llc {
     answers: Mutex<BTreeMap<Vec<String>, Arc<Answer>>>,
     /// How often an end seen in a batch was seen again alone; `None` once it was not.
     confirmed: Mutex<BTreeMap<String, Option<u32>>>,
+    /// By command line. It sizes windows, and changes no verdict.
+    histories: Mutex<BTreeMap<Vec<String>, History>>,
 }
 
 /// What llc says to a command line with an empty file.
@@ -109,6 +112,7 @@ impl Llc {
                 start_time: started.elapsed(),
                 answers: Mutex::default(),
                 confirmed: Mutex::default(),
+                histories: Mutex::default(),
             }),
             _ if output.succeeded() => Err(Error::NotLlc {
                 program: name,
@@ -288,6 +292,14 @@ impl Llc {
         }
         self.starts.fetch_add(1, Ordering::Relaxed);
         Ok(process::run(command, input.as_bytes(), limits)?)
+    }
+
+    pub(super) fn history(&self, args: &[String]) -> History {
+        lock(&self.histories).get(args).copied().unwrap_or_default()
+    }
+
+    pub(super) fn set_history(&self, args: Vec<String>, history: History) {
+        lock(&self.histories).insert(args, history);
     }
 
     pub(super) fn is_confirmed(&self, end: &str) -> bool {
