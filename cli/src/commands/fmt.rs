@@ -1,6 +1,11 @@
 //! `mirfuzz fmt`.
 
+use std::fmt::Write;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::thread;
+
+use mirfuzz_ir::{FunctionText, ParseError};
 
 use crate::input::{MachineArgs, Source};
 use crate::{Status, terminal};
@@ -19,9 +24,36 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let module = Source::read(&args.file)?.parse(None)?;
-    terminal::print(&module)?;
-    // Freeing a large module takes longer than printing it.
-    std::mem::forget(module);
+    let source = Source::read(&args.file)?;
+    let pieces = match format(&source.text) {
+        Ok(pieces) => pieces,
+        // This finds the same error, and quotes its line.
+        Err(_) => vec![source.parse(None)?.to_string()],
+    };
+    pieces.iter().try_for_each(terminal::print)?;
     Ok(Status::Clean)
+}
+
+/// The output in pieces. Only text is kept, since a function takes several times the memory of its text.
+fn format(text: &str) -> Result<Vec<String>, ParseError> {
+    let (head, functions) = mirfuzz_ir::split(text, None)?;
+    let share = functions.len().div_ceil(crate::jobs(None)).max(1);
+    thread::scope(|scope| {
+        let workers: Vec<_> = functions
+            .chunks(share)
+            .map(|functions| scope.spawn(|| format_functions(functions)))
+            .collect();
+        let pieces = workers
+            .into_iter()
+            .map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        [Ok(head.to_string())].into_iter().chain(pieces).collect()
+    })
+}
+
+fn format_functions(functions: &[FunctionText<'_>]) -> Result<String, ParseError> {
+    let mut text = String::new();
+    for function in functions {
+        _ = write!(text, "{}", function.parse()?);
+    }
+    Ok(text)
 }

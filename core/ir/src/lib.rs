@@ -32,6 +32,7 @@ pub use operand::{Operand, Reg, RegFlags, RegMask, RegOperand};
 pub use reserved::Reserved;
 pub use target::{Arch, Target};
 pub use text::{
-    MAX_FILE_BYTES, ParseError, Show, SourceLines, embedded_triple, parse, parse_with_lines,
+    FunctionText, MAX_FILE_BYTES, ParseError, Show, SourceLines, embedded_triple, parse,
+    parse_with_lines, split,
 };
 pub use yaml::{Mapping, Yaml};

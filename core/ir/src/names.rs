@@ -34,6 +34,11 @@ struct Interner {
 
 impl Interner {
     fn add(&mut self, name: &str) {
+        if self.names.is_empty() {
+            // Without a table every function starts from nothing, and growing means hashing again.
+            self.names.reserve(28);
+            self.positions.reserve(28);
+        }
         let name: Arc<str> = name.into();
         self.positions.insert(name.clone(), self.names.len());
         self.names.push(name);
@@ -58,6 +63,7 @@ macro_rules! name_space {
             .unwrap_or("?")
         }
 
+        #[inline]
         pub fn $named(&self, $text: &str) -> Option<$id> {
             let $target = self.target;
             $find.or_else(|| {
@@ -111,7 +117,9 @@ impl Names {
             .get(id.index())
             .copied()
             .or_else(|| target?.opcode_name(id)),
-        |name| op::named(name).or_else(|| target?.opcode_named(name))
+        |name| target
+            .and_then(|table| table.opcode_named(name))
+            .or_else(|| op::named(name))
     );
     name_space!(
         PhysReg,

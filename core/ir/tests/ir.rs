@@ -156,6 +156,22 @@ fn errors_have_their_place() {
 }
 
 #[test]
+fn the_first_error_in_the_file_is_reported() {
+    let text = "name: f\nbody: |\n  NOP\n--- g\n";
+    assert_eq!(parse(text, None).unwrap_err().line, 3);
+}
+
+#[test]
+fn low_and_high_numbers_name_one_register_each() {
+    let reads: String = (0..100)
+        .map(|number| format!("    NOP %{number}, %{number}\n"))
+        .collect();
+    let module = parse(&format!("name: f\nbody: |\n  bb.0:\n{reads}"), None).unwrap();
+    assert_eq!(module.functions[0].vregs.len(), 100);
+    assert!(module.to_string().contains(&reads));
+}
+
+#[test]
 fn a_file_cut_anywhere_is_an_error_or_prints_stably() {
     for (end, _) in EVERYTHING.char_indices() {
         if let Ok(module) = parse(&EVERYTHING[..end], None) {

@@ -2,9 +2,9 @@
 
 use super::ParseError;
 use super::cursor::Cursor;
-use super::declarations::Reader;
 use super::documents::Piece;
-use crate::{Block, BlockId, LaneMask, LiveIn, Successor};
+use super::reader::{Reader, take_exact};
+use crate::{Block, BlockId, Inst, LaneMask, LiveIn, Successor};
 
 /// llc scales the weights to a whole after each `successors:` line, which shows if another follows.
 fn share_out(successors: &mut [Successor]) {
@@ -29,7 +29,9 @@ impl Reader {
             let line = cursor.line;
             let mut block = self.label(&mut cursor)?;
             self.block_lists(&mut cursor, &mut block)?;
-            let inst_lines = self.instructions(&mut cursor, &mut block)?;
+            let first = self.lines.insts.len();
+            block.insts = self.instructions(&mut cursor)?;
+            let inst_lines = first..first + block.insts.len();
             self.function.blocks.push(block);
             self.lines.blocks.push((line, inst_lines));
         }
@@ -51,16 +53,24 @@ impl Reader {
 
     /// Gives each label its id ahead of time, for the branches that come before it.
     fn number_blocks(&mut self, body: &str) {
-        for label in body
-            .lines()
-            .filter_map(|line| line.trim_ascii_start().strip_prefix("bb."))
-        {
+        let starts_line = |&at: &usize| {
+            let mut before = body.as_bytes()[..at].iter().rev();
+            let stop = before.find(|&&byte| byte == b'\n' || !byte.is_ascii_whitespace());
+            matches!(stop, None | Some(b'\n'))
+        };
+        // Dots are rare, and one byte is quicker to find than three.
+        let dots = memchr::memchr_iter(b'.', body.as_bytes());
+        let labels = dots.filter_map(|dot| Some(body[..dot].strip_suffix("bb")?.len()));
+        for at in labels.filter(starts_line) {
+            let label = &body[at + "bb.".len()..];
             let digits = label.bytes().take_while(u8::is_ascii_digit).count();
             if let Ok(number) = label[..digits].parse() {
                 let id = BlockId::new(self.blocks.len());
                 self.blocks.entry(number).or_insert(id);
             }
         }
+        self.function.blocks.reserve(self.blocks.len());
+        self.lines.blocks.reserve(self.blocks.len());
     }
 
     fn label(&mut self, cursor: &mut Cursor<'_>) -> Result<Block, ParseError> {
@@ -162,13 +172,8 @@ impl Reader {
         Ok(LiveIn { reg, lanes })
     }
 
-    /// Reads up to the next label, and returns the line of each instruction.
-    fn instructions(
-        &mut self,
-        cursor: &mut Cursor<'_>,
-        block: &mut Block,
-    ) -> Result<Vec<usize>, ParseError> {
-        let mut lines = Vec::new();
+    /// Reads up to the next label.
+    fn instructions(&mut self, cursor: &mut Cursor<'_>) -> Result<Vec<Inst>, ParseError> {
         let mut open_bundle = None;
         while cursor.skip_empty_lines() && !cursor.starts_with("bb.") {
             let start = *cursor;
@@ -180,8 +185,8 @@ impl Reader {
             }
             let mut inst = self.instruction(cursor)?;
             inst.bundled = open_bundle.is_some();
-            block.insts.push(inst);
-            lines.push(start.line);
+            self.insts.push(inst);
+            self.lines.insts.push(start.line);
             let brace = *cursor;
             if cursor.eat("{") {
                 if open_bundle.replace(brace).is_some() {
@@ -191,10 +196,9 @@ impl Reader {
                 return Err(cursor.error("expected `,` or the end of the instruction"));
             }
         }
-        block.insts.shrink_to_fit();
         match open_bundle {
             Some(brace) => Err(brace.error("this bundle is never closed")),
-            None => Ok(lines),
+            None => Ok(take_exact(&mut self.insts)),
         }
     }
 }

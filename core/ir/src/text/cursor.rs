@@ -3,6 +3,7 @@
 //! Every method that consumes a token also skips the blanks and comments after it.
 
 use super::ParseError;
+use super::byte_set::{BLANKS, ByteSet};
 use super::documents::Piece;
 
 #[derive(Clone, Copy)]
@@ -12,30 +13,17 @@ pub struct Cursor<'a> {
     pub line: usize,
 }
 
-const fn byte_set(extra: &[u8]) -> [bool; 256] {
-    let mut set = [false; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        set[byte] = byte >= 0x80 || (byte as u8).is_ascii_alphanumeric();
-        byte += 1;
-    }
-    let mut index = 0;
-    while index < extra.len() {
-        set[extra[index] as usize] = true;
-        index += 1;
-    }
-    set
-}
-
-const REGISTER_BYTES: [bool; 256] = byte_set(b"_-$");
-const WORD_BYTES: [bool; 256] = byte_set(b"_-$.");
+const REGISTER_BYTES: ByteSet = ByteSet::ALPHANUMERIC.and(b"_-$").and_non_ascii();
+const WORD_BYTES: ByteSet = REGISTER_BYTES.and(b".");
+/// Every byte that [`Cursor::balanced_text`] looks at, its stops among them.
+const PUNCTUATION: ByteSet = ByteSet::of(b"\n;/:,\"`!(){}");
 
 pub fn is_register_name(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| REGISTER_BYTES[byte as usize])
+    !text.is_empty() && REGISTER_BYTES.holds_all(text)
 }
 
 pub fn is_word(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| WORD_BYTES[byte as usize])
+    !text.is_empty() && WORD_BYTES.holds_all(text)
 }
 
 impl<'a> Cursor<'a> {
@@ -49,7 +37,8 @@ impl<'a> Cursor<'a> {
         cursor
     }
 
-    pub fn error(&self, message: impl Into<String>) -> ParseError {
+    #[cold]
+    pub fn error(self, message: impl Into<String>) -> ParseError {
         let before = &self.text[..self.offset];
         let column = before
             .chars()
@@ -65,7 +54,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn rest(&self) -> &'a [u8] {
+    pub fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.offset..]
     }
 
@@ -77,6 +66,11 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn starts_with(&self, prefix: &str) -> bool {
         self.rest().starts_with(prefix.as_bytes())
+    }
+
+    #[inline]
+    pub fn at_lowercase(&self) -> bool {
+        matches!(self.peek(), Some(b'a'..=b'z'))
     }
 
     #[inline]
@@ -137,7 +131,9 @@ impl<'a> Cursor<'a> {
             match self.peek() {
                 Some(b'\n') => {
                     self.line += 1;
-                    self.advance(1);
+                    self.offset += 1;
+                    self.offset += BLANKS.run_in(self.rest());
+                    self.skip_blanks();
                 }
                 Some(b'#') => self.skip_line(),
                 next => return next.is_some(),
@@ -163,6 +159,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    #[inline]
     pub fn expect(&mut self, token: &str) -> Result<(), ParseError> {
         if self.eat(token) {
             Ok(())
@@ -172,11 +169,8 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn run_of(&self, bytes: &[bool; 256]) -> usize {
-        self.rest()
-            .iter()
-            .take_while(|&&byte| bytes[byte as usize])
-            .count()
+    fn run_of(&self, bytes: &ByteSet) -> usize {
+        bytes.run_in(self.rest())
     }
 
     /// The identifier or keyword here, which may be empty.
@@ -190,6 +184,16 @@ impl<'a> Cursor<'a> {
         self.advance(self.run_of(&WORD_BYTES))
     }
 
+    /// Consumes the word here if `meaning` knows it.
+    #[inline(always)]
+    pub fn eat_word<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let word = self.peek_word();
+        let found = meaning(word)?;
+        self.offset += word.len();
+        self.skip_blanks();
+        Some(found)
+    }
+
     /// As [`Self::word`], but it stops at a dot.
     #[inline]
     pub fn register_name(&mut self) -> &'a str {
@@ -199,12 +203,7 @@ impl<'a> Cursor<'a> {
     /// A decimal or `0x` number.
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T, ParseError> {
         let start = *self;
-        let digits = self.advance(
-            self.rest()
-                .iter()
-                .take_while(|byte| byte.is_ascii_alphanumeric())
-                .count(),
-        );
+        let digits = self.advance(self.run_of(&ByteSet::ALPHANUMERIC));
         let value = match digits.strip_prefix("0x") {
             Some(hex) => u64::from_str_radix(hex, 16),
             None => digits.parse(),
@@ -216,9 +215,14 @@ impl<'a> Cursor<'a> {
 
     /// Text that is kept as it is: up to a line end, or one of `stops` outside brackets and quotes.
     pub fn balanced_text(&mut self, stops: &[u8]) -> Result<&'a str, ParseError> {
+        debug_assert!(stops.iter().all(|&stop| PUNCTUATION.contains(stop)));
         let rest = self.rest();
         let (mut length, mut depth) = (0, 0usize);
         while let Some(&byte) = rest.get(length) {
+            if !PUNCTUATION.contains(byte) {
+                length += 1;
+                continue;
+            }
             let next = rest.get(length + 1).copied();
             match byte {
                 b'\n' | b';' => break,

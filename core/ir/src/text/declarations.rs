@@ -1,49 +1,21 @@
-//! Reads a function's YAML keys, and keeps track of what its body may refer to.
+//! Reads a function's YAML keys.
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::ParseError;
 use super::documents::Document;
 use super::read_yaml::{self, Entry};
-use super::{ParseError, SourceLines};
-use crate::{
-    BlockId, Function, FunctionLiveIn, Label, Mapping, PhysReg, StackId, StackObject, Target, VReg,
-    VRegInfo, Yaml,
-};
+use super::reader::Reader;
+use crate::{FunctionLiveIn, Mapping, StackObject, Yaml};
 
-pub const TOO_MANY_NAMES: &str = "the function uses more distinct names than the limit of 65,535";
-
-/// A function being read, with maps from the file's numbers to ids.
-pub struct Reader {
-    pub function: Function,
-    pub lines: SourceLines,
-    pub blocks: FxHashMap<u32, BlockId>,
-    /// Keyed by whether the object is fixed, and its number.
-    pub stack: FxHashMap<(bool, u32), StackId>,
-    vregs: FxHashMap<Label, VReg>,
-}
-
-pub fn read(
-    document: &Document<'_>,
-    target: Option<&'static Target>,
-) -> Result<Reader, ParseError> {
-    let mut reader = Reader {
-        function: Function::new("", target),
-        lines: SourceLines {
-            function: document.line,
-            ..SourceLines::default()
-        },
-        blocks: FxHashMap::default(),
-        stack: FxHashMap::default(),
-        vregs: FxHashMap::default(),
-    };
-    reader.function.tracks_liveness = false;
+pub fn read(reader: &mut Reader, document: &Document<'_>) -> Result<(), ParseError> {
     let mut entries = Vec::new();
     for &piece in &document.keys {
-        entries.extend(read_yaml::entries(piece)?);
+        entries.append(&mut read_yaml::entries(piece)?);
     }
-    let mut seen = FxHashSet::default();
+    let mut seen = FxHashSet::with_capacity_and_hasher(entries.len(), <_>::default());
     if let Some(again) = entries.iter().find(|entry| !seen.insert(&entry.key)) {
         let message = format!(
             "the key `{}` appears twice; is a `---` missing between functions?",
@@ -83,7 +55,7 @@ pub fn read(
         }
     }
     reader.function.properties = Arc::new(properties);
-    Ok(reader)
+    Ok(())
 }
 
 fn boolean(text: &str) -> Option<bool> {
@@ -128,51 +100,9 @@ fn take_id(fields: &mut Mapping) -> Result<u32, String> {
 }
 
 impl Reader {
-    pub fn finish(self) -> (Function, SourceLines) {
-        (self.function, self.lines)
-    }
-
-    pub fn vreg(&mut self, label: Label) -> VReg {
-        *self.vregs.entry(label).or_insert_with_key(|label| {
-            if let Label::Number(number) = label {
-                self.function.next_vreg_number = self.function.next_vreg_number.max(number + 1);
-            }
-            self.function.vregs.push(VRegInfo {
-                label: label.clone(),
-                class: None,
-                ty: None,
-                declaration: None,
-            })
-        })
-    }
-
-    pub fn phys_reg(&mut self, name: &str) -> Result<PhysReg, String> {
-        self.function
-            .names
-            .intern_reg(name)
-            .ok_or_else(|| TOO_MANY_NAMES.to_owned())
-    }
-
-    /// Gives a register its class or bank; `_` is none.
-    pub fn set_class(&mut self, vreg: VReg, name: &str) -> Result<(), String> {
-        let Function { names, vregs, .. } = &mut self.function;
-        match vregs[vreg].class {
-            Some(old) if names.class(old) == name => {}
-            Some(old) => {
-                return Err(format!(
-                    "the register already has the class `{}`",
-                    names.class(old)
-                ));
-            }
-            None if name == "_" => {}
-            None => vregs[vreg].class = Some(names.intern_class(name).ok_or(TOO_MANY_NAMES)?),
-        }
-        Ok(())
-    }
-
     fn declare_vreg(&mut self, mut fields: Mapping) -> Result<(), String> {
         let id = take_id(&mut fields)?;
-        let vreg = self.vreg(Label::Number(id.into()));
+        let vreg = self.numbered_vreg(id);
         if self.function.vregs[vreg].declaration.is_some() {
             return Err(format!("%{id} is declared twice"));
         }
@@ -197,11 +127,8 @@ impl Reader {
         let vreg = match fields.text("virtual-reg").unwrap_or("") {
             "" => None,
             text => {
-                let label = text
-                    .strip_prefix('%')
-                    .and_then(label)
-                    .ok_or("expected `virtual-reg: '%N'`")?;
-                Some(self.vreg(label))
+                let vreg = text.strip_prefix('%').and_then(|name| self.vreg(name));
+                Some(vreg.ok_or("expected `virtual-reg: '%N'`")?)
             }
         };
         self.function.live_ins.push(FunctionLiveIn { reg, vreg });
@@ -219,16 +146,5 @@ impl Reader {
             Some(_) => Err(format!("stack object {number} is declared twice")),
             None => Ok(()),
         }
-    }
-}
-
-/// What follows the `%` of a virtual register.
-pub fn label(name: &str) -> Option<Label> {
-    if name.starts_with(|first: char| first.is_ascii_digit()) {
-        name.parse::<u32>()
-            .ok()
-            .map(|number| Label::Number(number.into()))
-    } else {
-        super::cursor::is_register_name(name).then(|| Label::Name(name.into()))
     }
 }

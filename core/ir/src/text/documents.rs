@@ -78,6 +78,7 @@ impl<'a> Documents<'a> {
     }
 
     /// The next line without its trailing blanks, and where the one after it starts.
+    #[inline]
     fn peek(&self) -> Option<(&'a str, usize)> {
         let rest = self
             .text
@@ -92,7 +93,7 @@ impl<'a> Documents<'a> {
     fn take_while(
         &mut self,
         comments: &mut Vec<&'a str>,
-        mut wanted: impl FnMut(&str) -> bool,
+        mut wanted: impl FnMut(&'a str) -> bool,
     ) -> Piece<'a> {
         let (start, line) = (self.offset, self.line);
         while let Some((text, next)) = self.peek() {
@@ -121,7 +122,9 @@ impl<'a> Documents<'a> {
 
     fn block_scalar(&mut self, comments: &mut Vec<&'a str>, parent_indent: usize) -> Piece<'a> {
         self.take_while(comments, |line| {
-            indent(line) > parent_indent || is_blank_or_comment(line)
+            let start = line.as_bytes().get(..=parent_indent);
+            start.is_some_and(|start| start.iter().all(u8::is_ascii_whitespace))
+                || is_blank_or_comment(line)
         })
     }
 
@@ -158,12 +161,7 @@ impl<'a> Documents<'a> {
                 .trim_start()
                 .strip_prefix(':')
         };
-        let is_body = |line: &str| {
-            indent(line) == key_indent
-                && line[key_indent..]
-                    .split_once(':')
-                    .is_some_and(|(key, _)| key.trim_end() == "body")
-        };
+        let is_body = |line: &'a str| indent(line) == key_indent && body_value(line).is_some();
         let before = self.take_while(comments, |line| !is_body(line));
         document.keys.push(before);
         while let Some(mut value) = self.peek().and_then(|(line, _)| body_value(line)) {

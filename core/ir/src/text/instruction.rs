@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::ParseError;
 use super::cursor::Cursor;
-use super::declarations::{self, Reader, TOO_MANY_NAMES};
-use crate::{Annotations, Inst, Operand, Reg, RegFlags, RegMask, RegOperand, SubRegIdx, VReg, op};
+use super::reader::{Reader, TOO_MANY_NAMES, take_exact};
+use crate::{
+    Annotations, Inst, Opcode, Operand, Reg, RegFlags, RegMask, RegOperand, SubRegIdx, VReg, op,
+};
 
 const OPERAND_STOPS: &[u8] = b",{";
 
-/// What starts with `%` and is neither a register, a block, a stack object nor an index.
-const TEXT_PREFIXES: [&str; 4] = ["%const.", "%jump-table.", "%ir.", "%ir-block."];
+/// What starts with `%` and is no register.
+#[rustfmt::skip]
+const OTHER_PREFIXES: [&str; 8] = [
+    "%bb.", "%stack.", "%fixed-stack.", "%subreg.", "%const.", "%jump-table.", "%ir.", "%ir-block.",
+];
 
+#[inline(always)]
 fn register_flag(word: &str) -> Option<RegFlags> {
     Some(match word {
         "implicit" => RegFlags::IMPLICIT,
@@ -49,88 +53,125 @@ fn is_trailer(word: &str) -> bool {
     )
 }
 
-fn starts_register(cursor: &Cursor<'_>) -> bool {
+/// Consumes the flags here, if any.
+#[inline]
+fn register_flags(cursor: &mut Cursor<'_>) -> RegFlags {
+    let mut flags = RegFlags::empty();
+    while cursor.at_lowercase()
+        && let Some(flag) = cursor.eat_word(register_flag)
+    {
+        flags |= flag;
+    }
+    flags
+}
+
+#[inline]
+fn at_register(cursor: &Cursor<'_>) -> bool {
     match cursor.peek() {
         Some(b'$' | b'%') => true,
-        Some(b'_' | b'a'..=b'z') => {
-            let word = cursor.peek_word();
-            word == "_" || register_flag(word).is_some()
-        }
+        Some(b'_') => cursor.peek_word() == "_",
         _ => false,
+    }
+}
+
+#[inline]
+fn at_register_operand(cursor: &Cursor<'_>) -> bool {
+    match cursor.rest() {
+        [b'%', b'a'..=b'z', ..] => !OTHER_PREFIXES
+            .iter()
+            .any(|prefix| cursor.starts_with(prefix)),
+        _ => at_register(cursor),
     }
 }
 
 impl Reader {
     pub fn instruction(&mut self, cursor: &mut Cursor<'_>) -> Result<Inst, ParseError> {
-        let mut operands = SmallVec::<[Operand; 16]>::new();
-        let mut notes = Annotations::default();
-        if starts_register(cursor) {
-            loop {
-                operands.push(self.register_operand(cursor, RegFlags::DEF)?.into());
-                if !cursor.eat(",") {
-                    break;
-                }
-            }
-            cursor.expect("=")?;
+        self.defs(cursor)?;
+        let mut notes = None;
+        while cursor.at_lowercase() && is_instruction_flag(cursor.peek_word()) {
+            let Annotations { flags, .. } = notes.get_or_insert_default();
+            *flags += if flags.is_empty() { "" } else { " " };
+            *flags += cursor.word();
         }
-        let (start, name) = loop {
-            let (start, word) = (*cursor, cursor.word());
-            if !is_instruction_flag(word) {
-                break (start, word);
-            }
-            notes.flags += if notes.flags.is_empty() { "" } else { " " };
-            notes.flags += word;
-        };
-        if matches!(name, "successors" | "liveins") {
-            return Err(start.error(format!(
-                "`{name}:` must come before the block's instructions"
-            )));
-        }
-        let is_keyword = name == "_" || name.starts_with("bb.") || register_flag(name).is_some();
-        if is_keyword
-            || !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        {
-            return Err(start.error("expected an opcode"));
-        }
-        let opcode = self
-            .function
-            .names
-            .intern_opcode(name)
-            .ok_or_else(|| start.error(TOO_MANY_NAMES))?;
+        let opcode = self.opcode(cursor)?;
 
         // The operands of a CFI directive are one operand, commas and all.
+        let is_directive = opcode == op::CFI_INSTRUCTION;
         let mut directive = Vec::new();
         while !cursor.at_operands_end() {
-            if cursor
-                .peek()
-                .is_some_and(|first| first.is_ascii_lowercase())
-                && is_trailer(cursor.peek_word())
-            {
-                notes.trailers.push(text_operand(cursor)?.to_owned());
-            } else if opcode == op::CFI_INSTRUCTION {
+            let flags = if is_directive {
+                RegFlags::empty()
+            } else {
+                register_flags(cursor)
+            };
+            if !flags.is_empty() || (!is_directive && at_register_operand(cursor)) {
+                self.push_register(cursor, flags)?;
+            } else if cursor.at_lowercase() && is_trailer(cursor.peek_word()) {
+                let trailer = text_operand(cursor)?.to_owned();
+                notes.get_or_insert_default().trailers.push(trailer);
+            } else if is_directive {
                 directive.push(text_operand(cursor)?);
             } else {
-                operands.push(self.operand(cursor)?);
+                let operand = self.other_operand(cursor)?;
+                self.operands.push(operand);
             }
             if !cursor.eat(",") {
                 break;
             }
         }
         if !directive.is_empty() {
-            operands.push(Operand::Text(directive.join(", ").into()));
+            self.operands
+                .push(Operand::Text(directive.join(", ").into()));
         }
         if cursor.eat("::") {
-            notes.memory = cursor.balanced_text(b"{")?.to_owned();
+            match cursor.balanced_text(b"{")? {
+                "" => {}
+                memory => notes.get_or_insert_default().memory = memory.to_owned(),
+            }
         }
-        let mut exact = Vec::with_capacity(operands.len());
-        exact.extend(operands.drain(..));
-        let mut inst = Inst::new(opcode, exact);
+        let mut inst = Inst::new(opcode, take_exact(&mut self.operands));
         move_implicit_operands_last(&mut inst);
-        inst.notes = (notes != Annotations::default()).then(|| Arc::new(notes));
+        inst.notes = notes.map(Arc::new);
         Ok(inst)
     }
 
-    fn operand(&mut self, cursor: &mut Cursor<'_>) -> Result<Operand, ParseError> {
+    /// The operands before the opcode, and their `=`.
+    fn defs(&mut self, cursor: &mut Cursor<'_>) -> Result<(), ParseError> {
+        let mut flags = register_flags(cursor);
+        if flags.is_empty() && !at_register(cursor) {
+            return Ok(());
+        }
+        loop {
+            self.push_register(cursor, flags | RegFlags::DEF)?;
+            if !cursor.eat(",") {
+                return cursor.expect("=");
+            }
+            flags = register_flags(cursor);
+        }
+    }
+
+    fn opcode(&mut self, cursor: &mut Cursor<'_>) -> Result<Opcode, ParseError> {
+        let (start, name) = (*cursor, cursor.word());
+        if matches!(name, "successors" | "liveins") {
+            return Err(start.error(format!(
+                "`{name}:` must come before the block's instructions"
+            )));
+        }
+        let is_opcode = match start.peek() {
+            Some(b'A'..=b'Z') => true,
+            Some(b'a'..=b'z') => !name.starts_with("bb.") && register_flag(name).is_none(),
+            Some(b'_') => name != "_",
+            _ => false,
+        };
+        if !is_opcode {
+            return Err(start.error("expected an opcode"));
+        }
+        let opcode = self.function.names.intern_opcode(name);
+        opcode.ok_or_else(|| start.error(TOO_MANY_NAMES))
+    }
+
+    /// An operand that is no register.
+    fn other_operand(&mut self, cursor: &mut Cursor<'_>) -> Result<Operand, ParseError> {
         let start = *cursor;
         match cursor.peek() {
             Some(b'%') if cursor.starts_with("%bb.") => {
@@ -145,19 +186,10 @@ impl Reader {
             Some(b'%') if cursor.eat("%subreg.") => {
                 return self.sub_reg_index(cursor).map(Operand::SubRegIdx);
             }
-            Some(b'%')
-                if TEXT_PREFIXES
-                    .iter()
-                    .any(|prefix| cursor.starts_with(prefix)) => {}
             Some(b'-' | b'0'..=b'9') => {
                 if let (Ok(value), true) = (cursor.word().parse(), cursor.at_operand_end()) {
                     return Ok(Operand::Imm(value));
                 }
-            }
-            _ if starts_register(cursor) => {
-                return self
-                    .register_operand(cursor, RegFlags::empty())
-                    .map(Operand::Reg);
             }
             Some(first) if first.is_ascii_alphabetic() => {
                 if let Some(operand) = self.keyword_operand(cursor)? {
@@ -234,14 +266,13 @@ impl Reader {
         }
     }
 
+    #[inline(always)]
     fn register(&mut self, cursor: &mut Cursor<'_>) -> Result<Reg, ParseError> {
         let start = *cursor;
         let expected = || start.error("expected a register");
         if cursor.eat("%") {
-            let label = declarations::label(cursor.register_name());
-            let label =
-                label.ok_or_else(|| start.error("expected a name or a 32-bit number after `%`"))?;
-            Ok(self.vreg(label).into())
+            let vreg = self.vreg(cursor.register_name()).map(Reg::Virt);
+            vreg.ok_or_else(|| start.error("expected a name or a 32-bit number after `%`"))
         } else if cursor.eat("$") {
             match cursor.register_name() {
                 "" => Err(expected()),
@@ -258,18 +289,14 @@ impl Reader {
         }
     }
 
-    fn register_operand(
+    /// Reads what follows [`register_flags`], and adds it to the instruction's operands.
+    fn push_register(
         &mut self,
         cursor: &mut Cursor<'_>,
-        mut flags: RegFlags,
-    ) -> Result<RegOperand, ParseError> {
-        while cursor
-            .peek()
-            .is_some_and(|first| first.is_ascii_lowercase())
-        {
-            let start = *cursor;
-            flags |= register_flag(cursor.word())
-                .ok_or_else(|| start.error("expected a register or a flag"))?;
+        flags: RegFlags,
+    ) -> Result<(), ParseError> {
+        if cursor.at_lowercase() {
+            return Err(cursor.error("expected a register or a flag"));
         }
         let mut operand = RegOperand::read(self.register(cursor)?).with(flags);
         let vreg = operand.reg.virt();
@@ -300,7 +327,8 @@ impl Reader {
             }
             cursor.expect(")")?;
         }
-        Ok(operand)
+        self.operands.push(operand.into());
+        Ok(())
     }
 
     fn generic_type(&mut self, vreg: VReg, cursor: &mut Cursor<'_>) -> Result<(), ParseError> {

@@ -4,6 +4,7 @@
 //! block scalar with a syntax of its own. It is read in place, so that errors point into the file.
 
 mod body;
+mod byte_set;
 mod cursor;
 mod declarations;
 mod documents;
@@ -11,12 +12,16 @@ mod instruction;
 mod print;
 mod print_yaml;
 mod read_yaml;
+mod reader;
+
+use std::ops::Range;
 
 use index_vec::IndexVec;
 
 pub use print::Show;
 
-use crate::{BlockId, InstRef, Module, Target};
+use crate::{BlockId, Function, InstRef, Module, Target};
+use documents::{Document, Documents};
 
 /// Larger files are refused.
 pub const MAX_FILE_BYTES: usize = 512 << 20;
@@ -45,7 +50,9 @@ impl ParseError {
 #[derive(Clone, Debug, Default)]
 pub struct SourceLines {
     pub function: usize,
-    blocks: IndexVec<BlockId, (usize, Vec<usize>)>,
+    /// The line of each label, and the block's part of `insts`.
+    blocks: IndexVec<BlockId, (usize, Range<usize>)>,
+    insts: Vec<usize>,
 }
 
 impl SourceLines {
@@ -59,14 +66,17 @@ impl SourceLines {
         let line = self
             .blocks
             .get(at.block)
-            .and_then(|(_, insts)| insts.get(at.index));
+            .and_then(|(_, insts)| self.insts[insts.clone()].get(at.index));
         line.copied().unwrap_or_else(|| self.block(at.block))
     }
 }
 
 /// Reads a MIR file. Names that `target` lacks are kept as they are, not refused.
 pub fn parse(text: &str, target: Option<&'static Target>) -> Result<Module, ParseError> {
-    read(text, target, drop)
+    let (mut module, functions) = split(text, target)?;
+    let functions = functions.iter().map(FunctionText::parse);
+    module.functions = functions.collect::<Result<_, _>>()?;
+    Ok(module)
 }
 
 /// As [`parse`], with one [`SourceLines`] for each function.
@@ -74,68 +84,89 @@ pub fn parse_with_lines(
     text: &str,
     target: Option<&'static Target>,
 ) -> Result<(Module, Vec<SourceLines>), ParseError> {
-    let mut lines = Vec::new();
-    let module = read(text, target, |function| lines.push(function))?;
+    let (mut module, functions) = split(text, target)?;
+    let functions = functions.iter().map(FunctionText::parse_with_lines);
+    let lines;
+    (module.functions, lines) = functions.collect::<Result<_, _>>()?;
     Ok((module, lines))
 }
 
-fn read(
-    text: &str,
+/// A function that has been found in its file, and not yet read.
+pub struct FunctionText<'a> {
+    file: &'a str,
+    document: Document<'a>,
     target: Option<&'static Target>,
-    mut keep_lines: impl FnMut(SourceLines),
-) -> Result<Module, ParseError> {
-    if text.len() > MAX_FILE_BYTES {
-        return Err(ParseError::at_line(
-            1,
-            "the file is larger than the limit of 512 MiB",
-        ));
+}
+
+impl FunctionText<'_> {
+    pub fn parse(&self) -> Result<Function, ParseError> {
+        Ok(self.parse_with_lines()?.0)
     }
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    // Read as it is, such a file would be one comment line.
-    if text
-        .lines()
-        .next()
-        .is_some_and(|line| line.trim_end().contains('\r'))
-    {
-        let message = "the lines end in a lone carriage return; save the file with LF or CRLF";
-        return Err(ParseError::at_line(1, message));
+
+    fn parse_with_lines(&self) -> Result<(Function, SourceLines), ParseError> {
+        reader::read(&self.document, self.target)
+            .map_err(|error| lookalike(self.file).unwrap_or(error))
     }
+}
+
+/// The first half of [`parse`]: a module without functions, and their texts, which need not be
+/// read in order or held all at once.
+pub fn split<'a>(
+    text: &'a str,
+    target: Option<&'static Target>,
+) -> Result<(Module, Vec<FunctionText<'a>>), ParseError> {
+    let file = checked(text)?;
     let mut module = Module::default();
-    let mut read_all = || {
-        for document in documents::Documents::new(text) {
-            let document = document?;
-            module
-                .comments
-                .extend(document.comments.iter().map(|&line| line.to_owned()));
-            if let Some(ir) = document.ir {
-                if module.ir.is_some() || !module.functions.is_empty() {
-                    let message = "embedded IR must be the first document of the file";
-                    return Err(ParseError::at_line(document.line, message));
-                }
-                module.ir = Some(documents::unindent(ir.text).into());
-            } else if !document.keys.is_empty() || document.body.is_some() {
-                let mut reader = declarations::read(&document, target)?;
-                if let Some(body) = document.body {
-                    reader.read_body(body)?;
-                }
-                let (function, lines) = reader.finish();
-                module.functions.push(function);
-                keep_lines(lines);
+    let mut functions = Vec::new();
+    let outcome = Documents::new(file).try_for_each(|document| {
+        let document = document?;
+        let comments = document.comments.iter().map(|&line| line.to_owned());
+        module.comments.extend(comments);
+        if let Some(ir) = document.ir {
+            if module.ir.is_some() || !functions.is_empty() {
+                let message = "embedded IR must be the first document of the file";
+                return Err(ParseError::at_line(document.line, message));
             }
+            module.ir = Some(documents::unindent(ir.text).into());
+        } else if !document.keys.is_empty() || document.body.is_some() {
+            functions.push(FunctionText {
+                file,
+                document,
+                target,
+            });
         }
         Ok(())
-    };
-    read_all().map_err(|error| lookalike(text).unwrap_or(error))?;
+    });
+    if let Err(error) = outcome {
+        // The error to report is the first in the file.
+        for function in &functions {
+            function.parse()?;
+        }
+        return Err(lookalike(file).unwrap_or(error));
+    }
     // A dump of functions without blocks is all comment lines.
-    if let Some(error) = module
-        .functions
-        .is_empty()
-        .then(|| lookalike(text))
-        .flatten()
+    if functions.is_empty()
+        && let Some(error) = lookalike(file)
     {
         return Err(error);
     }
-    Ok(module)
+    Ok((module, functions))
+}
+
+/// The text without a byte order mark, unless its size or its line ends rule it out.
+fn checked(text: &str) -> Result<&str, ParseError> {
+    if text.len() > MAX_FILE_BYTES {
+        let message = "the file is larger than the limit of 512 MiB";
+        return Err(ParseError::at_line(1, message));
+    }
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // Read as it is, such a file would be one comment line.
+    let first_line = text.lines().next().unwrap_or_default();
+    if first_line.trim_end().contains('\r') {
+        let message = "the lines end in a lone carriage return; save the file with LF or CRLF";
+        return Err(ParseError::at_line(1, message));
+    }
+    Ok(text)
 }
 
 /// Names the things that people take for MIR.

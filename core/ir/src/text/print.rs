@@ -37,9 +37,16 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    /// Inlined, so that a literal is a few stores and no call of `memcpy`.
+    #[inline(always)]
     fn text(&mut self, text: &str) {
         self.out.push_str(text);
+    }
+
+    #[inline(always)]
+    fn prefixed(&mut self, prefix: &str, text: &str) {
+        self.text(prefix);
+        self.text(text);
     }
 
     #[inline]
@@ -47,6 +54,7 @@ impl<'a> Printer<'a> {
         self.out.push_str(itoa::Buffer::new().format(number));
     }
 
+    #[inline]
     fn list<T>(
         &mut self,
         separator: &str,
@@ -54,15 +62,18 @@ impl<'a> Printer<'a> {
         mut print: impl FnMut(&mut Self, T),
     ) {
         for (index, item) in items.into_iter().enumerate() {
-            self.text(if index == 0 { "" } else { separator });
+            if index > 0 {
+                self.text(separator);
+            }
             print(self, item);
         }
     }
 
+    #[inline]
     fn reg(&mut self, reg: Reg) {
         match reg {
             Reg::None => self.text("$noreg"),
-            Reg::Phys(reg) => self.out.extend(["$", self.function.names.reg(reg)]),
+            Reg::Phys(reg) => self.prefixed("$", self.function.names.reg(reg)),
             Reg::Virt(vreg) => {
                 self.text("%");
                 match &self.function.vregs[vreg].label {
@@ -74,21 +85,23 @@ impl<'a> Printer<'a> {
     }
 
     fn reg_operand(&mut self, operand: &RegOperand, before_opcode: bool) {
-        self.text(match (operand.is_implicit(), operand.is_def()) {
-            (true, true) => "implicit-def ",
-            (true, false) => "implicit ",
-            (false, true) if !before_opcode => "def ",
-            (false, _) => "",
-        });
-        for (flag, word) in FLAG_WORDS {
-            if operand.flags.contains(flag) {
-                self.text(word);
+        match (operand.is_implicit(), operand.is_def()) {
+            (true, true) => self.text("implicit-def "),
+            (true, false) => self.text("implicit "),
+            (false, true) if !before_opcode => self.text("def "),
+            (false, _) => {}
+        }
+        if !(operand.flags - RegFlags::IMPLICIT - RegFlags::DEF).is_empty() {
+            for &(flag, word) in &FLAG_WORDS {
+                if operand.flags.contains(flag) {
+                    self.text(word);
+                }
             }
         }
         self.reg(operand.reg);
         let names = &self.function.names;
         if let Some(sub) = operand.sub {
-            self.out.extend([".", names.sub_reg(sub)]);
+            self.prefixed(".", names.sub_reg(sub));
         }
         let described = operand
             .reg
@@ -96,8 +109,7 @@ impl<'a> Printer<'a> {
             .filter(|vreg| operand.is_def() || self.never_defined.contains(vreg.index()));
         let info = described.map(|vreg| &self.function.vregs[vreg]);
         if let Some(info) = info.filter(|info| info.class.is_some() || info.ty.is_some()) {
-            self.out
-                .extend([":", info.class.map_or("_", |class| names.class(class))]);
+            self.prefixed(":", info.class.map_or("_", |class| names.class(class)));
         }
         if let Some(def) = operand.tied_def {
             _ = write!(self.out, "(tied-def {def})");
@@ -140,7 +152,7 @@ impl<'a> Printer<'a> {
                 self.block_reference(*block);
             }
             Operand::Stack(id) => self.stack_reference(*id),
-            Operand::SubRegIdx(index) => self.out.extend(["%subreg.", names.sub_reg(*index)]),
+            Operand::SubRegIdx(index) => self.prefixed("%subreg.", names.sub_reg(*index)),
             Operand::RegMask(RegMask::Named(mask)) => self.text(names.mask(*mask)),
             Operand::RegMask(RegMask::Custom(regs)) => {
                 self.text("CustomRegMask(");
@@ -148,6 +160,16 @@ impl<'a> Printer<'a> {
                 self.text(")");
             }
             Operand::Text(text) => self.text(text),
+        }
+    }
+
+    /// What stands before each item after the opcode.
+    #[inline]
+    fn separator(&mut self, first: &mut bool) {
+        if std::mem::take(first) {
+            self.text(" ");
+        } else {
+            self.text(", ");
         }
     }
 
@@ -159,23 +181,25 @@ impl<'a> Printer<'a> {
             .map_while(|operand| operand.as_reg().filter(explicit_def));
         let def_count = defs.clone().count();
         self.list(", ", defs, |printer, def| printer.reg_operand(def, true));
-        self.text(if def_count == 0 { "" } else { " = " });
+        if def_count > 0 {
+            self.text(" = ");
+        }
         let notes = inst.notes.as_deref();
         if let Some(notes) = notes.filter(|notes| !notes.flags.is_empty()) {
             self.out.extend([&notes.flags, " "]);
         }
         self.text(self.function.names.opcode(inst.opcode));
-        let mut separator = " ";
+        let first = &mut true;
         for operand in &inst.operands[def_count..] {
-            self.text(std::mem::replace(&mut separator, ", "));
+            self.separator(first);
             self.operand(operand);
         }
-        for trailer in notes.iter().flat_map(|notes| &notes.trailers) {
-            self.out
-                .extend([std::mem::replace(&mut separator, ", "), trailer]);
+        for trailer in notes.map_or(&[][..], |notes| &notes.trailers) {
+            self.separator(first);
+            self.text(trailer);
         }
         if !inst.memory().is_empty() {
-            self.out.extend([" :: ", inst.memory()]);
+            self.prefixed(" :: ", inst.memory());
         }
     }
 
@@ -225,16 +249,18 @@ impl<'a> Printer<'a> {
     fn block(&mut self, id: BlockId) {
         self.block_header(id);
         for bundle in self.function.blocks[id].bundles() {
-            for (index, inst) in bundle.iter().enumerate() {
-                self.text(if index == 0 { "    " } else { "      " });
-                self.inst(inst);
-                self.text(if index == 0 && bundle.len() > 1 {
-                    " {\n"
-                } else {
-                    "\n"
-                });
+            self.text("    ");
+            self.inst(&bundle[0]);
+            if bundle.len() > 1 {
+                self.text(" {\n");
+                for inst in &bundle[1..] {
+                    self.text("      ");
+                    self.inst(inst);
+                    self.text("\n");
+                }
+                self.text("    }");
             }
-            self.text(if bundle.len() > 1 { "    }\n" } else { "" });
+            self.text("\n");
         }
     }
 

@@ -2,20 +2,37 @@
 
 use std::fmt::Write;
 
+use super::byte_set::ByteSet;
 use crate::{Mapping, Yaml};
 
-pub fn scalar(out: &mut String, text: &str, quoted: bool) {
-    let plain = |letter: char| letter.is_ascii_alphanumeric() || "_-.$+/ ".contains(letter);
-    let ambiguous = matches!(text, "" | "-") || text.starts_with("- ") || text.trim() != text;
-    let special = |letter: char| letter.is_control() || "\u{2028}\u{2029}\u{feff}".contains(letter);
-    if !quoted
-        && !ambiguous
-        && text.chars().all(plain)
+const PLAIN_BYTES: ByteSet = ByteSet::ALPHANUMERIC.and(b"_-.$+/ ");
+
+/// Whether the text means the same without quotes.
+fn can_be_plain(text: &str) -> bool {
+    let ambiguous = matches!(
+        text.as_bytes(),
+        [] | [b' ', ..] | [.., b' '] | b"-" | [b'-', b' ', ..]
+    );
+    !ambiguous
+        && PLAIN_BYTES.holds_all(text)
         && !text.starts_with("---")
         && !text.starts_with("...")
-    {
+}
+
+#[inline]
+pub fn scalar(out: &mut String, text: &str, quoted: bool) {
+    if !quoted && can_be_plain(text) {
         out.push_str(text);
-    } else if text.contains(special) {
+    } else {
+        in_quotes(out, text);
+    }
+}
+
+fn in_quotes(out: &mut String, text: &str) {
+    let special = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}' | '\u{feff}')
+    };
+    if text.contains(special) {
         out.push('"');
         for letter in text.chars() {
             match letter {
@@ -27,7 +44,12 @@ pub fn scalar(out: &mut String, text: &str, quoted: bool) {
         out.push('"');
     } else {
         out.push('\'');
-        out.push_str(&text.replace('\'', "''"));
+        for letter in text.chars() {
+            if letter == '\'' {
+                out.push('\'');
+            }
+            out.push(letter);
+        }
         out.push('\'');
     }
 }

@@ -4,10 +4,15 @@
 //! tabs as indentation, and continuation lines at any indentation. Hence a reader of our own.
 
 use super::ParseError;
+use super::byte_set::{BLANKS, ByteSet};
 use super::documents::{Piece, unindent};
 use crate::{Mapping, Yaml};
 
 const MAX_NESTING: usize = 64;
+
+/// The bytes at which a scalar may end, or at least needs a closer look.
+const PLAIN_STOPS: ByteSet = ByteSet::of(b"\n#:,[]{}");
+const QUOTED_STOPS: ByteSet = ByteSet::of(b"\n'\"\\");
 
 /// One of a function's keys.
 pub struct Entry {
@@ -61,6 +66,7 @@ pub fn entries(piece: Piece<'_>) -> Result<Vec<Entry>, ParseError> {
 }
 
 impl<'a> Scanner<'a> {
+    #[cold]
     fn error(&self, message: &str) -> ParseError {
         let column = self.text[self.at.line_start..self.at.offset]
             .chars()
@@ -75,6 +81,11 @@ impl<'a> Scanner<'a> {
 
     fn rest(&self) -> &'a str {
         &self.text[self.at.offset..]
+    }
+
+    /// Quicker than [`Self::rest`], which checks that it starts at a character.
+    fn rest_bytes(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at.offset..]
     }
 
     fn peek(&self) -> Option<u8> {
@@ -100,16 +111,22 @@ impl<'a> Scanner<'a> {
     }
 
     /// Blanks, line ends and comments.
+    #[inline]
     fn skip_space(&mut self) {
         loop {
             match self.peek() {
-                Some(b' ' | b'\t' | b'\r') => self.at.offset += 1,
-                Some(b'\n' | b'#') => self.skip_line(),
+                Some(b' ' | b'\t' | b'\r') => self.at.offset += BLANKS.run_in(self.rest_bytes()),
+                Some(b'\n') => {
+                    self.at.offset += 1;
+                    (self.at.line, self.at.line_start) = (self.at.line + 1, self.at.offset);
+                }
+                Some(b'#') => self.skip_line(),
                 _ => return,
             }
         }
     }
 
+    #[inline]
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         if found {
@@ -121,7 +138,7 @@ impl<'a> Scanner<'a> {
 
     fn at_dash(&self) -> bool {
         matches!(
-            self.rest().as_bytes(),
+            self.rest_bytes(),
             [b'-'] | [b'-', b' ' | b'\t' | b'\r' | b'\n', ..]
         )
     }
@@ -266,6 +283,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The text, and whether it was in quotes.
+    #[inline(always)]
     fn scalar(&mut self, in_brackets: bool) -> Result<(String, bool), ParseError> {
         let scalar = match self.peek() {
             Some(quote @ (b'\'' | b'"')) => (self.quoted(quote.into())?, true),
@@ -275,16 +293,24 @@ impl<'a> Scanner<'a> {
         Ok(scalar)
     }
 
+    #[inline]
     fn plain(&mut self, in_brackets: bool) -> &'a str {
         let rest = self.rest();
         let is_bracket = |byte: u8| in_brackets && matches!(byte, b',' | b'[' | b']' | b'{' | b'}');
-        let ends_at = |&at: &usize| match rest.as_bytes()[at..] {
-            [b'\n', ..] | [b' ' | b'\t', b'#', ..] | [b':'] => true,
-            [b':', next, ..] => next.is_ascii_whitespace() || is_bracket(next),
-            [byte, ..] => is_bracket(byte),
-            [] => true,
-        };
-        let length = (0..rest.len()).find(ends_at).unwrap_or(rest.len());
+        let mut length = 0;
+        loop {
+            length += PLAIN_STOPS.gap_in(&rest.as_bytes()[length..]);
+            let ends = match rest.as_bytes()[length..] {
+                [] | [b'\n', ..] | [b':'] => true,
+                [b'#', ..] => rest[..length].ends_with([' ', '\t']),
+                [b':', next, ..] => next.is_ascii_whitespace() || is_bracket(next),
+                [byte, ..] => is_bracket(byte),
+            };
+            if ends {
+                break;
+            }
+            length += 1;
+        }
         self.at.offset += length;
         rest[..length].trim_ascii_end()
     }
@@ -293,7 +319,13 @@ impl<'a> Scanner<'a> {
         let start = self.at;
         let mut text = String::new();
         self.next_char();
-        while let Some(letter) = self.next_char() {
+        loop {
+            let length = QUOTED_STOPS.gap_in(self.rest_bytes());
+            text.push_str(&self.rest()[..length]);
+            self.at.offset += length;
+            let Some(letter) = self.next_char() else {
+                break;
+            };
             match letter {
                 '\'' if quote == '\'' && self.peek() == Some(b'\'') => {
                     text.extend(self.next_char())
