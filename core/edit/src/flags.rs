@@ -40,12 +40,6 @@ pub fn set_kill_and_dead_flags(function: &mut Function) {
     }
 }
 
-pub fn clear_kill_and_dead_flags(function: &mut Function) {
-    for operand in function.insts_mut().flat_map(|inst| inst.regs_mut()) {
-        operand.flags.remove(RegFlags::KILLED | RegFlags::DEAD);
-    }
-}
-
 pub(crate) fn mark_undef(operand: &mut RegOperand) {
     *operand = operand
         .with(RegFlags::UNDEF)

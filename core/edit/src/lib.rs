@@ -6,6 +6,7 @@
 //! any number of them, or change the function directly, then call [`repair_liveness`] once.
 //! Everything here takes any parsed function, with a target table or without.
 
+mod branches;
 mod bundles;
 mod flags;
 mod flow;
@@ -17,8 +18,8 @@ mod surgery;
 mod virt;
 
 pub use bundles::{bundle, rebuild_header, retain_insts, unbundle};
-pub use flags::{clear_kill_and_dead_flags, set_kill_and_dead_flags};
-pub use renumber::{renumber, renumber_blocks, renumber_stack, renumber_vregs};
+pub use flags::set_kill_and_dead_flags;
+pub use renumber::renumber;
 pub use repair::{Repair, recompute_live_ins, repair_liveness};
 pub use surgery::{
     add_edge, bypass_blocks, merge_blocks, remove_blocks, remove_edges, split_block,

@@ -1,11 +1,12 @@
 //! Numbering registers, blocks and stack objects from zero.
 
 use index_vec::{IndexVec, index_vec};
-use mirfuzz_ir::{ClassId, Function, Label, Reg, VReg, VRegInfo};
+use mirfuzz_ir::{Function, Inst, Label, Reg, VReg, VRegInfo, Yaml};
 use rustc_hash::FxHashMap;
 
 use crate::references::{replace_numbers, rewrite_text};
 
+/// Every `VReg` changes.
 pub fn renumber(function: &mut Function) {
     renumber_vregs(function);
     renumber_blocks(function);
@@ -13,96 +14,72 @@ pub fn renumber(function: &mut Function) {
 }
 
 /// Numbers virtual registers in the order in which instructions mention them, and forgets those
-/// that are neither mentioned nor declared. Every `VReg` changes.
-pub fn renumber_vregs(function: &mut Function) {
+/// that are neither mentioned nor declared.
+fn renumber_vregs(function: &mut Function) {
     let old = std::mem::take(&mut function.vregs);
-    // Only a new function starts counting from zero again.
-    let empty = Function::new("", None);
-    let source = std::mem::replace(function, empty);
-    function.name = source.name;
-    function.names = source.names;
-    function.tracks_liveness = source.tracks_liveness;
-    function.properties = source.properties;
-    function.stack = source.stack;
-    let (mut blocks, mut live_ins) = (source.blocks, source.live_ins);
-
     let mut moved: IndexVec<VReg, Option<VReg>> = index_vec![None; old.len()];
-    let mut renamed = |vreg: VReg| {
-        *moved[vreg].get_or_insert_with(|| {
-            let new = function.new_vreg(ClassId::new(0));
-            let label = function.vregs[new].label.clone();
-            function.vregs[new] = VRegInfo {
-                label,
-                ..old[vreg].clone()
-            };
-            new
-        })
-    };
-    for operand in blocks
-        .iter_mut()
-        .flat_map(|block| &mut block.insts)
-        .flat_map(|inst| inst.regs_mut())
-    {
+    let mut kept: IndexVec<VReg, VRegInfo> = IndexVec::new();
+    let mut renamed = |vreg: VReg| *moved[vreg].get_or_insert_with(|| kept.push(old[vreg].clone()));
+    for operand in function.insts_mut().flat_map(Inst::regs_mut) {
         if let Reg::Virt(vreg) = &mut operand.reg {
             *vreg = renamed(*vreg);
         }
     }
-    live_ins
-        .iter_mut()
-        .filter_map(|live_in| live_in.vreg.as_mut())
-        .for_each(|vreg| *vreg = renamed(*vreg));
+    for live_in in &mut function.live_ins {
+        live_in.vreg = live_in.vreg.map(&mut renamed);
+    }
     for vreg in old
         .indices()
         .filter(|&vreg| old[vreg].declaration.is_some())
     {
         renamed(vreg);
     }
-    function.blocks = blocks;
-    function.live_ins = live_ins;
+    function.set_vregs(kept);
+    follow_in_hints(function, &old, &moved);
+}
 
-    // A hint is the only kept text that names a virtual register.
-    let spelling = |label: &Label| match label {
+/// A hint is the only kept text that names a virtual register. It goes if that register does.
+fn follow_in_hints(
+    function: &mut Function,
+    old: &IndexVec<VReg, VRegInfo>,
+    moved: &IndexVec<VReg, Option<VReg>>,
+) {
+    let mut declarations = old.iter().filter_map(|info| info.declaration.as_ref());
+    if declarations.all(|keys| keys.0.is_empty()) {
+        return;
+    }
+    let spelling = |info: &VRegInfo| match &info.label {
         Label::Number(number) => format!("%{number}"),
         Label::Name(name) => format!("%{name}"),
     };
-    if old.iter().any(|info| {
-        info.declaration
-            .as_ref()
-            .is_some_and(|keys| !keys.0.is_empty())
-    }) {
-        let new_names: FxHashMap<_, _> = old
-            .iter()
-            .map(|info| spelling(&info.label))
-            .zip(&moved)
-            .collect();
-        for keys in function
-            .vregs
-            .iter_mut()
-            .filter_map(|info| info.declaration.as_mut())
-        {
-            keys.0.retain_mut(|(_, value)| {
-                match value.as_text().and_then(|text| new_names.get(text)) {
-                    Some(Some(new)) => {
-                        *value = mirfuzz_ir::Yaml::quoted(format!("%{}", new.index()));
-                        true
-                    }
-                    Some(None) => false,
-                    None => true,
+    let new_ids: FxHashMap<_, _> = old.iter().map(spelling).zip(moved).collect();
+    for keys in function
+        .vregs
+        .iter_mut()
+        .filter_map(|info| info.declaration.as_mut())
+    {
+        keys.0.retain_mut(
+            |(_, value)| match value.as_text().and_then(|text| new_ids.get(text)) {
+                Some(Some(new)) => {
+                    *value = Yaml::quoted(format!("%{}", new.index()));
+                    true
                 }
-            });
-        }
+                Some(None) => false,
+                None => true,
+            },
+        );
     }
 }
 
 /// Numbers blocks in layout order.
-pub fn renumber_blocks(function: &mut Function) {
+fn renumber_blocks(function: &mut Function) {
     let numbers = function.blocks.iter_mut().map(|block| &mut block.number);
     let moved = count_up(numbers);
     follow(function, "%bb.", &moved);
 }
 
 /// Numbers stack objects, and fixed ones, in the order of their lists.
-pub fn renumber_stack(function: &mut Function) {
+fn renumber_stack(function: &mut Function) {
     for (fixed, prefix) in [(false, "%stack."), (true, "%fixed-stack.")] {
         let objects = function
             .stack

@@ -67,6 +67,15 @@ impl Repair {
         repair
     }
 
+    /// Splits values and completes headers whatever the original needed.
+    pub fn thorough(self) -> Self {
+        Self {
+            split_values: true,
+            complete_headers: true,
+            ..self
+        }
+    }
+
     /// Marks reads that no def reaches `undef`, drops stale `killed`, `dead` and `internal` flags,
     /// mends live-in lists and BUNDLE headers, splits registers whose values are not connected,
     /// and withdraws claims of the function's YAML keys that no longer hold.

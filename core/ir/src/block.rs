@@ -95,6 +95,12 @@ impl Block {
         self.insts.chunk_by(|_, next| next.bundled)
     }
 
+    /// The last bundle or lone instruction, debug instructions aside; empty if there is none.
+    pub fn last_bundle(&self) -> &[Inst] {
+        let last = self.bundles().rfind(|bundle| !bundle[0].is_debug());
+        last.unwrap_or_default()
+    }
+
     /// The positions of [`Self::bundles`].
     #[inline]
     pub fn bundle_ranges(&self) -> impl Iterator<Item = Range<usize>> + '_ {

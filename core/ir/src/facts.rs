@@ -21,13 +21,7 @@ impl Function {
     pub fn is_terminator(&self, inst: &Inst) -> bool {
         match self.opcode_info(inst) {
             Some(info) => info.flags.contains(OpcodeFlags::TERMINATOR),
-            None => {
-                !inst.is_phi()
-                    && inst
-                        .operands
-                        .iter()
-                        .any(|operand| operand.as_block().is_some())
-            }
+            None => inst.named_blocks().next().is_some(),
         }
     }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::{
-    Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, VReg, Yaml,
+    Arch, Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, VReg,
+    Yaml,
 };
 
 /// One MIR file. `to_string()` gives its text.
@@ -134,6 +135,11 @@ impl Function {
         self.names.target()
     }
 
+    #[inline]
+    pub fn arch(&self) -> Option<Arch> {
+        self.target()?.arch()
+    }
+
     pub fn properties_mut(&mut self) -> &mut Mapping {
         Arc::make_mut(&mut self.properties)
     }
@@ -156,6 +162,16 @@ impl Function {
             ty,
             declaration: None,
         })
+    }
+
+    /// Replaces all virtual registers, and labels each with its id. The caller mends the operands.
+    pub fn set_vregs(&mut self, vregs: impl IntoIterator<Item = VRegInfo>) {
+        let labels = (0..).map(Label::Number);
+        let labelled = vregs.into_iter().zip(labels);
+        self.vregs = labelled
+            .map(|(info, label)| VRegInfo { label, ..info })
+            .collect();
+        self.next_vreg_number = self.vregs.len() as u64;
     }
 
     /// Appends an empty block to the layout.

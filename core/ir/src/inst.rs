@@ -105,12 +105,8 @@ impl Inst {
     /// The operands before the first implicit one.
     #[inline]
     pub fn explicit_operands(&self) -> &[Operand] {
-        let implicit = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_implicit);
-        &self.operands[..self
-            .operands
-            .iter()
-            .position(implicit)
-            .unwrap_or(self.operands.len())]
+        let implicit = self.operands.iter().position(Operand::is_implicit);
+        &self.operands[..implicit.unwrap_or(self.operands.len())]
     }
 
     #[inline]
@@ -122,6 +118,25 @@ impl Inst {
     pub fn phi_inputs(&self) -> impl Iterator<Item = (&RegOperand, BlockId)> {
         let pairs = self.operands.get(1..).unwrap_or_default().chunks_exact(2);
         pairs.filter_map(|pair| Some((pair[0].as_reg()?, pair[1].as_block()?)))
+    }
+
+    /// Removes the inputs of a PHI whose predecessor `goes` picks.
+    pub fn remove_phi_inputs(&mut self, goes: impl Fn(BlockId) -> bool) {
+        let is_picked = |operand: &Operand| operand.as_block().is_some_and(&goes);
+        while let Some(at) = self.operands.iter().rposition(is_picked) {
+            self.operands.drain(at.saturating_sub(1)..=at);
+        }
+    }
+
+    /// The blocks that it branches to or takes the address of. A PHI does neither.
+    #[inline]
+    pub fn named_blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> {
+        let operands = if self.is_phi() {
+            &[][..]
+        } else {
+            &self.operands
+        };
+        operands.iter().filter_map(Operand::as_block)
     }
 
     /// The destination and the source, if this is a COPY.

@@ -6,12 +6,13 @@
 //! opcodes, registers, classes and sub-register indexes are rows of that table; see [`Names`].
 
 mod block;
-mod cfg;
+pub mod cfg;
 mod facts;
 mod function;
 mod ids;
 mod inst;
 mod lanes;
+mod layout;
 mod names;
 pub mod op;
 mod operand;

@@ -181,6 +181,11 @@ impl Operand {
     }
 
     #[inline]
+    pub fn is_implicit(&self) -> bool {
+        self.as_reg().is_some_and(RegOperand::is_implicit)
+    }
+
+    #[inline]
     pub fn as_imm(&self) -> Option<i64> {
         match self {
             Self::Imm(value) => Some(*value),

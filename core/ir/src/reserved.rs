@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use crate::{Function, PhysReg, Target, Unit, Yaml};
 
 /// Keys of `machineFunctionInfo` that name reserved registers.
-const RESERVING_KEYS: [&str; 7] = [
+const RESERVING_KEYS: [&str; 8] = [
     "scratchRSrcReg",
     "stackPtrOffsetReg",
     "frameOffsetReg",
@@ -13,6 +13,7 @@ const RESERVING_KEYS: [&str; 7] = [
     "sgprForEXECCopy",
     "longBranchReservedReg",
     "vgprForAGPRCopy",
+    "wwmReservedRegs",
 ];
 
 /// Reserved and constant registers: they ignore flags and live-in lists, and are never allocated.
@@ -45,7 +46,7 @@ impl Reserved {
         };
         let info = function.properties.get("machineFunctionInfo");
         for (key, value) in info.and_then(Yaml::as_map).iter().flat_map(|map| &map.0) {
-            if RESERVING_KEYS.contains(&key.as_str()) || key == "wwmReservedRegs" {
+            if RESERVING_KEYS.contains(&key.as_str()) {
                 value.for_each_text(&mut reserve);
             }
         }

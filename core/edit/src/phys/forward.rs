@@ -207,8 +207,8 @@ impl Survey {
 
 impl Cursor<'_> {
     fn step(&mut self, start: InstRef, bundle: &[Inst], survey: &mut Survey) {
-        let several = bundle.len() > 1;
-        if several {
+        let in_bundle = bundle.len() > 1;
+        if in_bundle {
             self.live_outside.clone_from(&self.live);
         }
         for (inst, index) in bundle
@@ -216,15 +216,15 @@ impl Cursor<'_> {
             .zip(start.index..)
             .filter(|(inst, _)| !inst.is_debug())
         {
-            self.check_reads(InstRef { index, ..start }, inst, several, survey);
+            self.check_reads(InstRef { index, ..start }, inst, in_bundle, survey);
             if inst.opcode != op::BUNDLE {
-                self.obey_flags(inst, several);
+                self.obey_flags(inst, in_bundle);
             }
         }
         if bundle[0].opcode == op::BUNDLE {
             self.obey_header(&bundle[0]);
         }
-        if several {
+        if in_bundle {
             self.defined_inside.clear();
         }
         bundle
@@ -232,7 +232,7 @@ impl Cursor<'_> {
             .for_each(|inst| define(self.units, inst, &mut self.available));
     }
 
-    fn check_reads(&self, at: InstRef, inst: &Inst, several: bool, survey: &mut Survey) {
+    fn check_reads(&self, at: InstRef, inst: &Inst, in_bundle: bool, survey: &mut Survey) {
         let units = self.units;
         for (position, read) in inst
             .operands
@@ -250,7 +250,7 @@ impl Cursor<'_> {
                 continue;
             };
             let mut internal = read.is_internal();
-            let live = if several && !internal {
+            let live = if in_bundle && !internal {
                 &self.live_outside
             } else {
                 &self.live
@@ -291,11 +291,11 @@ impl Cursor<'_> {
         }
     }
 
-    fn obey_flags(&mut self, inst: &Inst, several: bool) {
+    fn obey_flags(&mut self, inst: &Inst, in_bundle: bool) {
         for read in inst.uses().filter(|read| read.is_killed() && read.reads()) {
             for unit in self.units.named_by(read) {
                 self.live.remove(unit);
-                if several {
+                if in_bundle {
                     self.live_outside.remove(unit);
                 }
             }
@@ -309,7 +309,7 @@ impl Cursor<'_> {
                 .filter(|def| !def.is_dead())
                 .flat_map(|def| self.units.named_by(def)),
         );
-        if several {
+        if in_bundle {
             let dead = inst
                 .defs()
                 .filter(|def| def.is_dead())

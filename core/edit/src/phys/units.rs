@@ -40,6 +40,7 @@ impl<'a> Units<'a> {
         }
     }
 
+    /// The empty set, with room for every unit.
     pub fn none(&self) -> FixedBitSet {
         FixedBitSet::with_capacity(self.first_guessed + self.guesses.units.len())
     }

@@ -3,13 +3,12 @@
 //! A new jump is modelled on one that the function has, or is the target's usual one. Where there
 //! is neither, an edge that would need it is dropped. Block ids change when blocks come or go.
 
-mod branches;
+mod models;
 mod patient;
 
-use mirfuzz_ir::{BlockId, Function, Inst, InstRef, Operand, RegFlags, op};
+use mirfuzz_ir::{BlockId, Function, Inst, InstRef, Operand, RegFlags, RegOperand, op};
 
-use crate::flow::is_barrier;
-use branches::destination;
+use crate::branches::{destination, is_barrier, is_indirect_exit};
 use patient::Patient;
 
 /// Moves the instructions from `at` on into a new block, into which the old one falls.
@@ -20,7 +19,7 @@ pub fn split_block(function: &mut Function, at: InstRef) -> Option<BlockId> {
     let exit = block
         .insts
         .iter()
-        .position(|inst| branches::is_indirect_exit(function, inst));
+        .position(|inst| is_indirect_exit(function, inst));
     let last = function
         .first_terminator(at.block)
         .min(exit.unwrap_or(usize::MAX));
@@ -38,7 +37,7 @@ pub fn split_block(function: &mut Function, at: InstRef) -> Option<BlockId> {
     patient.link(at.block, tail);
     patient.falls_to[at.block] = Some(tail);
     order.insert(at.block.index() + 1, tail);
-    patient.close(&order);
+    patient.close_as(&order);
     Some(at.block + 1)
 }
 
@@ -148,7 +147,7 @@ fn redirect(patient: &mut Patient, pred: BlockId, block: BlockId, heir: BlockId)
         .for_each(|named| *named = heir);
 }
 
-fn input_from(phi: &Inst, pred: BlockId) -> Option<mirfuzz_ir::RegOperand> {
+fn input_from(phi: &Inst, pred: BlockId) -> Option<RegOperand> {
     phi.phi_inputs()
         .find(|&(_, from)| from == pred)
         .map(|(input, _)| input.without(RegFlags::KILLED))
@@ -166,8 +165,7 @@ pub fn remove_edges(function: &mut Function, edges: &[(BlockId, BlockId)]) -> bo
     }
     let mut patient = Patient::open(function);
     edges.iter().for_each(|&(from, to)| patient.cut(from, to));
-    let order = patient.layout();
-    patient.close(&order);
+    patient.close();
     true
 }
 
@@ -202,8 +200,7 @@ pub fn add_edge(function: &mut Function, from: BlockId, to: BlockId) -> bool {
             phi.operands.extend([Operand::from(input), from.into()]);
         }
     }
-    let order = patient.layout();
-    patient.close(&order);
+    patient.close();
     possible
 }
 
@@ -218,7 +215,6 @@ fn operate(
     for &block in blocks {
         changed |= !patient.is_removed(block) && edit(&mut patient, block);
     }
-    let order = patient.layout();
-    patient.close(&order);
+    patient.close();
     changed
 }

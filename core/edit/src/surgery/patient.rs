@@ -7,8 +7,9 @@ use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::{BlockId, Function, Inst, Operand, RegFlags, op};
 use rustc_hash::FxHashMap;
 
-use super::branches::{Models, destination, is_indirect_exit};
-use crate::flow::{self, branches_to, is_barrier};
+use super::models::Models;
+use crate::branches::{branches_to, destination, is_barrier, is_indirect_exit, is_predicated};
+use crate::flow;
 use crate::references::{Fate, redirect_blocks};
 
 pub(super) struct Patient<'a> {
@@ -111,13 +112,7 @@ impl<'a> Patient<'a> {
             .successors
             .retain(|edge| edge.block != to);
         for phi in self.phis(to) {
-            while let Some(at) = phi
-                .operands
-                .iter()
-                .rposition(|operand| operand.as_block() == Some(from))
-            {
-                phi.operands.drain(at.saturating_sub(1)..=at);
-            }
+            phi.remove_phi_inputs(|pred| pred == from);
         }
     }
 
@@ -187,8 +182,13 @@ impl<'a> Patient<'a> {
             .collect()
     }
 
+    pub fn close(self) {
+        let order = self.layout();
+        self.close_as(&order);
+    }
+
     /// Lays the blocks out as `order`, which holds all that were not removed.
-    pub fn close(mut self, order: &[BlockId]) {
+    pub fn close_as(mut self, order: &[BlockId]) {
         for (position, &block) in order.iter().enumerate() {
             self.restore_fall_through(block, order.get(position + 1).copied());
         }
@@ -216,14 +216,7 @@ impl<'a> Patient<'a> {
     /// Removes what still names a removed block: its address, or an entry of a jump table.
     fn forget_removed(&mut self, order: &[BlockId]) {
         let removed = self.removed.clone();
-        let names_removed = |inst: &Inst| {
-            !inst.is_phi()
-                && inst
-                    .operands
-                    .iter()
-                    .filter_map(Operand::as_block)
-                    .any(|it| removed[it].is_some())
-        };
+        let names_removed = |inst: &Inst| inst.named_blocks().any(|it| removed[it].is_some());
         order
             .iter()
             .for_each(|&block| self.remove_bundles(block, |_, inst| names_removed(inst)));
@@ -252,25 +245,9 @@ fn fall_through(function: &Function, block: BlockId) -> Option<BlockId> {
     {
         return None;
     }
-    let last = function.blocks[block]
-        .bundles()
-        .rfind(|bundle| !bundle[0].is_debug())
-        .unwrap_or_default();
+    let last = function.blocks[block].last_bundle();
     let stops = |inst: &Inst| is_barrier(function, inst) && !is_predicated(function, inst);
     (!last.iter().any(stops)).then_some(next)
-}
-
-/// A predicated return is a barrier by its opcode, and may still fall through.
-fn is_predicated(function: &Function, inst: &Inst) -> bool {
-    let described = function
-        .opcode_info(inst)
-        .map_or(&[][..], |info| &info.operands);
-    let mut predicates = inst
-        .operands
-        .iter()
-        .zip(described)
-        .filter(|(_, info)| info.predicate);
-    predicates.any(|(operand, _)| operand.as_reg().is_some_and(|reg| reg.reg.phys().is_some()))
 }
 
 /// A PHI that lost all its inputs becomes an undefined value.

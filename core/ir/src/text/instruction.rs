@@ -356,12 +356,11 @@ fn text_operand<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str, ParseError> {
 
 /// llc does the same on reading, so positions here are the ones that opcode descriptions mean.
 fn move_implicit_operands_last(inst: &mut Inst) {
-    let implicit = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_implicit);
     let positions_matter = |inst: &Inst| {
         matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR)
             || inst.regs().any(|reg| reg.tied_def.is_some())
     };
-    if !inst.operands.is_sorted_by_key(implicit) && !positions_matter(inst) {
-        inst.operands.sort_by_key(implicit);
+    if !inst.operands.is_sorted_by_key(Operand::is_implicit) && !positions_matter(inst) {
+        inst.operands.sort_by_key(Operand::is_implicit);
     }
 }

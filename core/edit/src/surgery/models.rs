@@ -1,33 +1,8 @@
-//! Recognising branches, and writing new ones.
+//! Writing new branches.
 
-use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Arch, BlockId, Function, Inst, Operand, Reg, RegFlags, RegOperand, inst, op};
 
-use crate::flow::{is_barrier, is_named_like_return};
-
-/// The block that a direct branch goes to.
-pub(super) fn destination(function: &Function, inst: &Inst) -> Option<BlockId> {
-    let is_branch = match function.opcode_info(inst) {
-        Some(info) => info
-            .flags
-            .intersects(OpcodeFlags::BRANCH | OpcodeFlags::TERMINATOR),
-        None => !inst.is_phi() && inst.opcode != op::INLINEASM_BR,
-    };
-    inst.operands
-        .iter()
-        .rev()
-        .find_map(Operand::as_block)
-        .filter(|_| is_branch)
-}
-
-/// Whether it may leave the function, or jump to an address in a register.
-pub(super) fn is_indirect_exit(function: &Function, inst: &Inst) -> bool {
-    destination(function, inst).is_none()
-        && match function.opcode_info(inst) {
-            Some(info) => info.flags.contains(OpcodeFlags::TERMINATOR),
-            None => function.is_barrier(inst) == Some(true) || is_named_like_return(function, inst),
-        }
-}
+use crate::branches::{destination, is_barrier};
 
 /// Models for new branches: those of the function if it has any, else the target's usual ones.
 pub(super) struct Models {
