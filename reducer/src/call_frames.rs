@@ -1,6 +1,6 @@
 //! The instructions that open and close the stack frame of a call, which llc wants in pairs.
 
-use mirfuzz_ir::{Block, Function, Inst, Module};
+use mirfuzz_ir::{Arch, Block, Function, Inst, Module};
 
 /// Nearly every back end names these alike.
 pub(crate) fn is_call_frame(function: &Function, inst: &Inst) -> bool {
@@ -21,7 +21,7 @@ pub(crate) fn mismatches(module: &Module) -> usize {
                 .filter(|inst| is_call_frame(function, inst))
             {
                 let opens =
-                    function.names.opcode(end.opcode).contains("DOWN") != is_inverted(function);
+                    function.names.opcode(end.opcode).contains("DOWN") != stack_grows_up(function);
                 count += usize::from(std::mem::replace(&mut is_open, opens) == opens);
             }
             count += block
@@ -33,7 +33,6 @@ pub(crate) fn mismatches(module: &Module) -> usize {
     count
 }
 
-/// AMDGPU's stack grows upwards.
-fn is_inverted(function: &Function) -> bool {
-    function.target().and_then(|target| target.arch()) == Some(mirfuzz_ir::Arch::Amdgpu)
+fn stack_grows_up(function: &Function) -> bool {
+    function.arch() == Some(Arch::Amdgpu)
 }

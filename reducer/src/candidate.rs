@@ -35,7 +35,7 @@ impl<'a> Builder<'a> {
     pub fn new(input: &Module, options: &'a Options) -> Self {
         let repairs = input.functions.iter().map(|function| {
             let sparing = Repair::for_edits_of(function);
-            (function.name.clone(), [sparing.clone(), thorough(sparing)])
+            (function.name.clone(), [sparing.clone(), sparing.thorough()])
         });
         Self {
             options,
@@ -117,11 +117,6 @@ impl<'a> Builder<'a> {
         }
         counts
     }
-}
-
-pub(crate) fn thorough(mut repair: Repair) -> Repair {
-    (repair.split_values, repair.complete_headers) = (true, true);
-    repair
 }
 
 fn no_worse(new: &BTreeMap<Rule, usize>, old: &BTreeMap<Rule, usize>) -> bool {

@@ -61,8 +61,8 @@ pub fn reduce(
         };
         let improved = match answer {
             Answer::Stop => break End::Stopped,
-            Answer::Interesting(position) => engine.settle(batch, position),
-            Answer::None => engine.settle(batch, usize::MAX),
+            Answer::Interesting(position) => engine.settle(batch, Some(position)),
+            Answer::None => engine.settle(batch, None),
         };
         speculation = if improved {
             first_speculation
@@ -135,12 +135,12 @@ impl<'a> Engine<'a> {
         batch
     }
 
-    /// Takes in that `interesting` is the first such candidate, and says whether there is one there.
-    fn settle(&mut self, batch: Batch<'a>, interesting: usize) -> bool {
+    /// Takes in which candidate is the first interesting one, and says whether it is the new best.
+    fn settle(&mut self, batch: Batch<'a>, interesting: Option<usize>) -> bool {
         let candidates = batch.modules.into_iter().zip(batch.origins);
         for (position, (module, (standing, schedule))) in candidates.enumerate() {
             self.tests += 1;
-            if position == interesting {
+            if Some(position) == interesting {
                 self.best = Case { module, standing };
                 self.schedule = schedule;
                 self.schedule.accept(&self.best.module);

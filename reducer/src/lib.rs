@@ -16,6 +16,7 @@ mod references;
 mod schedule;
 mod steps;
 mod sweep;
+mod syntax;
 
 use mirfuzz_check::verify;
 use mirfuzz_ir::Module;

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use mirfuzz_ir::Module;
 
-use crate::references::{for_each_text, is_name_char, unquoted};
+use crate::references::for_each_text;
+use crate::syntax::{is_name_char, unquoted};
 
 const KEYWORDS: [&str; 7] = [
     "define ",

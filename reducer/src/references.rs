@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use mirfuzz_ir::{Function, Operand};
 
+use crate::syntax::is_name_char;
+
 /// Visits all text of a function that can name a block, a stack object or a piece of the IR.
 pub(crate) fn for_each_text<'a>(function: &'a Function, visit: &mut impl FnMut(&'a str)) {
     let declarations = function
@@ -84,42 +86,6 @@ pub(crate) fn without_names(text: &str, prefix: &str) -> String {
     result
 }
 
-pub(crate) fn is_name_char(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '-' | '$')
-}
-
 fn digit_count(text: &str) -> usize {
     text.bytes().take_while(u8::is_ascii_digit).count()
-}
-
-/// The characters of `text` outside double quotes, each with its offset and the number of brackets around it.
-pub(crate) fn unquoted(text: &str) -> impl Iterator<Item = (usize, char, usize)> + '_ {
-    let (mut quoted, mut depth) = (false, 0_usize);
-    text.char_indices().filter_map(move |(offset, character)| {
-        quoted ^= character == '"';
-        if quoted || character == '"' {
-            return None;
-        }
-        if matches!(character, ')' | ']' | '}') {
-            depth = depth.saturating_sub(1);
-        }
-        let around = depth;
-        depth += usize::from(matches!(character, '(' | '[' | '{'));
-        Some((offset, character, around))
-    })
-}
-
-/// The trimmed, non-empty pieces between those separators that are outside quotes and brackets.
-pub(crate) fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
-    let cuts = unquoted(text).filter(|&(_, character, depth)| character == separator && depth == 0);
-    let mut start = 0;
-    let pieces = cuts
-        .map(|(offset, ..)| offset)
-        .chain([text.len()])
-        .map(|end| {
-            let piece = &text[start..end];
-            start = end + separator.len_utf8();
-            piece.trim()
-        });
-    pieces.filter(|piece| !piece.is_empty()).collect()
 }

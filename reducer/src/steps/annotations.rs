@@ -4,7 +4,8 @@ use mirfuzz_edit::retain_insts;
 use mirfuzz_ir::{Function, Inst, Operand, op};
 
 use super::Picker;
-use crate::references::{split_outside_brackets, without_names};
+use crate::references::without_names;
+use crate::syntax::split_outside_brackets;
 
 fn remove_trailers(inst: &mut Inst, picker: &mut Picker, is_site: impl Fn(&str) -> bool) {
     if inst

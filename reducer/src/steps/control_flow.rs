@@ -74,12 +74,8 @@ pub(super) fn jumps(function: &mut Function, picker: &mut Picker) {
     let jumps_to_next = |block: BlockId| {
         let insts = &function.blocks[block].insts;
         let index = insts.iter().rposition(|inst| !inst.is_debug())?;
-        let mut targets = insts[index]
-            .operands
-            .iter()
-            .filter_map(|operand| operand.as_block());
-        let redundant = targets.next() == Some(block + 1) && targets.next().is_none();
-        (redundant && !insts[index].is_phi()).then_some(InstRef { block, index })
+        let redundant = insts[index].named_blocks().eq([block + 1]);
+        redundant.then_some(InstRef { block, index })
     };
     let picked: Vec<_> = function
         .blocks

@@ -52,17 +52,17 @@ fn is_default(key: &str, value: &Yaml) -> bool {
     }
 }
 
+/// An entry of `argumentInfo`, which has a `reg`, is one value.
+fn has_separate_keys(mapping: &Mapping) -> bool {
+    !mapping.0.is_empty() && mapping.get("reg").is_none()
+}
+
 /// Removes the picked keys of a mapping and of the mappings below it, and those mappings that this empties.
 fn remove_keys(mapping: &mut Mapping, pick: &mut impl FnMut(&str, &Yaml) -> bool) {
     mapping.0.retain_mut(|(key, value)| {
         let picked = pick(key, value);
         match value {
-            // An entry of `argumentInfo` is one value.
-            Yaml::Map(inner)
-                if !inner.0.is_empty()
-                    && inner.get("reg").is_none()
-                    && !TABLES.contains(&key.as_str()) =>
-            {
+            Yaml::Map(inner) if has_separate_keys(inner) && !TABLES.contains(&key.as_str()) => {
                 remove_keys(inner, pick);
                 !picked && !inner.0.is_empty()
             }
@@ -83,9 +83,7 @@ pub(super) fn keys(function: &mut Function, picker: &mut Picker) {
     let cautious = picker.cautious();
     let has_call_frames = function.insts().any(|inst| is_call_frame(function, inst));
     remove_keys(function.properties_mut(), &mut |key, value| {
-        let holds_sites = value
-            .as_map()
-            .is_some_and(|inner| !inner.0.is_empty() && inner.get("reg").is_none());
+        let holds_sites = value.as_map().is_some_and(has_separate_keys);
         let may_go = if cautious {
             HARMLESS.contains(&key)
         } else {

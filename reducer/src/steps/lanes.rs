@@ -1,8 +1,11 @@
 //! Steps that narrow sub-register indexes and register classes. They need a table.
 
+use std::cmp::Reverse;
+
 use mirfuzz_ir::target::ClassInfo;
 use mirfuzz_ir::{
-    ClassId, Function, IndexVec, Inst, InstRef, LaneMask, RegOperand, SubRegIdx, Target, VReg, op,
+    ClassId, Function, IndexVec, Inst, InstRef, LaneMask, RegFlags, RegOperand, SubRegIdx, Target,
+    VReg, op,
 };
 
 use super::Picker;
@@ -61,32 +64,41 @@ fn class_of(function: &Function, operand: &RegOperand) -> Option<&'static ClassI
     })
 }
 
-/// The parts of a class that are worth narrowing to, each with its offset and size in bits.
-fn parts<'a>(
-    target: &'a Target,
-    class: &'a ClassInfo,
-) -> impl Iterator<Item = (SubRegIdx, u32, u32)> + 'a {
+/// A sub-register index, with its offset and size in bits.
+#[derive(Clone, Copy)]
+struct Part {
+    index: SubRegIdx,
+    offset: u32,
+    bits: u32,
+}
+
+/// The parts of a class that are worth narrowing to.
+fn parts<'a>(target: &'a Target, class: &'a ClassInfo) -> impl Iterator<Item = Part> + 'a {
     class.parts.iter().filter_map(|&(index, _)| {
         let info = target.sub_reg(index)?;
         let (offset, bits) = (info.offset?, info.bits?);
         (NARROWEST_BITS..class.bits)
             .contains(&bits)
-            .then_some((index, offset, bits))
+            .then_some(Part {
+                index,
+                offset,
+                bits,
+            })
     })
 }
 
 /// The last and the first of the widest parts, then of the narrowest. Of several picked ones the last holds.
 fn outer_parts(target: &Target, class: &ClassInfo) -> Vec<SubRegIdx> {
-    let widths = || parts(target, class).map(|(.., bits)| bits);
+    let widths = || parts(target, class).map(|part| part.bits);
     let half = widths().filter(|bits| bits * 2 <= class.bits).max();
     let mut chosen = Vec::new();
     for width in [widths().max(), half, widths().min()].into_iter().flatten() {
-        let alike = || parts(target, class).filter(move |&(.., bits)| bits == width);
+        let alike = || parts(target, class).filter(move |part| part.bits == width);
         let ends = [
-            alike().max_by_key(|part| part.1),
-            alike().min_by_key(|part| part.1),
+            alike().max_by_key(|part| part.offset),
+            alike().min_by_key(|part| part.offset),
         ];
-        for (index, ..) in ends.into_iter().flatten() {
+        for Part { index, .. } in ends.into_iter().flatten() {
             if !chosen.contains(&index) {
                 chosen.push(index);
             }
@@ -161,9 +173,9 @@ fn plan(
     let used = named.fold(LaneMask::NONE, |all, sub| {
         all | function.lanes(vreg, Some(sub))
     });
-    let holding = parts(target, class)
-        .filter(|&(index, ..)| function.lanes(vreg, Some(index)).contains(used));
-    let (part, ..) = holding.min_by_key(|&(_, offset, bits)| (bits, offset))?;
+    let holding =
+        parts(target, class).filter(|part| function.lanes(vreg, Some(part.index)).contains(used));
+    let part = holding.min_by_key(|part| (part.bits, part.offset))?.index;
     let narrow_class = plainest_class(target, class, class.part_class(part)?)?;
     let inner_parts = &target.class(narrow_class)?.parts;
 
@@ -185,7 +197,7 @@ fn plan(
         };
         let needless_undef = operand.is_def() && sub.is_none();
         let operand = if needless_undef {
-            operand.without(mirfuzz_ir::RegFlags::UNDEF)
+            operand.without(RegFlags::UNDEF)
         } else {
             operand
         };
@@ -213,7 +225,7 @@ fn follow_whole(
 
 /// Moves each sub-register down by the bits below it that no operand names.
 fn close_gaps(target: &Target, class: &ClassInfo, operands: &mut Edits) -> Option<()> {
-    let place = |sub| parts(target, class).find(|&(index, ..)| index == sub);
+    let place = |sub| parts(target, class).find(|part| part.index == sub);
     let places = operands
         .iter()
         .filter_map(|(.., operand)| operand.sub)
@@ -222,7 +234,7 @@ fn close_gaps(target: &Target, class: &ClassInfo, operands: &mut Edits) -> Optio
     let is_named = |bit: &u32| {
         places
             .iter()
-            .any(|&(_, offset, bits)| (offset..offset + bits).contains(bit))
+            .any(|part| (part.offset..part.offset + part.bits).contains(bit))
     };
     let named: Vec<_> = (0..class.bits)
         .step_by(NARROWEST_BITS as usize)
@@ -232,11 +244,11 @@ fn close_gaps(target: &Target, class: &ClassInfo, operands: &mut Edits) -> Optio
         .iter_mut()
         .filter_map(|(.., operand)| operand.sub.as_mut())
     {
-        let (_, offset, bits) = place(*sub)?;
+        let Part { offset, bits, .. } = place(*sub)?;
         let lowered = NARROWEST_BITS * named.partition_point(|&bit| bit < offset) as u32;
         *sub = parts(target, class)
-            .find(|part| (part.1, part.2) == (lowered, bits))?
-            .0;
+            .find(|part| (part.offset, part.bits) == (lowered, bits))?
+            .index;
     }
     Some(())
 }
@@ -259,7 +271,7 @@ fn plainest_class(target: &Target, whole: &ClassInfo, part: ClassId) -> Option<C
     let rank = |info: &ClassInfo| {
         (
             !aligned(&info.name),
-            usize::MAX - likeness(&info.name),
+            Reverse(likeness(&info.name)),
             info.name.matches('_').count(),
             info.regs.len(),
         )

@@ -8,6 +8,8 @@ mod control_flow;
 mod declarations;
 mod embedded_ir;
 mod instructions;
+mod ir_details;
+mod joins;
 mod lanes;
 mod operands;
 
@@ -71,8 +73,8 @@ steps! {
     "edges", Fine, Code(control_flow::edges), "remove edges, with their branches and PHI inputs";
     "jumps", Fine, Code(control_flow::jumps), "remove branches to the next block";
     "registers", Fine, Code(instructions::registers), "remove all instructions that mention a virtual register";
-    "copies", Fine, Code(instructions::copies), "remove a COPY, putting one of its registers for the other";
-    "bypass", Fine, Code(instructions::bypass), "remove an instruction, putting an input for its result";
+    "copies", Fine, Code(joins::copies), "remove a COPY, putting one of its registers for the other";
+    "bypass", Fine, Code(joins::bypass), "remove an instruction, putting an input for its result";
     "bundles", Fine, Code(instructions::bundles), "take bundles apart";
     "register-defs", Fine, Code(instructions::register_defs), "replace instructions with IMPLICIT_DEF";
     "operands", Fine, Code(operands::remove), "remove implicit and variadic operands";
@@ -107,8 +109,8 @@ steps! {
     "ir-stubs", Clutter, File(embedded_ir::stubs), "replace the IR with bare declarations";
     "ir-bodies", Clutter, File(embedded_ir::bodies), "empty the IR functions";
     "ir-entities", Clutter, File(embedded_ir::entities), "cut the IR to what is referenced";
-    "ir-attributes", Clutter, File(embedded_ir::attributes), "remove IR attributes and parameters";
-    "ir-metadata", Clutter, File(embedded_ir::metadata), "remove optional fields of debug nodes";
+    "ir-attributes", Clutter, File(ir_details::attributes), "remove IR attributes and parameters";
+    "ir-metadata", Clutter, File(ir_details::metadata), "remove optional fields of debug nodes";
     "renumber", Clutter, Text(renumber), "number registers, blocks and stack objects in order";
 }
 
@@ -240,7 +242,7 @@ fn comments(module: &mut Module, picker: &mut Picker) {
 
 fn repair(function: &mut Function, picker: &mut Picker) {
     if function.target().is_some() && picker.take() {
-        crate::candidate::thorough(Repair::for_edits_of(function)).apply(function);
+        Repair::for_edits_of(function).thorough().apply(function);
     }
 }
 
