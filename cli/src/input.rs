@@ -71,7 +71,7 @@ impl Source {
         Ok(mirfuzz_ir::parse(&self.text, target).map_err(|error| self.excerpt(error))?)
     }
 
-    fn excerpt(&self, error: ParseError) -> Excerpt {
+    pub fn excerpt(&self, error: ParseError) -> Excerpt {
         let line = self
             .text
             .trim_start_matches('\u{feff}')

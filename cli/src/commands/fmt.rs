@@ -25,11 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let source = Source::read(&args.file)?;
-    let pieces = match format(&source.text) {
-        Ok(pieces) => pieces,
-        // This finds the same error, and quotes its line.
-        Err(_) => vec![source.parse(None)?.to_string()],
-    };
+    let pieces = format(&source.text).map_err(|error| source.excerpt(error))?;
     pieces.iter().try_for_each(terminal::print)?;
     Ok(Status::Clean)
 }

@@ -4,9 +4,11 @@
 mod support;
 
 mod campaign;
+mod catalogue;
 mod check;
 mod generate;
 mod input;
 mod reduce;
 mod run;
+mod stored;
 mod verify;

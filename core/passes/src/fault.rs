@@ -5,14 +5,14 @@ use mirfuzz_ir::Arch;
 use crate::Pass;
 
 macro_rules! faults {
-    ($($id:ident $name:literal in $pass:literal on $arch:ident, $review:expr, $summary:literal;)*) => {
+    ($($id:ident $name:literal in $pass:literal on $arch:ident, $summary:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Fault {
             $(#[doc = $summary] $id),*
         }
 
         impl Fault {
-            /// The historic ones come first.
+            /// The first five are mistakes that LLVM really shipped.
             pub const ALL: &[Self] = &[$(Self::$id),*];
 
             pub fn name(self) -> &'static str {
@@ -28,11 +28,6 @@ macro_rules! faults {
                 match self { $(Self::$id => Arch::$arch),* }
             }
 
-            /// For a mistake that LLVM really shipped, the review that mended it.
-            pub fn llvm_review(self) -> Option<&'static str> {
-                match self { $(Self::$id => $review),* }
-            }
-
             pub fn summary(self) -> &'static str {
                 match self { $(Self::$id => $summary),* }
             }
@@ -41,40 +36,40 @@ macro_rules! faults {
 }
 
 faults! {
-    FoldKeepsKill "fold-keeps-kill" in "si-fold-operands" on Amdgpu, Some("D130622"),
+    FoldKeepsKill "fold-keeps-kill" in "si-fold-operands" on Amdgpu,
         "A copy reads the first source of its chain, whose kill flags stay.";
-    UndefCopyErased "undef-copy-erased" in "register-coalescer" on Amdgpu, Some("D127516"),
+    UndefCopyErased "undef-copy-erased" in "register-coalescer" on Amdgpu,
         "A copy of an undefined value is erased though its result leaves the block.";
-    KillBundleKept "kill-bundle-kept" in "virtregrewriter" on Amdgpu, Some("D85484"),
+    KillBundleKept "kill-bundle-kept" in "virtregrewriter" on Amdgpu,
         "A bundle of copies stays bundled once one of them has become a KILL.";
-    BundleKillTooEarly "bundle-kill-too-early" in "post-RA-sched" on Thumb2, Some("D17356"),
+    BundleKillTooEarly "bundle-kill-too-early" in "post-RA-sched" on Thumb2,
         "The kill on a bundle's header goes to a reader before the last one.";
-    SaveexecRedefined "saveexec-redefined" in "si-lower-control-flow" on Amdgpu, Some("D26939"),
+    SaveexecRedefined "saveexec-redefined" in "si-lower-control-flow" on Amdgpu,
         "The result of SI_IF or SI_ELSE also holds the steps between, and so has several defs.";
 
-    ChainLosesIndex "chain-loses-index" in "peephole-opt" on Amdgpu, None,
+    ChainLosesIndex "chain-loses-index" in "peephole-opt" on Amdgpu,
         "Of two sub-register indexes in a chain of copies, only the last is kept.";
-    MergeAssumesOrder "merge-assumes-order" in "si-load-store-opt" on Amdgpu, None,
+    MergeAssumesOrder "merge-assumes-order" in "si-load-store-opt" on Amdgpu,
         "The earlier of two merged loads is taken to have the lower address.";
-    ImplicitDefsIgnored "implicit-defs-ignored" in "dead-mi-elimination" on Amdgpu, None,
+    ImplicitDefsIgnored "implicit-defs-ignored" in "dead-mi-elimination" on Amdgpu,
         "An instruction is erased though the condition flags that it sets are read.";
-    OneUndefInputSuffices "one-undef-input-suffices" in "processimpdefs" on Amdgpu, None,
+    OneUndefInputSuffices "one-undef-input-suffices" in "processimpdefs" on Amdgpu,
         "An instruction that joins values becomes an IMPLICIT_DEF as soon as one input is undefined.";
-    PhiLostCopy "phi-lost-copy" in "phi-node-elimination" on Amdgpu, None,
+    PhiLostCopy "phi-lost-copy" in "phi-node-elimination" on Amdgpu,
         "Predecessors write the result of a PHI directly, while its old value may still be needed.";
-    InsertDropsRest "insert-drops-rest" in "twoaddressinstruction" on Amdgpu, None,
+    InsertDropsRest "insert-drops-rest" in "twoaddressinstruction" on Amdgpu,
         "The partial def that replaces an INSERT_SUBREG is marked undef.";
-    RenameKeepsPartialRead "rename-keeps-partial-read" in "rename-independent-subregs" on Amdgpu, None,
+    RenameKeepsPartialRead "rename-keeps-partial-read" in "rename-independent-subregs" on Amdgpu,
         "The first sub-register def of a new register is not marked undef.";
-    SpillSkipsReload "spill-skips-reload" in "greedy" on Amdgpu, None,
+    SpillSkipsReload "spill-skips-reload" in "greedy" on Amdgpu,
         "A sub-register def of a spilled register is stored without reloading the other lanes.";
-    TupleCopyUpwards "tuple-copy-upwards" in "postrapseudos" on Amdgpu, None,
+    TupleCopyUpwards "tuple-copy-upwards" in "postrapseudos" on Amdgpu,
         "A tuple is copied from its lowest part up even where that overwrites the source.";
-    PartialClobberMissed "partial-clobber-missed" in "machine-cp" on Amdgpu, None,
+    PartialClobberMissed "partial-clobber-missed" in "machine-cp" on Amdgpu,
         "A copy is still forwarded after a write to a register that only overlaps its source.";
-    ConditionNotInverted "condition-not-inverted" in "if-converter" on Thumb2, None,
+    ConditionNotInverted "condition-not-inverted" in "if-converter" on Thumb2,
         "The arm that a branch skips is predicated on the condition of that branch.";
-    HeaderMissesLast "header-misses-last" in "thumb2-it" on Thumb2, None,
+    HeaderMissesLast "header-misses-last" in "thumb2-it" on Thumb2,
         "The header of a full IT block leaves out the last instruction.";
 }
 

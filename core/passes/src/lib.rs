@@ -4,30 +4,28 @@
 //!
 //! It shares no analysis with the judges in `mirfuzz-check`, and so none of their mistakes.
 
-mod coalescer;
 mod context;
 mod counter;
 mod driver;
 mod error;
 mod fault;
-mod greedy;
-mod intervals;
 mod pass;
-mod rename_subregs;
-mod rewriter;
 
 // What several passes share.
 mod bundle;
 mod edits;
 mod effects;
+mod intervals;
 mod units;
 mod values;
 
 // The passes.
+mod coalescer;
 mod control_flow;
 mod copy_propagation;
 mod dead_code;
 mod fold_operands;
+mod greedy;
 mod if_converter;
 mod implicit_defs;
 mod it_blocks;
@@ -35,6 +33,8 @@ mod load_store;
 mod peephole;
 mod phi_elimination;
 mod pseudos;
+mod rename_subregs;
+mod rewriter;
 mod scheduler;
 mod two_address;
 

@@ -93,16 +93,19 @@ impl Allocator<'_, '_> {
     }
 
     /// Keeps the copies from coming between an instruction and its loads and stores. There they
-    /// would need registers at the same time as operands that cannot give way.
+    /// would need registers at the same time as operands that cannot give way. It stays in its block.
     fn widened(&self, (mut first, mut last): Stretch) -> Stretch {
         let editor = &*self.editor;
         let carries_over = |node: NodeId, slot: Slot| {
             let both = [node, editor.node_at(slot)].into_iter();
-            both.flat_map(|node| mentioned(&editor.nodes[node].insts))
-                .any(|other| {
-                    self.states[other].stage == Stage::Last
-                        && editor.intervals[other].main.value_at(slot).is_some()
-                })
+            let is_label = editor.nodes[node].insts.is_empty();
+            !is_label
+                && both
+                    .flat_map(|node| mentioned(&editor.nodes[node].insts))
+                    .any(|other| {
+                        self.states[other].stage == Stage::Last
+                            && editor.intervals[other].main.value_at(slot).is_some()
+                    })
         };
         while let (before, _) = editor.neighbours(editor.node_at(first))
             && carries_over(before, first)

@@ -10,6 +10,7 @@ use mirfuzz_ir::Module;
 use serde::{Deserialize, Serialize};
 
 pub use page::page;
+pub use shape::shape;
 
 use crate::subject::{Failure, Kind, Machine, Setup, Signature, Subject};
 use crate::{files, generate, stored};
@@ -196,7 +197,7 @@ impl Finding {
                 "{} {}\n{}",
                 record.target,
                 record.pass,
-                shape::of(case)
+                shape(case)
             ))
         );
         record.unusual = unusual

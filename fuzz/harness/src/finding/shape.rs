@@ -5,7 +5,7 @@ use std::fmt::Write;
 use mirfuzz_ir::{Module, Operand, Reg, RegFlags, op};
 use rustc_hash::FxHashMap;
 
-pub fn of(module: &Module) -> String {
+pub fn shape(module: &Module) -> String {
     let mut shape = String::new();
     for function in &module.functions {
         let mut numbers = FxHashMap::default();
@@ -55,7 +55,9 @@ pub fn of(module: &Module) -> String {
 #[cfg(test)]
 mod tests {
     fn shape(body: &str) -> String {
-        super::of(&mirfuzz_ir::parse(&format!("name: f\nbody: |\n  bb.0:\n{body}"), None).unwrap())
+        super::shape(
+            &mirfuzz_ir::parse(&format!("name: f\nbody: |\n  bb.0:\n{body}"), None).unwrap(),
+        )
     }
 
     #[test]

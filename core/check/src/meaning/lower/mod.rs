@@ -27,6 +27,9 @@ use self::liveness::Sweep;
 use super::Reason;
 use super::program::{Bits, Cell, ENTRY, Home, Node, NodeId, Program};
 
+/// As a limit on the bytes that an instruction moves: as many as the register has.
+const ALL_BYTES: usize = usize::MAX;
+
 struct Lowerer<'a> {
     function: &'a Function,
     target: &'static Target,

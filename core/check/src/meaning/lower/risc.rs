@@ -2,6 +2,7 @@
 
 use mirfuzz_ir::{Inst, Operand, RegOperand, StackId, inst};
 
+use super::ALL_BYTES;
 use super::Lowerer;
 use super::cells::{Cells, FOLDED};
 use crate::meaning::program::Alu;
@@ -111,14 +112,14 @@ impl Lowerer<'_> {
             "STRBui" | "STRHui" | "STRSui" | "STRDui" | "STRQui" | "STRWui" | "STRXui"
             | "LDRBui" | "LDRHui" | "LDRSui" | "LDRDui" | "LDRQui" | "LDRWui" | "LDRXui"
             | "STPWi" | "STPXi" | "STPDi" | "STPQi" | "LDPWi" | "LDPXi" | "LDPDi" | "LDPQi" => {
-                self.spill(inst, None, usize::MAX)
+                self.spill(inst, None, ALL_BYTES)
             }
             _ => {
                 let tuple = (name.starts_with("ST1") || name.starts_with("LD1"))
                     && (name.ends_with("v1d") || name.ends_with("v2d"))
                     && !name.starts_with("LD1R");
                 let scalable = name.starts_with("STR_") || name.starts_with("LDR_");
-                (tuple || scalable).then(|| self.spill(inst, None, usize::MAX))?
+                (tuple || scalable).then(|| self.spill(inst, None, ALL_BYTES))?
             }
         }
     }
@@ -134,7 +135,7 @@ impl Lowerer<'_> {
             }
             "VMV1R_V" | "VMV2R_V" | "VMV4R_V" | "VMV8R_V" => self.define_from(inst, 1),
             "SD" | "LD" | "FSD" | "FLD" | "FSW" | "FLW" | "FSH" | "FLH" => {
-                self.spill(inst, Some(1), usize::MAX)
+                self.spill(inst, Some(1), ALL_BYTES)
             }
             "SW" => self.spill(inst, Some(1), 4),
             "LW" => self.riscv_folded_extension(inst, "ADDIW", 0),
@@ -147,7 +148,7 @@ impl Lowerer<'_> {
                 prefixes
                     .any(|prefix| name.starts_with(prefix))
                     .then_some(())?;
-                self.spill(inst, Some(1), usize::MAX)
+                self.spill(inst, Some(1), ALL_BYTES)
             }
         }
     }

@@ -4,6 +4,7 @@ use mirfuzz_ir::target::{OpcodeFlags, OperandKind};
 use mirfuzz_ir::{Inst, Opcode, Operand, Reg, RegOperand, Yaml};
 use smallvec::SmallVec;
 
+use super::ALL_BYTES;
 use super::Lowerer;
 use super::cells::{Cells, FOLDED};
 use crate::meaning::program::{Action, Kind, Operation, Traits, fingerprint, mix};
@@ -28,7 +29,7 @@ fn moved_bytes(name: &str) -> Option<(usize, bool)> {
         ("DI2SS" | "SS2DI" | "DI2PDI" | "PDI2DI", "rr") => 4,
         ("64toSD" | "SDto64" | "64toPQI" | "PQIto64", "rr") => 8,
         ("8" | "16" | "32" | "64" | "APS" | "UPS" | "APD" | "UPD" | "DQA" | "DQU", "rr") => {
-            return Some((usize::MAX, false));
+            return Some((ALL_BYTES, false));
         }
         _ => return None,
     };
