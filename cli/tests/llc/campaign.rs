@@ -48,6 +48,8 @@ fn killed_register() {
         .find(is_kill)
         .expect("the bug");
     assert!(finding["instructions"].as_u64().unwrap() <= 6);
+    // The bug also shows with a copy of `undef`, which is smaller and would be misleading.
+    assert_eq!(finding["unusual"], serde_json::json!([]));
     let folder = format!("out/findings/{}", finding["id"].as_str().unwrap());
     sandbox
         .mirfuzz(&format!("replay {folder} --bisect --llc llc-14"))

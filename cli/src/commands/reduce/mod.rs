@@ -131,6 +131,7 @@ fn with_subject(
     };
     let options = minimise::Options {
         must_pass: Vec::new(),
+        stays_usual: false,
         reducer: args.reducer_options(),
         jobs: args.jobs_for_subject(),
         goal: args.matching.clone().map_or(Goal::FirstFailure, Goal::Text),

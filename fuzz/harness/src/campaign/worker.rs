@@ -83,6 +83,7 @@ fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<
             ..Default::default()
         },
         jobs: 1,
+        stays_usual: llc.is_some(),
         goal: Goal::Signature(finding.record.signature()),
         must_pass: settings
             .baseline

@@ -32,7 +32,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use builder::Builder;
 use dice::{Dice, RECORD_BYTES};
 pub use feature::{Feature, Features, Weights};
-pub use scan::unusual;
+pub use scan::{count_unusual, unusual};
 
 /// What to generate.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -21,6 +21,22 @@ pub fn unusual(function: &Function) -> Features {
     Features::of(function) & UNUSUAL.into_iter().collect()
 }
 
+/// How many self-copies, copies of `undef` and unreachable blocks the function has.
+pub fn count_unusual(function: &Function) -> [usize; 3] {
+    let copies = || function.insts().filter_map(Inst::as_copy);
+    [
+        copies()
+            .filter(|(def, source)| is_same(def, source))
+            .count(),
+        copies().filter(|(_, source)| source.is_undef()).count(),
+        function.blocks.len() - Cfg::new(function).order.len(),
+    ]
+}
+
+fn is_same(one: &RegOperand, other: &RegOperand) -> bool {
+    (one.reg, one.sub) == (other.reg, other.sub)
+}
+
 impl Features {
     /// The features that show in the text of any function, generated or not.
     ///
@@ -145,10 +161,7 @@ impl Scan<'_> {
             def.sub.is_some() || source.sub.is_some(),
         );
         self.note(Feature::UndefCopy, source.is_undef());
-        self.note(
-            Feature::SelfCopy,
-            (def.reg, def.sub) == (source.reg, source.sub),
-        );
+        self.note(Feature::SelfCopy, is_same(&def, &source));
         self.note(
             Feature::LaneShuffle,
             def.reg == source.reg && def.sub != source.sub,

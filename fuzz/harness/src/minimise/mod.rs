@@ -34,6 +34,9 @@ pub struct Options {
     pub goal: Goal,
     /// Subjects that must accept every candidate and not fail on it, with the same passes and flags.
     pub must_pass: Vec<Subject>,
+    /// No edit adds what instruction selection never emits, so that what is left of it is needed.
+    /// The result may be a little larger, and a large case shrinks more slowly.
+    pub stays_usual: bool,
 }
 
 impl Default for Options {
@@ -43,6 +46,7 @@ impl Default for Options {
             jobs: 1,
             goal: Goal::FirstFailure,
             must_pass: Vec::new(),
+            stays_usual: false,
         }
     }
 }
@@ -200,7 +204,7 @@ impl Session<'_> {
             ..self.options.reducer.clone()
         };
         let others = RefCell::new(Vec::new());
-        let mut tester = Tester::new(case, held, self.options.jobs, &others);
+        let mut tester = Tester::new(case, held, self.options, &others);
         let (events, earlier, setup) = (&mut self.events, self.tests, &case.setup);
         let mut is_first = true;
         let reduction = mirfuzz_reducer::reduce(

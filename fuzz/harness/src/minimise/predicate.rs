@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Answer, Predicate};
 
-use super::Case;
 use super::goal::{Held, Seen};
+use super::{Case, Options};
+use crate::generate;
 use crate::oracle::{Failure, Signature};
 use crate::subject::{Error, Setup};
 
@@ -28,6 +29,8 @@ pub(super) struct Tester<'a> {
     jobs: usize,
     /// Candidates must have the form that the first pass expects, as the case has.
     keeps_form: bool,
+    /// What the best case has of each unusual thing, if a candidate may have no more.
+    most_unusual: Option<[usize; 3]>,
     /// The most candidates for one process. It grows while none is interesting.
     appetite: usize,
     met: BTreeSet<Signature>,
@@ -40,14 +43,15 @@ impl<'a> Tester<'a> {
     pub(super) fn new(
         case: &'a Case,
         held: &'a Held,
-        jobs: usize,
+        options: &Options,
         others: &'a RefCell<Vec<(Module, Failure)>>,
     ) -> Self {
         Self {
             setup: &case.setup,
             keeps_form: case.has_form(),
             held,
-            jobs: jobs.max(1),
+            most_unusual: options.stays_usual.then(|| count_unusual(&case.module)),
+            jobs: options.jobs.max(1),
             appetite: APPETITE_AFTER_SUCCESS,
             met: BTreeSet::new(),
             others,
@@ -57,6 +61,15 @@ impl<'a> Tester<'a> {
 
     pub(super) fn into_error(self) -> Option<Error> {
         self.error
+    }
+
+    fn is_fit(&self, candidate: &Module) -> bool {
+        let is_within = |most: [usize; 3]| {
+            let mut pairs = count_unusual(candidate).into_iter().zip(most);
+            pairs.all(|(count, most)| count <= most)
+        };
+        self.most_unusual.is_none_or(is_within)
+            && (!self.keeps_form || self.setup.unmet_expectation(candidate).is_none())
     }
 
     /// The results of consecutive shares of `share` candidates each.
@@ -91,6 +104,9 @@ impl<'a> Tester<'a> {
             };
             for (position, seen) in (index * share..).zip(results) {
                 if seen.interesting {
+                    self.most_unusual = self
+                        .most_unusual
+                        .map(|_| count_unusual(&candidates[position]));
                     self.appetite = APPETITE_AFTER_SUCCESS.max(2 * position);
                     return Answer::Interesting(position);
                 }
@@ -109,15 +125,16 @@ impl<'a> Tester<'a> {
     }
 }
 
+fn count_unusual(module: &Module) -> [usize; 3] {
+    let counts = module.functions.iter().map(generate::count_unusual);
+    counts.fold([0; 3], |all, more| {
+        std::array::from_fn(|kind| all[kind] + more[kind])
+    })
+}
+
 impl Predicate for Tester<'_> {
     fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
-        let is_fit = |&position: &usize| {
-            !self.keeps_form
-                || self
-                    .setup
-                    .unmet_expectation(&candidates[position])
-                    .is_none()
-        };
+        let is_fit = |&position: &usize| self.is_fit(&candidates[position]);
         let fit: Vec<_> = (0..candidates.len()).filter(is_fit).collect();
         if fit.len() == candidates.len() {
             return self.test(candidates);

@@ -24,10 +24,15 @@ pub fn is_tainted(
             let step = &program.steps[id];
             let (inputs, outputs) = (program.list(step.inputs), program.list(step.outputs));
             if steps_left == 0 {
-                let unordered = step.operation().is_some_and(|operation| {
-                    operation.kind == Kind::Effect(Effect::Store) && changes.memory_reordered
-                });
-                return unordered
+                let is_in_doubt = step
+                    .operation()
+                    .is_some_and(|operation| match operation.kind {
+                        Kind::Effect(Effect::Store) => changes.memory_reordered,
+                        // Its last input says whether it runs.
+                        Kind::Store { .. } => inputs.last().is_some_and(|&runs| tainted[runs]),
+                        _ => false,
+                    });
+                return is_in_doubt
                     || seen.is_some_and(|seen| seen.cells.iter().any(|&c| tainted[c]));
             }
             steps_left -= 1;
