@@ -27,6 +27,11 @@ pub fn trials() -> Vec<Trial> {
             &[14],
             split_by_release,
         ),
+        trial(
+            "campaign::mutants_are_not_blamed_on_passes_that_never_take_them",
+            &[22],
+            unfit_mutants,
+        ),
         trial("campaign::both_subjects_are_told_apart", &[22], both),
     ]
 }
@@ -141,6 +146,41 @@ fn split_by_release() {
     }
     releases.sort();
     assert_eq!(releases, ["[15] []", "[] [15]"]);
+}
+
+fn unfit_mutants() {
+    let sandbox = Sandbox::new();
+    let case = |flags: &str, body: &str| {
+        format!(
+            "# RUN: llc {flags} -o - %s\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{body}"
+        )
+    };
+    // MIPS has no legal G_IMPLICIT_DEF of a pointer.
+    let generic = "    liveins: $a0, $a1
+    %0:_(p0) = COPY $a0
+    %1:_(s32) = COPY $a1
+    G_STORE %1, %0 :: (store (s32))
+    RetRA";
+    sandbox.write(
+        "generic/a.mir",
+        case("-mtriple=mipsel -run-pass=legalizer", generic),
+    );
+    let summary = sandbox
+        .mirfuzz("fuzz --llc llc-22 --corpus generic --cases 40 --json")
+        .json();
+    assert_eq!(summary["findings"], serde_json::json!([]));
+    assert!(summary["inconclusive_reasons"]["input-rejected"].as_u64() > Some(0));
+
+    // It is in SSA form by chance, and the allocator takes no REG_SEQUENCE.
+    let late =
+        "    %0:sgpr_32 = S_MOV_B32 1\n    S_NOP 0, implicit %0\n    S_ENDPGM 0, implicit %0";
+    let flags = "-mtriple=amdgcn -mcpu=gfx900 -start-before=greedy -stop-after=virtregrewriter";
+    sandbox.write("late/a.mir", case(flags, late));
+    let summary = sandbox
+        .mirfuzz("fuzz --llc llc-22 --corpus late --cases 40 --json")
+        .exits(0)
+        .json();
+    assert!(summary["inconclusive_reasons"]["input-in-wrong-form"].is_null());
 }
 
 fn both() {

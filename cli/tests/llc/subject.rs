@@ -40,6 +40,11 @@ pub fn trials() -> Vec<Trial> {
             &[22],
             whole_pipeline,
         ),
+        trial(
+            "subject::a_range_is_traced_past_a_pass_that_llc_cannot_stop_at",
+            &[22],
+            unnamed_stop,
+        ),
         trial("subject::llvm_ir_shrinks_to_mir", &[22], llvm_ir),
         trial(
             "subject::an_exported_test_tells_the_releases_apart",
@@ -47,6 +52,21 @@ pub fn trials() -> Vec<Trial> {
             export,
         ),
     ]
+}
+
+/// The list of llc 22 has `regallocscoringpass` between these two.
+fn unnamed_stop() {
+    let sandbox = Sandbox::new();
+    let case = "# RUN: llc -mtriple=x86_64 -start-before=greedy -stop-after=stack-slot-coloring %s
+name: f
+tracksRegLiveness: true
+body: |
+  bb.0:
+    %0:gr32 = MOV32ri 1
+";
+    sandbox.write("case.mir", case);
+    let replay = sandbox.mirfuzz("replay --llc llc-22 case.mir").exits(3);
+    assert!(replay.stdout.contains("nothing-observed"), "{replay:?}");
 }
 
 fn llc(release: u32) -> Subject {

@@ -208,14 +208,18 @@ pub fn waived_rules(pass: &str, before: &Function) -> RuleSet {
     waived.collect()
 }
 
+/// Whether `pass` takes only what the two-address pass leaves.
+pub fn comes_after_ssa(pass: &str) -> bool {
+    pass == "regallocfast" || INTERVAL_PASSES.contains(&pass)
+}
+
 /// Why `pass` cannot be blamed for what it makes of `input`: the form that it expects is missing.
 pub fn unmet_expectation(pass: &str, input: &Function) -> Option<Breach> {
     let expected: &[Promise] = match pass.split(',').next()? {
         "phi-node-elimination" if input.insts().any(Inst::is_phi) => &[Promise::KeepsSsa],
         "twoaddressinstruction" => &[Promise::NoPhis],
-        "regallocfast" => &[Promise::NoPhis, Promise::TwoAddressForm],
         first if SSA_PASSES.contains(&first) => &[Promise::KeepsSsa],
-        first if INTERVAL_PASSES.contains(&first) => &[Promise::NoPhis, Promise::TwoAddressForm],
+        first if comes_after_ssa(first) => &[Promise::NoPhis, Promise::TwoAddressForm],
         first if POST_RA_PASSES.contains(&first) => &[Promise::NoVirtualRegisters],
         _ => &[],
     };

@@ -112,12 +112,17 @@ impl Changes {
 /// Whether the pass did something to the whole function that no count of operations shows, and
 /// that explains any difference.
 pub fn is_beyond_judging(functions: [&Function; 2], programs: [&Program; 2]) -> bool {
-    // Generic opcodes have undefined results of their own, as `G_ANYEXT` has.
+    // Generic opcodes have undefined results of their own, as `G_ANYEXT` has, and what they do
+    // depends on types and banks.
     let generic = functions.map(|function| {
         let insts = function
             .insts()
             .filter(|inst| function.has_flag(inst, OpcodeFlags::GENERIC));
-        let mut opcodes: Vec<_> = insts.map(|inst| inst.opcode).collect();
+        let result = |inst: &Inst| {
+            let info = &function.vregs[inst.defs().next()?.reg.virt()?];
+            Some((info.ty.clone(), info.class))
+        };
+        let mut opcodes: Vec<_> = insts.map(|inst| (inst.opcode, result(inst))).collect();
         opcodes.sort_unstable();
         opcodes
     });

@@ -195,6 +195,12 @@ impl<'a> Patient<'a> {
         if order.len() < self.function.blocks.len() {
             self.forget_removed(order);
         }
+        // On entering the function, the PHIs of a new entry block have no input.
+        if let Some(&entry) = order.first().filter(|&&entry| entry != 0) {
+            self.phis(entry)
+                .iter_mut()
+                .for_each(|phi| phi.operands.truncate(1));
+        }
         self.function.reorder_blocks(order);
         for id in self.function.blocks.indices() {
             define_empty_phis(self.function, id);

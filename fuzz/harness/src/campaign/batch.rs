@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use mirfuzz_ir::Module;
+use mirfuzz_check::contract;
+use mirfuzz_ir::{Module, Stage};
 use mirfuzz_passes::Counters;
 
 use super::corpus::{Corpus, MUTANTS_PER_VISIT};
@@ -124,6 +125,10 @@ impl Judged {
             let parent = &file.parents[(number % file.parents.len() as u64) as usize];
             let options = mutate::Options {
                 verify: setup.verify_options().for_ir(parent.ir.as_deref()),
+                stage: setup
+                    .first_pass()
+                    .is_some_and(contract::comes_after_ssa)
+                    .then_some(Stage::PreRa),
                 ..Default::default()
             };
             if let Some(mutant) = mutate::seeded(parent, &options, seed, number) {

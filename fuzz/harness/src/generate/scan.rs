@@ -21,8 +21,15 @@ pub fn unusual(function: &Function) -> Features {
     Features::of(function) & UNUSUAL.into_iter().collect()
 }
 
-/// How many self-copies, copies of `undef` and unreachable blocks the function has.
-pub fn count_unusual(function: &Function) -> [usize; 3] {
+/// How many self-copies, copies of `undef` and unreachable blocks the function has, and how many
+/// members of bundles without a header that splitting would not have made.
+pub fn count_unusual(function: &Function) -> [usize; 4] {
+    let bundles = function.blocks.iter().flat_map(|block| block.bundles());
+    let members = bundles.filter(|bundle| is_copy_bundle(bundle)).flatten();
+    let is_odd = |inst: &&Inst| {
+        inst.as_copy()
+            .is_none_or(|(def, _)| inst.bundled && def.is_undef())
+    };
     let copies = || function.insts().filter_map(Inst::as_copy);
     [
         copies()
@@ -30,7 +37,14 @@ pub fn count_unusual(function: &Function) -> [usize; 3] {
             .count(),
         copies().filter(|(_, source)| source.is_undef()).count(),
         function.blocks.len() - Cfg::new(function).order.len(),
+        members.filter(is_odd).count(),
     ]
+}
+
+/// A pass or a reduction may have turned some of the copies into less.
+fn is_copy_bundle(bundle: &[Inst]) -> bool {
+    let only_moves = |inst: &Inst| matches!(inst.opcode, op::COPY | op::IMPLICIT_DEF | op::KILL);
+    bundle.len() > 1 && bundle.iter().all(only_moves)
 }
 
 fn is_same(one: &RegOperand, other: &RegOperand) -> bool {
@@ -78,19 +92,13 @@ impl Scan<'_> {
     }
 
     fn bundle(&mut self, bundle: &[Inst]) {
-        // A reduction may turn some of the copies into less.
-        let only_moves =
-            |inst: &Inst| matches!(inst.opcode, op::COPY | op::IMPLICIT_DEF | op::KILL);
         let is_it_block = bundle.iter().any(|inst| inst.opcode == op::t2IT);
         self.note(Feature::ItBlock, is_it_block);
         self.note(
             Feature::Bundle,
             bundle[0].opcode == op::BUNDLE && !is_it_block,
         );
-        self.note(
-            Feature::CopyBundle,
-            bundle.len() > 1 && bundle.iter().all(only_moves),
-        );
+        self.note(Feature::CopyBundle, is_copy_bundle(bundle));
         for inst in bundle.iter().filter(|inst| inst.opcode != op::BUNDLE) {
             self.instruction(inst);
             let is_predicated = self.is_predicated(inst);

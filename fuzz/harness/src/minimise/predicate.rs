@@ -30,7 +30,7 @@ pub(super) struct Tester<'a> {
     /// Candidates must have the form that the first pass expects, as the case has.
     keeps_form: bool,
     /// What the best case has of each unusual thing, if a candidate may have no more.
-    most_unusual: Option<[usize; 3]>,
+    most_unusual: Option<[usize; 4]>,
     /// The most candidates for one process. It grows while none is interesting.
     appetite: usize,
     met: BTreeSet<Signature>,
@@ -64,7 +64,7 @@ impl<'a> Tester<'a> {
     }
 
     fn is_fit(&self, candidate: &Module) -> bool {
-        let is_within = |most: [usize; 3]| {
+        let is_within = |most: [usize; 4]| {
             let mut pairs = count_unusual(candidate).into_iter().zip(most);
             pairs.all(|(count, most)| count <= most)
         };
@@ -125,9 +125,9 @@ impl<'a> Tester<'a> {
     }
 }
 
-fn count_unusual(module: &Module) -> [usize; 3] {
+fn count_unusual(module: &Module) -> [usize; 4] {
     let counts = module.functions.iter().map(generate::count_unusual);
-    counts.fold([0; 3], |all, more| {
+    counts.fold([0; 4], |all, more| {
         std::array::from_fn(|kind| all[kind] + more[kind])
     })
 }

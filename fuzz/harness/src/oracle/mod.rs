@@ -74,7 +74,7 @@ pub struct Checks {
     /// Fill [`Judgement::effects`].
     pub effects: bool,
     /// No oracle blames llc for input that lacks the form which a pass expects. With this on, its
-    /// own crashes and verifier errors on such input are inconclusive too.
+    /// own crashes and verifier errors on such input are inconclusive too, as is GlobalISel giving up.
     pub excuses_aborts: bool,
 }
 
@@ -148,33 +148,39 @@ pub fn judge_with(
     // The built-in passes refuse what they do not take, and answer for all the rest.
     if setup.subject.llc().is_some() {
         for (judgement, case) in judgements.iter_mut().zip(cases) {
-            if let Some(breach) = judgement
+            if let Some(reason) = judgement
                 .verdict
                 .failure()
                 .and_then(|failure| excuse(setup, case, failure, checks))
             {
-                judgement.verdict = Verdict::Inconclusive(Reason::WrongForm(breach.promise.name()));
+                judgement.verdict = Verdict::Inconclusive(reason);
             }
         }
     }
     Ok(judgements)
 }
 
-/// What the first pass or the guilty one expected, and did not get.
-fn excuse(
-    setup: &Setup,
-    case: &Module,
-    failure: &Failure,
-    checks: &Checks,
-) -> Option<contract::Breach> {
-    if failure.by_subject {
-        return setup
+/// How GlobalISel says that it lacks a case. A compiler then falls back on the other selector.
+const GIVING_UP: [&str; 3] = [
+    "unable to legalize instruction: ",
+    "unable to map instruction: ",
+    "cannot select: ",
+];
+
+/// Why the input is to blame: the first pass or the guilty one does not claim to take it.
+fn excuse(setup: &Setup, case: &Module, failure: &Failure, checks: &Checks) -> Option<Reason> {
+    let Signature { pass, detail, .. } = &failure.signature;
+    let breach = match failure.by_subject {
+        true if !checks.excuses_aborts => None,
+        true if GIVING_UP.iter().any(|words| detail.starts_with(words)) => {
+            return Some(Reason::Rejected(detail.clone()));
+        }
+        true => setup.unmet_expectation(case),
+        false => setup
             .unmet_expectation(case)
-            .filter(|_| checks.excuses_aborts);
-    }
-    setup
-        .unmet_expectation(case)
-        .or_else(|| contract::unmet_expectation(&failure.signature.pass, failure.before.as_ref()?))
+            .or_else(|| contract::unmet_expectation(pass, failure.before.as_ref()?)),
+    };
+    Some(Reason::WrongForm(breach?.promise.name()))
 }
 
 fn judge_once(

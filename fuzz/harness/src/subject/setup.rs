@@ -201,9 +201,19 @@ impl Setup {
         }
     }
 
-    /// What the first pass of a list expects of its input, such as SSA form, and `case` lacks.
+    /// `None` unless the command names it.
+    pub fn first_pass(&self) -> Option<&str> {
+        match &self.passes {
+            Passes::Range {
+                start: Some(start), ..
+            } if !start.after => Some(&start.pass),
+            passes => passes.names().first().map(String::as_str),
+        }
+    }
+
+    /// What the first pass expects of its input, such as SSA form, and `case` lacks.
     pub fn unmet_expectation(&self, case: &Module) -> Option<contract::Breach> {
-        let first = self.passes.names().first()?;
+        let first = self.first_pass()?;
         case.functions
             .iter()
             .find_map(|function| contract::unmet_expectation(first, function))

@@ -109,7 +109,16 @@ pub(super) fn run(
             .iter()
             .map(|&case| progress[case].source.as_ref().unwrap_or(cases[case]))
             .collect();
-        let replies = Batch::new(llc, &setup.with_passes(leg.passes.clone()), &inputs).all()?;
+        let replies = match Batch::new(llc, &setup.with_passes(leg.passes.clone()), &inputs).all() {
+            // llc lists some passes of its pipeline by a name that it cannot stop at.
+            Err(Error::Refused { .. })
+                if matches!(setup.passes, Passes::Range { .. }) && leg.passes != setup.passes =>
+            {
+                reply::check_command(llc, setup)?;
+                continue;
+            }
+            replies => replies?,
+        };
         for (case, reply) in running.into_iter().zip(replies) {
             let before = progress[case]
                 .latest
