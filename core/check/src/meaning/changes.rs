@@ -15,6 +15,8 @@ pub struct Changes {
     has_replacement: bool,
     /// Every operation occurs equally often, repeats aside.
     pub only_moves: bool,
+    /// A conditional branch came or went, so that forks which pair up may do so by chance.
+    pub branches_changed: bool,
     /// An effect came or went that other instructions may stand for.
     pub effects_replaced: bool,
     /// Loads and effects of unknown extent are in another order.
@@ -74,7 +76,15 @@ impl Changes {
             _ => false,
         });
         let is_one_gone = counts.values().any(|&[before, after]| after < before);
+        let branches = functions.map(|function| {
+            let is_conditional = |inst: &&Inst| {
+                function.has_flag(inst, OpcodeFlags::BRANCH)
+                    && !function.has_flag(inst, OpcodeFlags::BARRIER)
+            };
+            function.insts().filter(is_conditional).count()
+        });
         Self {
+            branches_changed: branches[0] != branches[1],
             has_replacement: gained || is_one_gone && gains_an_opcode(functions),
             only_moves: !all().any(|(operation, count)| is_changed(operation, count)),
             effects_replaced,

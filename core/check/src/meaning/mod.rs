@@ -251,7 +251,9 @@ impl<'a> Pair<'a> {
             Some(Finding::Proof) | None => (None, Reason::DivergentThreads),
         };
         let on_paper = || {
-            let witness = mismatch.as_ref().filter(|_| !self.is_interpreted());
+            let witness = mismatch
+                .as_ref()
+                .filter(|_| !self.is_interpreted() && !self.changes().branches_changed);
             match witness.and_then(|mismatch| mismatch.witness(self)) {
                 Some(witness) => Verdict::Differs(Box::new(witness)),
                 None => Verdict::Inconclusive(reason),

@@ -43,6 +43,15 @@ fn judge(script: &str, codes: &[u32]) -> Result<Vec<String>, Error> {
 }
 
 fn judge_with(script: &str, options: &[&str], codes: &[u32]) -> Result<Vec<String>, Error> {
+    judge_pass(script, "machine-cse", options, codes)
+}
+
+fn judge_pass(
+    script: &str,
+    pass: &str,
+    options: &[&str],
+    codes: &[u32],
+) -> Result<Vec<String>, Error> {
     let folder = tempfile::tempdir().unwrap();
     let (text, path) = (folder.path().join("text"), folder.path().join("my llc"));
     std::fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
@@ -58,7 +67,7 @@ fn judge_with(script: &str, options: &[&str], codes: &[u32]) -> Result<Vec<Strin
     let mut setup = Setup::new(
         Subject::Llc(Llc::open(&path)?),
         Machine::for_arch(Arch::Amdgpu),
-        Passes::list(["machine-cse"]),
+        Passes::list([pass]),
     );
     options.iter().for_each(|&option| setup.add_option(option));
     setup.limits.output = 1 << 20;
@@ -129,6 +138,20 @@ fn a_failure_that_names_no_function_is_found_by_halves() {
         verdict_when("sleep 600"),
         "hang in machine-cse: does not finish"
     );
+}
+
+#[test]
+fn release_10_is_not_blamed_for_verifying_ties_too_early() {
+    let verdict = |version: &str| {
+        let complaint = "echo '# After Eliminate PHI nodes
+*** Bad machine code: Two-address instruction operands must be identical ***' >&2; exit 1";
+        let script = script("*666*", complaint).replace("22.1.0", version);
+        judge_pass(&script, "phi-node-elimination", &[], &[666])
+            .unwrap()
+            .remove(0)
+    };
+    assert!(verdict("10.0.0").starts_with("inconclusive"));
+    assert!(verdict("22.1.0").starts_with("invalid in phi-node-elimination"));
 }
 
 #[test]

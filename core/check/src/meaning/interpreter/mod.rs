@@ -164,10 +164,10 @@ impl Interpreter<'_> {
         // Counting operations is only worth it once a branch goes another way.
         let clash = first_clash(runs, same_shape, true).and_then(|clash| {
             let changes = self.pair.changes();
-            if changes.only_moves && !changes.memory_reordered {
+            if changes.only_moves && !changes.memory_reordered && !changes.branches_changed {
                 return Some(clash);
             }
-            first_clash(runs, same_shape, false)
+            first_clash(runs, same_shape && !changes.branches_changed, false)
         });
         let outcome = match (clash, expected.end, actual.end) {
             (Some(clash), ..) => self.explain(&clash, inputs, fuels, model),
@@ -196,7 +196,8 @@ impl Interpreter<'_> {
     ) -> Outcome {
         let changes: &Changes = self.pair.changes();
         // A guess is only the same on both sides if the branch is.
-        if changes.effects_replaced || !model.is_empty() && !changes.only_moves {
+        let shares_branches = changes.only_moves && !changes.branches_changed;
+        if changes.effects_replaced || !model.is_empty() && !shares_branches {
             return Outcome::Doubtful(Reason::ChangedInstructions);
         }
         let logs = [0, 1].map(|side| {

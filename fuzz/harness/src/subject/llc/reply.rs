@@ -99,6 +99,9 @@ pub(crate) fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Erro
                 before_pass,
             },
         ) => match blame(llc, setup, title.as_deref(), before_pass)? {
+            Some(pass) if verifies_too_early(llc, &pass, &detail) => {
+                Reason::Rejected(detail).into()
+            }
             Some(pass) => {
                 Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr))
                     .into()
@@ -112,6 +115,14 @@ pub(crate) fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Erro
         stderr,
         function: diagnosis.function,
     })
+}
+
+/// The verifier of release 10 wants ties lowered as soon as SSA form ends, a pass before they are.
+/// That release's own pipeline does not run it there.
+fn verifies_too_early(llc: &Llc, pass: &str, detail: &str) -> bool {
+    llc.release() <= 10
+        && pass == "phi-node-elimination"
+        && detail == "Two-address instruction operands must be identical"
 }
 
 /// The guilty pass; `None` if it is the input.
