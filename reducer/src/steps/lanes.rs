@@ -72,9 +72,11 @@ struct Part {
     bits: u32,
 }
 
-/// The parts of a class that are worth narrowing to.
+/// The parts of a class that are worth narrowing to. One that no allocatable register names, such as
+/// the top half of `$x0`, exists only to be counted as a lane.
 fn parts<'a>(target: &'a Target, class: &'a ClassInfo) -> impl Iterator<Item = Part> + 'a {
-    class.parts.iter().filter_map(|&(index, _)| {
+    class.parts.iter().filter_map(|&(index, part)| {
+        target.class(part?).filter(|part| part.allocatable)?;
         let info = target.sub_reg(index)?;
         let (offset, bits) = (info.offset?, info.bits?);
         (NARROWEST_BITS..class.bits)

@@ -279,3 +279,26 @@ fn a_call_frame_across_blocks_keeps_its_start() {
         "{reduced}"
     );
 }
+
+#[test]
+fn no_operand_is_narrowed_to_a_part_that_no_register_names() {
+    let text = "name: f
+tracksRegLiveness: true
+body: |
+  bb.0:
+    %0:ddd = IMPLICIT_DEF
+    %1:ddd = COPY %0
+    HINT 0, implicit %1
+";
+    let module = parse(text, Some(Arch::Aarch64));
+    let mut offered = String::new();
+    let record = |candidate: &Module| {
+        offered += &candidate.to_string();
+        false
+    };
+    reduce(&module, record, &Options::default());
+    assert!(
+        offered.contains("ssub") && !offered.contains("_hi"),
+        "{offered}"
+    );
+}
