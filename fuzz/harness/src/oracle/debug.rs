@@ -5,8 +5,8 @@
 
 use std::hash::{Hash, Hasher};
 
-use mirfuzz_ir::{Function, Inst, Module, Operand, Reg, op};
-use rustc_hash::{FxHashMap, FxHasher};
+use mirfuzz_ir::{Function, Inst, Module, Operand, Reg, VReg, op};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::{Error, Failure, Kind, steps};
 use crate::subject::{Setup, Step};
@@ -14,7 +14,7 @@ use crate::subject::{Setup, Step};
 /// The detail of such a failure's signature.
 pub const DEBUG_INVARIANCE: &str = "debug-invariance";
 
-/// The module without debug instructions, if it has any.
+/// The module without debug instructions, if it has any and its registers keep their order.
 pub(super) fn stripped(module: &Module) -> Option<Module> {
     let mut twin = module
         .functions
@@ -23,7 +23,28 @@ pub(super) fn stripped(module: &Module) -> Option<Module> {
         .any(Inst::is_debug)
         .then(|| module.clone())?;
     twin.functions.iter_mut().for_each(strip);
-    Some(twin)
+    let keeps_order = |(with, without): (&Function, &Function)| {
+        let kept = reading_order(without);
+        let still_there: FxHashSet<_> = kept.iter().collect();
+        let order = reading_order(with);
+        order
+            .iter()
+            .filter(|vreg| still_there.contains(vreg))
+            .eq(&kept)
+    };
+    let mut pairs = module.functions.iter().zip(&twin.functions);
+    pairs.all(keeps_order).then_some(twin)
+}
+
+/// llc numbers undeclared registers as it meets them, and allocators break ties by number. So a
+/// twin in which they come in another order is another input.
+fn reading_order(function: &Function) -> Vec<VReg> {
+    let mut seen = FxHashSet::default();
+    let operands = function.insts().flat_map(Inst::regs);
+    operands
+        .filter_map(|operand| operand.reg.virt())
+        .filter(|&vreg| function.vregs[vreg].declaration.is_none() && seen.insert(vreg))
+        .collect()
 }
 
 fn strip(function: &mut Function) {
