@@ -244,3 +244,12 @@ fn a_damaged_or_later_table_is_refused() {
     assert!(error(|bytes| bytes[5000] ^= 1).contains("damaged"));
     assert!(error(|bytes| bytes.truncate(5000)).contains("damaged"));
 }
+
+#[test]
+fn a_carriage_return_in_a_later_comment_does_not_spoil_the_printed_file() {
+    let printed = mirfuzz_ir::parse("\n# one\rtwo\nname: f\n", None)
+        .unwrap()
+        .to_string();
+    assert!(printed.starts_with("# one two\n"), "{printed}");
+    mirfuzz_ir::parse(&printed, None).unwrap();
+}

@@ -120,7 +120,9 @@ pub fn split<'a>(
     let mut functions = Vec::new();
     let outcome = Documents::new(file).try_for_each(|document| {
         let document = document?;
-        let comments = document.comments.iter().map(|&line| line.to_owned());
+        // Comments are printed first, where a carriage return would pass for a line end.
+        let without_returns = |line: &&str| line.trim_end().replace('\r', " ");
+        let comments = document.comments.iter().map(without_returns);
         module.comments.extend(comments);
         if let Some(ir) = document.ir {
             if module.ir.is_some() || !functions.is_empty() {
