@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Context, Result};
-use mirfuzz_harness::files;
-use mirfuzz_harness::subject::Machine;
 use mirfuzz_ir::{Module, ParseError, SourceLines, Target};
+use mirfuzz_subject::{Machine, files};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target (default: from the RUN line, else the embedded IR)")]

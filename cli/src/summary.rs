@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use mirfuzz_harness::campaign::{Counts, Folder, Totals};
+use mirfuzz_campaign::{Counts, Folder, Totals};
 use serde_json::json;
 
 use crate::{Status, terminal};

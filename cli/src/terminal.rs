@@ -89,7 +89,7 @@ impl Drop for StatusLine {
 
 /// Makes Ctrl-C and SIGTERM ask the harness to stop. The second one ends the program at once.
 pub fn stop_on_interrupt() -> anyhow::Result<()> {
-    use mirfuzz_harness::process::{request_stop, stop_requested};
+    use mirfuzz_subject::process::{request_stop, stop_requested};
     const INTERRUPTED: i32 = 130;
     Ok(ctrlc::set_handler(|| {
         if stop_requested() {

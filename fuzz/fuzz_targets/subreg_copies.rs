@@ -2,7 +2,7 @@
 #![cfg_attr(not(test), no_main)]
 
 use libfuzzer_sys::fuzz_target;
-use mirfuzz_harness::engines::{self, FuzzTarget, Input};
+use mirfuzz_engines::{self as engines, FuzzTarget, Input};
 
 const TARGET: usize = FuzzTarget::position("subreg_copies");
 

@@ -1,6 +1,7 @@
 //! The instructions that open and close the stack frame of a call, which llc wants in pairs.
 
-use mirfuzz_ir::{Arch, Block, Function, Inst, Module};
+use mirfuzz_ir::{Block, Function, Inst, Module};
+use mirfuzz_target::HasArch;
 
 /// Nearly every back end names these alike.
 pub(crate) fn is_call_frame(function: &Function, inst: &Inst) -> bool {
@@ -34,5 +35,7 @@ pub(crate) fn mismatches(module: &Module) -> usize {
 }
 
 fn stack_grows_up(function: &Function) -> bool {
-    function.arch() == Some(Arch::Amdgpu)
+    function
+        .description()
+        .is_some_and(|target| target.stack_grows_up)
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use mirfuzz_check::verify::{self, Rule};
 use mirfuzz_edit::Repair;
 use mirfuzz_ir::Module;
+use mirfuzz_verify::{self as verify, Rule};
 
 use crate::cost::Cost;
 use crate::references::names_missing_block;

@@ -18,8 +18,8 @@ mod steps;
 mod sweep;
 mod syntax;
 
-use mirfuzz_check::verify;
 use mirfuzz_ir::Module;
+use mirfuzz_verify as verify;
 
 pub use engine::reduce;
 pub use steps::{STEPS, Step, emptied};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use mirfuzz_check::meaning::{self, Verdict};
-use mirfuzz_check::{contract, verify};
 use mirfuzz_ir::Function;
+use mirfuzz_meaning::{self as meaning, Verdict};
+use mirfuzz_verify::{self as verify, contract};
 
 use crate::pairs::Pair;
 

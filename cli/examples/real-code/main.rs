@@ -1,4 +1,4 @@
-//! Tries the judges on what `scripts/compile-real-code` wrote. `scripts/check-real-code` runs it.
+//! Tries the judges on what `scripts/lib/compile-real-code` wrote. `scripts/check/real-code` runs it.
 
 mod damage;
 mod false_alarms;
@@ -13,7 +13,7 @@ use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
 struct Args {
-    /// The folder that scripts/compile-real-code filled
+    /// The folder that scripts/lib/compile-real-code filled
     dir: PathBuf,
     /// Only pairs whose name, such as x86-64/lua.greedy, holds this text
     #[arg(long, global = true)]

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use mirfuzz_ir::{Arch, Module};
+use mirfuzz_ir::Module;
+use mirfuzz_target::Arch;
 
 const LIBRARIES: [&str; 3] = ["lua", "webp", "zlib"];
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mirfuzz_check::meaning::{self, Verdict};
-use mirfuzz_check::verify::{self, broken_rules};
-use mirfuzz_ir::{Arch, Function};
+use mirfuzz_ir::Function;
+use mirfuzz_meaning::{self as meaning, Verdict};
+use mirfuzz_target::Arch;
+use mirfuzz_verify::{self as verify, broken_rules};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 

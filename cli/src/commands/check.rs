@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use mirfuzz_check::meaning::{Judges, Options, Reason, Verdict, compare};
+use mirfuzz_meaning::{Judges, Options, Reason, Verdict, compare};
 use serde_json::{Value, json};
 
 use crate::input::{Input, MachineArgs};

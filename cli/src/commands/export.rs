@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use mirfuzz_harness::export::LitTest;
-use mirfuzz_harness::files;
-use mirfuzz_harness::subject::{Choice, Header, Llc, Recorded, Setup, Subject};
+use mirfuzz_campaign::export::LitTest;
+use mirfuzz_subject::{Choice, Header, Llc, Recorded, Setup, Subject, files};
 
 use crate::input::Source;
 use crate::{Status, terminal};

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
-use mirfuzz_harness::campaign::{self, Budget, Event, Fate, Known, Plan, Settings, Shard, State};
-use mirfuzz_harness::generate::Config;
-use mirfuzz_harness::subject::{Llc, Passes, RunLine, Subject};
-use mirfuzz_ir::Arch;
+use mirfuzz_campaign::{
+    self as campaign, Budget, Event, Fate, Known, Plan, Settings, Shard, State,
+};
+use mirfuzz_generate::Config;
+use mirfuzz_subject::{Llc, Passes, RunLine, Subject};
+use mirfuzz_target::Arch;
 
 use crate::input::MachineArgs;
 use crate::terminal::{self, StatusLine};

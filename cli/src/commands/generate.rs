@@ -3,9 +3,10 @@
 use std::fmt::{self, Display};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mirfuzz_harness::generate::{self, Case, Config, Feature};
-use mirfuzz_harness::subject::Machine;
-use mirfuzz_ir::{Arch, Stage};
+use mirfuzz_generate::{self as generate, Case, Config, Feature};
+use mirfuzz_ir::Stage;
+use mirfuzz_subject::Machine;
+use mirfuzz_target::Arch;
 
 use crate::{Status, terminal};
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mirfuzz_harness::campaign;
+use mirfuzz_campaign as campaign;
 
 use crate::{Status, summary};
 

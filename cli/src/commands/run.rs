@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use mirfuzz_harness::files;
-use mirfuzz_harness::oracle::{self, Checks, Reason, Verdict};
-use mirfuzz_harness::subject::{Llc, Passes, RunLine, Setup, Subject};
 use mirfuzz_ir::{Function, Module};
+use mirfuzz_oracle::{self as oracle, Checks, Reason, Verdict};
+use mirfuzz_subject::{Llc, Passes, RunLine, Setup, Subject, files};
 
 use crate::input::{Input, MachineArgs};
 use crate::{Status, terminal};

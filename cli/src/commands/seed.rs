@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use mirfuzz_harness::replay::Outcome;
-use mirfuzz_harness::subject::{Choice, Header, Recorded};
-use mirfuzz_harness::{files, finding};
+use mirfuzz_campaign::finding;
+use mirfuzz_oracle::replay::Outcome;
+use mirfuzz_subject::{Choice, Header, Recorded, files};
 
 use super::replay::replay_source;
 use crate::input::Source;

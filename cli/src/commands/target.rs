@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use mirfuzz_harness::subject::Machine;
-use mirfuzz_harness::{extract, files};
+use mirfuzz_subject::{Machine, extract, files};
 
 use crate::{Status, terminal};
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
-use mirfuzz_check::verify::{Options, Place, Skipped, Violation, verify};
-use mirfuzz_harness::subject::Machine;
 use mirfuzz_ir::{Function, SourceLines};
+use mirfuzz_subject::Machine;
+use mirfuzz_verify::{Options, Place, Skipped, Violation, verify};
 
 use crate::input::{Input, MachineArgs, files_in};
 use crate::{Status, terminal};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
-use mirfuzz_harness::files;
+use mirfuzz_subject::files;
 use serde_json::Value;
 
 use crate::support::{BINARY, Sandbox};

@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mirfuzz_check::verify;
-use mirfuzz_harness::subject::{Header, Machine, Recorded, Signature};
-use mirfuzz_harness::{files, finding, generate};
+use mirfuzz_campaign::finding;
+use mirfuzz_generate as generate;
 use mirfuzz_ir::Module;
+use mirfuzz_subject::{Header, Machine, Recorded, Signature, files};
+use mirfuzz_verify as verify;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TABLE_HEAD: &str = "| Kind | Pass | Target | Detail | Instructions | Fails on | Needs |

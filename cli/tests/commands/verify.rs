@@ -112,7 +112,7 @@ fn the_corpus_tests_of_llvms_verifier_are_rejected() {
         ("verify-selected-dbg-undef-use", "generic-register"),
     ];
     let corpus = std::env::var_os("MIRFUZZ_CORPUS").expect("MIRFUZZ_CORPUS is set");
-    let files = mirfuzz_harness::files::below(&std::path::absolute(corpus).unwrap()).unwrap();
+    let files = mirfuzz_subject::files::below(&std::path::absolute(corpus).unwrap()).unwrap();
     let sandbox = Sandbox::new();
     let mut found = 0;
     for file in files

@@ -1,8 +1,9 @@
 //! llc accepts what `mirfuzz gen` prints.
 
 use libtest_mimic::Trial;
-use mirfuzz_harness::subject::Machine;
-use mirfuzz_ir::{Arch, Stage};
+use mirfuzz_ir::Stage;
+use mirfuzz_subject::Machine;
+use mirfuzz_target::Arch;
 
 use crate::support::Sandbox;
 

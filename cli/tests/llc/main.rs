@@ -14,7 +14,7 @@ mod subject;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
-use mirfuzz_harness::subject::Llc;
+use mirfuzz_subject::Llc;
 
 /// A test that runs `llc-RELEASE` for each of `releases`.
 fn trial(name: impl Into<String>, releases: &[u32], test: impl FnOnce() + Send + 'static) -> Trial {

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use libtest_mimic::Trial;
-use mirfuzz_harness::files;
-use mirfuzz_harness::subject::{Header, Recorded};
+use mirfuzz_subject::{Header, Recorded, files};
 
 use crate::support::Sandbox;
 

@@ -1,9 +1,10 @@
 //! Real releases of llc as subjects: batches, blame, shorter commands and exported tests.
 
 use libtest_mimic::Trial;
-use mirfuzz_harness::oracle::{self, Verdict};
-use mirfuzz_harness::subject::{self, Llc, Machine, Passes, Setup, Subject};
-use mirfuzz_ir::{Arch, Module};
+use mirfuzz_ir::Module;
+use mirfuzz_oracle::{self as oracle, Verdict};
+use mirfuzz_subject::{self as subject, Llc, Machine, Passes, Setup, Subject};
+use mirfuzz_target::Arch;
 
 use crate::support::Sandbox;
 use crate::trial;
@@ -186,10 +187,10 @@ fn guilty_pass() {
 
 fn rotation() {
     let commands = |release| -> String {
-        let pipelines = subject::rotation(&llc(release), Arch::Thumb2).unwrap();
+        let pipelines = mirfuzz_campaign::rotation::rotation(&llc(release), Arch::Thumb2).unwrap();
         pipelines
             .iter()
-            .map(|pipeline| pipeline.setup.command_line() + "\n")
+            .map(|pipeline| pipeline.command_line() + "\n")
             .collect()
     };
     let (old, new) = (commands(14), commands(22));

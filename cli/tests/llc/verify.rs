@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use libtest_mimic::Trial;
-use mirfuzz_check::contract::unmet_expectation;
-use mirfuzz_check::verify::{Options, Rule, RuleSet, broken_rules};
-use mirfuzz_harness::generate::{Config, seeded};
-use mirfuzz_harness::subject::Machine;
-use mirfuzz_ir::{Arch, Stage};
+use mirfuzz_generate::{Config, seeded};
+use mirfuzz_ir::Stage;
+use mirfuzz_subject::Machine;
+use mirfuzz_target::Arch;
+use mirfuzz_verify::contract::unmet_expectation;
+use mirfuzz_verify::{Options, Rule, RuleSet, broken_rules};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
@@ -15,7 +16,7 @@ use crate::damage::damage;
 use crate::support::Sandbox;
 
 pub fn trials() -> Vec<Trial> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../core/check/tests/rules");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../core/verify/tests/rules");
     let mut files: Vec<_> = folder
         .read_dir()
         .unwrap()

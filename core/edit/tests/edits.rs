@@ -1,8 +1,9 @@
 //! Each edit on a small function, with the exact result.
 
-use mirfuzz_check::verify::{Options, verify};
 use mirfuzz_edit::{self as edit, Repair};
-use mirfuzz_ir::{Arch, BlockId, Function, InstRef};
+use mirfuzz_ir::{BlockId, Function, InstRef};
+use mirfuzz_target::Arch;
+use mirfuzz_verify::{Options, verify};
 
 /// `text` is YAML keys, if any, and then the body, without indentation.
 fn read(arch: Option<Arch>, text: &str) -> Function {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::{
-    Arch, Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, VReg,
-    Yaml,
+    Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, VReg, Yaml,
 };
 
 /// One MIR file. `to_string()` gives its text.
@@ -133,11 +132,6 @@ impl Function {
     #[inline]
     pub fn target(&self) -> Option<&'static Target> {
         self.names.target()
-    }
-
-    #[inline]
-    pub fn arch(&self) -> Option<Arch> {
-        self.target()?.arch()
     }
 
     pub fn properties_mut(&mut self) -> &mut Mapping {

@@ -31,7 +31,7 @@ pub use lanes::LaneMask;
 pub use names::Names;
 pub use operand::{Operand, Reg, RegFlags, RegMask, RegOperand};
 pub use reserved::Reserved;
-pub use target::{Arch, Target};
+pub use target::Target;
 pub use text::{
     FunctionText, MAX_FILE_BYTES, ParseError, Show, SourceLines, embedded_triple, parse,
     parse_with_lines, split,

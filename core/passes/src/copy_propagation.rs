@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Arch, BlockId, Function, Inst, PhysReg, RegFlags, RegOperand, Target, op};
+use mirfuzz_ir::{BlockId, Function, Inst, PhysReg, RegFlags, RegOperand, Target, op};
+use mirfuzz_target::{Arch, HasArch};
 
 use crate::context::Context;
 use crate::edits::{blank_debug_uses, erase};

@@ -1,6 +1,6 @@
 //! How often each transformation fires, which shows that the cases reach it.
 
-use mirfuzz_ir::Arch;
+use mirfuzz_target::Arch;
 
 macro_rules! counters {
     ($($pass:literal { $($id:ident $name:literal $(on $arch:ident)?,)* })*) => {

@@ -1,6 +1,7 @@
 //! Runs one pass at a time on one function.
 
 use mirfuzz_ir::{Function, Inst, Reserved, Stage, Yaml};
+use mirfuzz_target::{HasArch, PassInfo};
 
 use crate::context::Context;
 use crate::intervals::Kept;
@@ -38,15 +39,16 @@ impl Driver {
     pub fn run(&mut self, pass: &Pass, function: &mut Function) -> Result<(), Error> {
         let context = &mut self.context;
         let arch = context.target.arch();
-        if !pass.runs_on(arch) {
+        let info = pass.info();
+        if !info.runs_on(arch) {
             let triple = &context.target.table().triple;
             return Err(Error::unsupported(format!(
                 "{} does not run on {triple}",
                 pass.name
             )));
         }
-        check_input(pass, function)?;
-        if !pass.keeps_intervals {
+        check_input(info, function)?;
+        if !info.uses_intervals {
             context.kept = Kept::default();
         }
         for &counter in Counter::ALL {
@@ -68,14 +70,14 @@ impl Driver {
     }
 }
 
-fn check_input(pass: &Pass, function: &Function) -> Result<(), Error> {
+fn check_input(pass: &PassInfo, function: &Function) -> Result<(), Error> {
     let missing = if !function.tracks_liveness {
         "`tracksRegLiveness: true`"
     } else if pass.stage == Stage::Ssa && !function.is_ssa() && function.has_vregs() {
         "SSA form"
     } else if pass.stage == Stage::PostRa && function.has_vregs() {
         "a function without virtual registers"
-    } else if !pass.takes_phis && function.insts().any(Inst::is_phi) {
+    } else if pass.stage != Stage::Ssa && function.insts().any(Inst::is_phi) {
         "a function without PHIs"
     } else {
         return Ok(());

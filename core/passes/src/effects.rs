@@ -1,7 +1,8 @@
 //! What an instruction does besides writing its results.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Arch, Function, Inst, Operand, PhysReg, RegOperand, Target, VReg, op};
+use mirfuzz_ir::{Function, Inst, Operand, PhysReg, RegOperand, Target, VReg, op};
+use mirfuzz_target::{Arch, HasArch};
 
 use crate::Error;
 

@@ -1,6 +1,6 @@
 //! Mistaken decisions that can be switched on inside the passes.
 
-use mirfuzz_ir::Arch;
+use mirfuzz_target::Arch;
 
 use crate::Pass;
 

@@ -7,8 +7,9 @@ use std::fmt::Write;
 use std::path::Path;
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use mirfuzz_ir::{Arch, Function};
+use mirfuzz_ir::Function;
 use mirfuzz_passes::{Driver, Error, Fault, Faults, Pass};
+use mirfuzz_target::Arch;
 
 fn main() -> Result<(), walkdir::Error> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mir");

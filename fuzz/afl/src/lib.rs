@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use mirfuzz_harness::engines::{self, FuzzTarget};
+use mirfuzz_engines::{self as engines, FuzzTarget};
 
 /// Serves `afl-fuzz`, or without it runs the input on standard input once.
 pub fn fuzz(name: &str) -> ExitCode {

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
-use mirfuzz_check::verify::{self, broken_rules};
-use mirfuzz_ir::{Arch, Module};
+use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Answer, End, Options, Predicate, emptied, instruction_count};
+use mirfuzz_target::Arch;
+use mirfuzz_verify::{self as verify, broken_rules};
 
 use crate::{parse, reduce};
 

@@ -5,8 +5,9 @@ mod steps;
 
 use std::ops::ControlFlow;
 
-use mirfuzz_ir::{Arch, Module};
+use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Options, Predicate, Reduction};
+use mirfuzz_target::Arch;
 
 fn parse(text: &str, arch: Option<Arch>) -> Module {
     mirfuzz_ir::parse(text, arch.map(Arch::target))

@@ -1,7 +1,8 @@
 //! What each step does to one file that has something for all of them.
 
-use mirfuzz_ir::{Arch, Module};
+use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Options, STEPS, Step};
+use mirfuzz_target::Arch;
 
 use crate::{parse, reduce};
 

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mirfuzz_harness::engines::{FuzzTarget, TARGETS};
+use mirfuzz_engines::{FuzzTarget, TARGETS};
 use mirfuzz_reducer::{Options, STEPS, Step};
 
 use crate::input::MachineArgs;

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use mirfuzz_harness::engines::{FAULT_VARIABLE, FuzzTarget};
-use mirfuzz_harness::files;
-use mirfuzz_harness::subject::{Machine, Subject};
+use mirfuzz_engines::{FAULT_VARIABLE, FuzzTarget};
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::Reduction;
+use mirfuzz_subject::{Machine, Subject, files};
 
 use super::{Args, Keeper};
 use crate::input::Source;

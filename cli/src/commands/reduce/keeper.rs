@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
-use mirfuzz_harness::subject::{Setup, Signature};
-use mirfuzz_harness::{files, process};
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::{End, Progress, Reduction, instruction_count};
+use mirfuzz_subject::{Setup, Signature, files, process};
 
 use super::Args;
 use crate::{Status, terminal};

@@ -7,12 +7,12 @@ mod keeper;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, bail};
-use mirfuzz_check::verify;
-use mirfuzz_harness::minimise::{self, Event, Goal, minimise};
-use mirfuzz_harness::script::{self, Script};
-use mirfuzz_harness::subject::{Choice, Machine, Setup};
 use mirfuzz_ir::Module;
+use mirfuzz_minimise::script::{self, Script};
+use mirfuzz_minimise::{self as minimise, Event, Goal, minimise};
 use mirfuzz_reducer::{Options, Reduction, STEPS};
+use mirfuzz_subject::{Choice, Machine, Setup};
+use mirfuzz_verify as verify;
 
 use crate::input::Source;
 use crate::{Status, terminal};
@@ -103,7 +103,7 @@ fn with_script(
         ));
     }
     match script.take_error() {
-        Some(error) if !mirfuzz_harness::process::stop_requested() => Err(error.into()),
+        Some(error) if !mirfuzz_subject::process::stop_requested() => Err(error.into()),
         _ => Ok(Reduction {
             tests: script.runs(),
             ..reduction
@@ -173,8 +173,5 @@ fn with_subject(
             Err(error) => return Err(error.into()),
         }
     }
-    Err(first_error.map_or_else(
-        || mirfuzz_harness::subject::Error::NoRunLine.into(),
-        Into::into,
-    ))
+    Err(first_error.map_or_else(|| mirfuzz_subject::Error::NoRunLine.into(), Into::into))
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow};
-use mirfuzz_harness::engines::{self, FuzzTarget};
-use mirfuzz_harness::oracle::Verdict;
-use mirfuzz_harness::replay::{self, Outcome, Replayed};
-use mirfuzz_harness::subject::{Choice, Header, Passes, Reason, Setup, Subject};
-use mirfuzz_harness::{files, finding};
+use mirfuzz_campaign::finding;
+use mirfuzz_engines::{self as engines, FuzzTarget};
+use mirfuzz_oracle::Verdict;
+use mirfuzz_oracle::replay::{self, Outcome, Replayed};
+use mirfuzz_subject::{Choice, Header, Passes, Reason, Setup, Subject, files};
 use serde::Serialize;
 
 use crate::input::{self, MachineArgs, Source};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use minijinja::{Environment, context};
-use mirfuzz_harness::replay::Outcome;
+use mirfuzz_oracle::replay::Outcome;
 
 use super::Row;
 

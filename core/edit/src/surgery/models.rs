@@ -1,6 +1,7 @@
 //! Writing new branches.
 
-use mirfuzz_ir::{Arch, BlockId, Function, Inst, Operand, Reg, RegFlags, RegOperand, inst, op};
+use mirfuzz_ir::{BlockId, Function, Inst, Operand, Reg, RegFlags, inst, op};
+use mirfuzz_target::HasArch;
 
 use crate::branches::{destination, is_barrier};
 
@@ -74,42 +75,5 @@ fn aimed_at(mut branch: Inst, to: BlockId) -> Inst {
 
 /// An unconditional and a conditional branch.
 fn usual_branches(function: &Function) -> Option<(Inst, Inst)> {
-    let target = function.target()?;
-    let opcode = |name| target.opcode_named(name);
-    let read = |name| target.reg_named(name).map(RegOperand::read);
-    let to = BlockId::new(0);
-    Some(match target.arch()? {
-        Arch::Amdgpu => (
-            inst![op::S_BRANCH, to],
-            inst![op::S_CBRANCH_SCC1, to, read("scc")?.implicit()],
-        ),
-        Arch::Thumb2 if is_arm_mode(function) => (
-            inst![opcode("B")?, to],
-            inst![opcode("Bcc")?, to, 0, read("cpsr")?],
-        ),
-        Arch::Thumb2 => (
-            inst![op::t2B, to, 14, RegOperand::read(Reg::None)],
-            inst![op::t2Bcc, to, 0, read("cpsr")?],
-        ),
-        Arch::Aarch64 => (
-            inst![opcode("B")?, to],
-            inst![opcode("Bcc")?, 0, to, read("nzcv")?.implicit()],
-        ),
-        Arch::X86_64 => (
-            inst![opcode("JMP_1")?, to],
-            inst![opcode("JCC_1")?, to, 4, read("eflags")?.implicit()],
-        ),
-        Arch::Riscv64 => (
-            inst![opcode("PseudoBR")?, to],
-            inst![opcode("BNE")?, read("x10")?, read("x0")?, to],
-        ),
-    })
-}
-
-/// The ARM back end has one table for both instruction sets, and Thumb's terminators start with `t`.
-fn is_arm_mode(function: &Function) -> bool {
-    let mut terminators = function.insts().filter(|inst| function.is_terminator(inst));
-    terminators
-        .next()
-        .is_some_and(|inst| !function.names.opcode(inst.opcode).starts_with('t'))
+    (function.description()?.usual_branches)(function, function.target()?, BlockId::new(0))
 }

@@ -2,7 +2,6 @@
 //!
 //! Look-ups by id give `None` or nothing for ids past the table's end; see [`crate::Names`].
 
-mod arch;
 mod rows;
 mod store;
 
@@ -13,7 +12,6 @@ use fixedbitset::FixedBitSet;
 use index_vec::{IndexSlice, IndexVec};
 use rustc_hash::FxHashMap;
 
-pub use arch::Arch;
 pub use rows::{
     ClassInfo, MaskInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind, RegInfo, SubRegInfo,
     Table,
@@ -25,7 +23,7 @@ use crate::{ClassId, LaneMask, MaskId, Opcode, PhysReg, RegMask, SubRegIdx, Unit
 /// A [`Table`] with its indexes. It lives as long as the program, so functions hold a `&'static`.
 pub struct Target {
     table: Table,
-    arch: Option<Arch>,
+
     descriptions: IndexVec<Opcode, Option<u32>>,
     opcode_ids: FxHashMap<Box<str>, Opcode>,
     reg_ids: FxHashMap<Box<str>, PhysReg>,
@@ -72,7 +70,6 @@ impl Target {
                 .for_each(|(unit, _)| reserved_units.remove(unit.index()));
         }
         Self {
-            arch: Arch::for_triple(&table.triple),
             descriptions,
             opcode_ids,
             reg_ids: ids_by_name(&table.regs, |row| &row.name),
@@ -88,12 +85,6 @@ impl Target {
     #[inline]
     pub fn table(&self) -> &Table {
         &self.table
-    }
-
-    /// `None` for an imported table of some other back end.
-    #[inline]
-    pub fn arch(&self) -> Option<Arch> {
-        self.arch
     }
 
     // Opcodes.

@@ -2,9 +2,10 @@
 
 use mirfuzz_ir::target::ClassInfo;
 use mirfuzz_ir::{
-    Arch, ClassId, Function, Inst, Opcode, Operand, Reg, RegFlags, RegOperand, StackId, SubRegIdx,
+    ClassId, Function, Inst, Opcode, Operand, Reg, RegFlags, RegOperand, StackId, SubRegIdx,
     Target, VReg, Yaml, op,
 };
+use mirfuzz_target::{Arch, HasArch};
 use smallvec::SmallVec;
 
 use crate::intervals::is_vector;

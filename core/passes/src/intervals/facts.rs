@@ -1,7 +1,8 @@
 //! Kinds of instruction and register that the coalescer and the allocator tell apart.
 
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags};
-use mirfuzz_ir::{Arch, Inst, Reg, RegOperand, Target, VReg, op};
+use mirfuzz_ir::{Inst, Reg, RegOperand, Target, VReg, op};
+use mirfuzz_target::{Arch, HasArch};
 
 use super::{Editor, NodeId, Slot};
 

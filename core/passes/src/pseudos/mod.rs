@@ -4,9 +4,8 @@
 
 mod moves;
 
-use mirfuzz_ir::{
-    Arch, Function, Inst, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, inst, op,
-};
+use mirfuzz_ir::{Function, Inst, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, inst, op};
+use mirfuzz_target::{Arch, HasArch};
 
 use crate::context::Context;
 use crate::edits::mark_undef;

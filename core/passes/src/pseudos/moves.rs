@@ -1,8 +1,7 @@
 //! The instructions that move one physical register to another.
 
-use mirfuzz_ir::{
-    Arch, Inst, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, Target, inst, op,
-};
+use mirfuzz_ir::{Inst, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, Target, inst, op};
+use mirfuzz_target::{Arch, HasArch};
 use smallvec::{SmallVec, smallvec};
 
 use crate::effects::{ALWAYS, exec_mask, implicit_use};

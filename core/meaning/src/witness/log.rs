@@ -1,0 +1,90 @@
+//! The record of one thread's way through a program, from which a witness is told.
+
+use index_vec::IndexVec;
+use mirfuzz_ir::InstRef;
+use smallvec::SmallVec;
+
+use super::Difference;
+use crate::program::{Bits, Cell, NodeId, Program, StepId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    Undefined,
+    Number(u32),
+    Partly {
+        bits: u32,
+        undefined: u32,
+    },
+    /// The validator's: what a cell held on entry.
+    Input(Bits),
+    /// The validator's: an output of the instruction that `symbol` stands for.
+    Result {
+        symbol: u64,
+        key: u32,
+    },
+}
+
+/// Where two programs part.
+#[derive(Clone, Debug)]
+pub struct Clash {
+    pub kind: Difference,
+    /// In the first program and in the second. One may lack the observation.
+    pub sightings: [Option<Sighting>; 2],
+    /// Which of the cells differs.
+    pub position: usize,
+    pub thread: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub at: InstRef,
+    /// How many steps have run before.
+    pub time: u32,
+    /// Those of the operand.
+    pub cells: SmallVec<[Cell; 8]>,
+}
+
+#[derive(Default)]
+pub struct Log {
+    pub initial: IndexVec<Cell, Value>,
+    pub nodes: Vec<NodeId>,
+    /// Each with the start of its values.
+    pub steps: Vec<(StepId, usize)>,
+    /// One for each output; `None` where the thread was not active.
+    pub values: Vec<Option<Value>>,
+}
+
+impl Log {
+    pub fn push(&mut self, step: StepId, values: impl Iterator<Item = Option<Value>>) {
+        self.steps.push((step, self.values.len()));
+        self.values.extend(values);
+    }
+
+    /// What the step at `time` wrote: positions among its outputs, cells and values.
+    pub fn writes<'a>(
+        &'a self,
+        program: &'a Program,
+        time: u32,
+    ) -> impl DoubleEndedIterator<Item = (usize, Cell, Value)> + 'a {
+        let (step, start) = self.steps[time as usize];
+        let outputs = program.list(program.steps[step].outputs).iter().enumerate();
+        outputs.filter_map(move |(at, &cell)| Some((at, cell, self.values[start + at]?)))
+    }
+
+    /// When the cell was last written before `time`, and with what.
+    pub fn last_write(&self, program: &Program, time: u32, cell: Cell) -> Option<(u32, Value)> {
+        (0..time.min(self.steps.len() as u32))
+            .rev()
+            .find_map(|earlier| {
+                let (_, _, value) = self
+                    .writes(program, earlier)
+                    .rfind(|write| write.1 == cell)?;
+                Some((earlier, value))
+            })
+    }
+
+    pub fn value_before(&self, program: &Program, time: u32, cell: Cell) -> Value {
+        self.last_write(program, time, cell)
+            .map_or(self.initial[cell], |write| write.1)
+    }
+}

@@ -1,0 +1,176 @@
+//! The rows of the registry. Each starts from the part of the pipeline that its pass stands in.
+
+use mirfuzz_ir::Stage::{PostRa, PreRa, Ssa};
+
+use super::Allocation::{Assigns, AssignsAndRewrites, Rewrites};
+use super::Form::{self, NoHeaderlessBundle, NoPhis, NoVirtualRegisters, TwoAddress};
+use super::{PassInfo, THUMB2_IT};
+use crate::Arch;
+
+const GPU: &[Arch] = &[Arch::Amdgpu];
+const ARM: &[Arch] = &[Arch::Thumb2];
+const A64: &[Arch] = &[Arch::Aarch64];
+const X86: &[Arch] = &[Arch::X86_64];
+const RV: &[Arch] = &[Arch::Riscv64];
+
+const fn ssa(name: &'static str) -> PassInfo {
+    PassInfo {
+        expects: &[Form::Ssa],
+        keeps: &[Form::Ssa],
+        ..PassInfo::new(name, Ssa)
+    }
+}
+
+/// Between the two-address pass and the end of allocation.
+const fn intervals(name: &'static str) -> PassInfo {
+    let forms = &[NoPhis, TwoAddress];
+    PassInfo {
+        expects: forms,
+        keeps: forms,
+        uses_intervals: true,
+        ..PassInfo::new(name, PreRa)
+    }
+}
+
+const fn allocated(name: &'static str) -> PassInfo {
+    let keeps = &[NoPhis, NoVirtualRegisters, NoHeaderlessBundle];
+    PassInfo {
+        expects: &[NoVirtualRegisters],
+        keeps,
+        ..PassInfo::new(name, PostRa)
+    }
+}
+
+/// After allocation, which some targets do without.
+const fn late(name: &'static str) -> PassInfo {
+    PassInfo {
+        expects: &[NoPhis],
+        ..PassInfo::new(name, PostRa)
+    }
+}
+
+impl PassInfo {
+    const fn on(self, targets: &'static [Arch]) -> Self {
+        Self { targets, ..self }
+    }
+
+    const fn until(self, release: u32, old: &'static str) -> Self {
+        Self {
+            older: Some((old, release)),
+            ..self
+        }
+    }
+
+    const fn moves(self) -> Self {
+        Self {
+            only_moves_values: true,
+            ..self
+        }
+    }
+}
+
+#[rustfmt::skip]
+pub static PASSES: &[PassInfo] = &[
+    PassInfo::new("finalize-isel", Ssa).until(9, "expand-isel-pseudos"),
+    ssa("early-tailduplication"),
+    ssa("opt-phis").moves(),
+    ssa("stack-coloring").moves(),
+    PassInfo::new("dead-mi-elimination", Ssa).moves(),
+    ssa("early-ifcvt"),
+    ssa("machine-combiner"),
+    ssa("early-machinelicm").moves(),
+    ssa("machine-cse").moves(),
+    PassInfo { reads_debug_variables: true, ..ssa("machine-sink") },
+    ssa("peephole-opt"),
+    ssa("detect-dead-lanes").moves(),
+    ssa("init-undef").moves(),
+    ssa("processimpdefs").moves(),
+    PassInfo::new("unreachable-mbb-elimination", Ssa).moves(),
+    ssa("livevars").moves(),
+    PassInfo { expects: &[Form::SsaIfPhis], makes: &[NoPhis], ..PassInfo::new("phi-node-elimination", Ssa).moves() },
+    // It lowers the unfilled lanes of a REG_SEQUENCE to no def; detect-dead-lanes marks their reads.
+    PassInfo { expects: &[NoPhis], keeps: &[NoPhis], makes: &[TwoAddress], lax_rules: &["read-without-def"], ..PassInfo::new("twoaddressinstruction", PreRa).moves() },
+    PassInfo { interval_check: Some("-verify-coalescing"), ..intervals("register-coalescer").until(17, "simple-register-coalescing").moves() },
+    intervals("rename-independent-subregs").moves(),
+    // It marks a partial def `undef` once no lane before it is read, and renames nothing.
+    PassInfo { lax_rules: &["disconnected-values"], ..intervals("machine-scheduler").moves() },
+    PassInfo { allocation: Assigns, interval_check: Some("-verify-regalloc"), ..intervals("greedy").moves() },
+    PassInfo { allocation: Assigns, ..intervals("regallocbasic").moves() },
+    PassInfo { allocation: Assigns, ..intervals("regallocpbqp").moves() },
+    PassInfo { allocation: Rewrites, ..intervals("virtregrewriter").moves() },
+    PassInfo { allocation: AssignsAndRewrites, expects: &[NoPhis, TwoAddress], reads_debug_variables: true, ..PassInfo::new("regallocfast", PreRa).moves() },
+    PassInfo::new("stack-slot-coloring", PreRa).moves(),
+    allocated("machine-cp").moves(),
+    late("machinelicm").moves(),
+    PassInfo { reads_debug_variables: true, ..allocated("postra-machine-sink").moves() },
+    late("shrink-wrap"),
+    late("prologepilog"),
+    allocated("machine-latecleanup").moves(),
+    late("branch-folder"),
+    late("tailduplication"),
+    late("postrapseudos"),
+    late("if-converter").on(ARM),
+    allocated("post-RA-sched").moves(),
+    allocated("postmisched").moves(),
+    late("block-placement"),
+    allocated("break-false-deps"),
+    late("branch-relaxation"),
+    PassInfo { reads_debug_variables: true, ..late("livedebugvalues").moves() },
+
+    ssa("si-fix-sgpr-copies").on(GPU),
+    ssa("si-i1-copies").on(GPU),
+    ssa("si-fold-operands").on(GPU),
+    ssa("gcn-dpp-combine").on(GPU),
+    ssa("si-load-store-opt").on(GPU),
+    ssa("si-peephole-sdwa").on(GPU),
+    PassInfo::new("si-shrink-instructions", Ssa).on(GPU),
+    ssa("si-opt-vgpr-liverange").on(GPU),
+    PassInfo { makes: &[Form::UniqueDefs], lowers_control_flow: true, ..PassInfo::new("si-lower-control-flow", PreRa).on(GPU) },
+    PassInfo::new("si-wqm", PreRa).on(GPU),
+    PassInfo::new("si-optimize-exec-masking-pre-ra", PreRa).on(GPU),
+    intervals("rewrite-partial-reg-uses").on(GPU).moves(),
+    intervals("si-form-memory-clauses").on(GPU).moves(),
+    allocated("si-optimize-exec-masking").on(GPU),
+    allocated("si-post-ra-bundler").on(GPU).moves(),
+    allocated("si-insert-waitcnts").on(GPU),
+    allocated("si-pre-emit-peephole").on(GPU),
+    allocated("gcn-create-vopd").on(GPU),
+
+    ssa("arm-mve-vpt-opts").on(ARM),
+    ssa("arm-prera-ldst-opt").on(ARM),
+    allocated("arm-ldst-opt").on(ARM),
+    allocated("arm-pseudo").on(ARM),
+    allocated("thumb2-reduce-size").on(ARM),
+    allocated(THUMB2_IT).on(ARM).moves(),
+
+    ssa("aarch64-condopt").on(A64),
+    ssa("aarch64-ccmp").on(A64),
+    ssa("aarch64-cond-br-tuning").on(A64),
+    ssa("aarch64-mi-peephole-opt").on(A64),
+    ssa("aarch64-dead-defs").on(A64),
+    allocated("aarch64-copyelim").on(A64),
+    allocated("aarch64-expand-pseudo").on(A64),
+    allocated("aarch64-ldst-opt").on(A64),
+
+    ssa("x86-cmov-conversion").on(X86),
+    ssa("x86-fixup-setcc").on(X86),
+    ssa("x86-optimize-leas").on(X86).until(22, "x86-optimize-LEAs"),
+    ssa("x86-avoid-sfb").on(X86).until(22, "x86-avoid-SFB"),
+    ssa("x86-flags-copy-lowering").on(X86),
+    PassInfo::new("x86-fast-pre-tile-config", Ssa).on(X86).until(22, "fastpretileconfig"),
+    PassInfo::new("x86-tile-config", PreRa).on(X86).until(22, "tileconfig"),
+    late("x86-fast-tile-config").on(X86).until(22, "fasttileconfig"),
+    allocated("x86-lower-tile-copy").on(X86).until(22, "lowertilecopy"),
+    allocated("x86-fp-stackifier").on(X86).until(22, "x86-codegen"),
+    allocated("x86-expand-pseudo").on(X86).until(22, "x86-pseudo"),
+    allocated("x86-fixup-bw-insts").on(X86),
+    allocated("x86-fixup-leas").on(X86).until(22, "x86-fixup-LEAs"),
+    allocated("x86-compress-evex").on(X86).until(18, "x86-evex-to-vex-compress"),
+
+    ssa("riscv-vector-peephole").on(RV),
+    ssa("riscv-opt-w-instrs").on(RV).until(17, "riscv-sextw-removal"),
+    ssa("riscv-merge-base-offset").on(RV),
+    ssa("riscv-vl-optimizer").on(RV),
+    allocated("riscv-copyelim").on(RV),
+    allocated("riscv-expand-pseudo").on(RV),
+];

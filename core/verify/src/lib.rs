@@ -1,0 +1,177 @@
+//! The verifier.
+//!
+//! A function is *valid* if it breaks none of the rules that LLVM's verifier also enforces, and
+//! *well-formed* if it breaks none of the strict rules either. The valid rules keep LLVM's blind
+//! spots on purpose: what LLVM overlooks is always a strict rule.
+//!
+//! Not checked: the type rules of single `G_` opcodes, call frames, convergence tokens, inline
+//! assembly, and the targets' own rules apart from AMDGPU's constant bus and copies.
+
+mod accesses;
+mod amdgpu;
+mod branches;
+mod bundles;
+pub mod contract;
+mod flow;
+mod generic;
+mod operands;
+mod physical;
+mod pseudos;
+mod report;
+mod reserved;
+mod rule;
+mod values;
+mod virtuals;
+
+use std::cell::OnceCell;
+
+use mirfuzz_ir::{Cfg, Function, PhysReg, Reserved, Target};
+
+use accesses::Accesses;
+pub(crate) use bundles::is_headerless_copies;
+use flow::Flow;
+pub use report::{Culprit, Place, Report, Skip, Skipped, Violation};
+pub use rule::{Rule, RuleSet};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Check the strict rules too.
+    pub strict: bool,
+    /// The major version of the LLVM that the function is written for; `None` for the table's.
+    pub release: Option<u32>,
+    /// The function is for another processor, or has other features, than the table.
+    pub other_processor: bool,
+}
+
+impl Options {
+    pub const VALID: Self = Self {
+        strict: false,
+        release: None,
+        other_processor: false,
+    };
+    pub const STRICT: Self = Self {
+        strict: true,
+        ..Self::VALID
+    };
+
+    /// Takes note of attributes in the embedded IR that change which registers are reserved.
+    pub fn for_ir(self, ir: Option<&str>) -> Self {
+        let other_processor = self.other_processor || ir.is_some_and(reserved::are_changed_by);
+        Self {
+            other_processor,
+            ..self
+        }
+    }
+}
+
+pub fn verify(function: &Function, options: &Options) -> Report {
+    let cfg = Cfg::new(function);
+    let accesses = Accesses::new(function);
+    let mut verifier = Verifier::new(function, &cfg, options);
+    branches::check(&mut verifier);
+    for (at, inst) in function.located_insts() {
+        operands::check(&mut verifier, at, inst);
+        pseudos::check(&mut verifier, at, inst);
+    }
+    generic::check(&mut verifier);
+    virtuals::check_declarations(&mut verifier, &accesses);
+    if function.tracks_liveness {
+        physical::check(&mut verifier);
+        if !accesses.is_empty() {
+            let mut flow = Flow::new(function, &cfg);
+            virtuals::check_liveness(&mut verifier, &accesses, &mut flow);
+            if options.strict {
+                values::check(&mut verifier, &accesses, &mut flow);
+            }
+        }
+    } else {
+        verifier.skip(Skip::Liveness);
+        virtuals::check_untracked(&mut verifier, &accesses);
+    }
+    if options.strict {
+        bundles::check(&mut verifier);
+    }
+    let mut report = verifier.report;
+    report
+        .violations
+        .sort_by_key(|found| (found.rule.is_strict(), found.at.position()));
+    report
+}
+
+/// The rules that the function breaks.
+pub fn broken_rules(function: &Function, options: &Options) -> RuleSet {
+    verify(function, options).rules()
+}
+
+/// What all checks share.
+struct Verifier<'a> {
+    function: &'a Function,
+    cfg: &'a Cfg,
+    options: Options,
+    target: Option<&'static Target>,
+    same_release: bool,
+    /// The table, if it is of the function's own release and processor.
+    exact: Option<&'static Target>,
+    reserved: OnceCell<Reserved>,
+    clues: OnceCell<reserved::Clues>,
+    ssa: OnceCell<bool>,
+    report: Report,
+}
+
+impl<'a> Verifier<'a> {
+    fn new(function: &'a Function, cfg: &'a Cfg, options: &Options) -> Self {
+        let target = function.target();
+        let same_release = target.is_some_and(|target| {
+            options
+                .release
+                .is_none_or(|own| own == target.table().release)
+        });
+        let exact = target.filter(|_| same_release && !options.other_processor);
+        let (reserved, clues, ssa, report) = Default::default();
+        Self {
+            function,
+            cfg,
+            options: *options,
+            target,
+            same_release,
+            exact,
+            reserved,
+            clues,
+            ssa,
+            report,
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, at: impl Into<Place>, rule: Rule, culprit: Culprit) {
+        if self.options.strict || !rule.is_strict() {
+            self.report.violations.push(Violation {
+                at: at.into(),
+                rule,
+                culprit,
+            });
+        }
+    }
+
+    fn skip(&mut self, skip: Skip) {
+        self.report.skipped.note(skip);
+    }
+
+    /// Whether the function's LLVM already has a rule that came with `release`.
+    fn since(&self, release: u32) -> bool {
+        self.options.release.is_none_or(|own| own >= release)
+    }
+
+    fn is_ssa(&self) -> bool {
+        *self.ssa.get_or_init(|| self.function.is_ssa())
+    }
+
+    fn is_reserved(&self, reg: PhysReg) -> bool {
+        let info = self.target.and_then(|target| target.reg(reg));
+        info.is_some_and(|info| info.reserved)
+            || self
+                .reserved
+                .get_or_init(|| Reserved::new(self.function))
+                .contains(reg)
+    }
+}

@@ -1,0 +1,86 @@
+//! Registers that may be reserved in ways that neither the table nor the function tells.
+//!
+//! A read of such a register that is not live is counted as skipped, not as a violation.
+
+use fixedbitset::FixedBitSet;
+use mirfuzz_ir::{Function, PhysReg, RegFlags, Target, Unit};
+use mirfuzz_target::HasArch;
+
+use super::Verifier;
+use super::physical::physical;
+
+/// Whether embedded IR sets registers aside, or changes how many AMDGPU may use.
+pub(super) fn are_changed_by(ir: &str) -> bool {
+    const ATTRIBUTES: [&str; 5] = [
+        "+reserve-",
+        "+wavefrontsize32",
+        "\"amdgpu-num-",
+        "\"amdgpu-waves-per-eu\"",
+        "\"amdgpu-flat-work-group-size\"",
+    ];
+    ATTRIBUTES.iter().any(|attribute| ir.contains(attribute))
+}
+
+/// Whether some processors, systems or attributes reserve the register and others do not.
+pub(super) fn depends_on_processor(verifier: &Verifier, reg: PhysReg) -> bool {
+    let name = verifier.function.names.reg(reg);
+    let (file, rest) = name.split_at(
+        name.find(|c: char| c.is_ascii_digit())
+            .unwrap_or(name.len()),
+    );
+    let number: Option<u32> = rest
+        .split(|c: char| !c.is_ascii_digit())
+        .next()
+        .and_then(|digits| digits.parse().ok());
+    let target = verifier.function.description();
+    target.is_none_or(|target| (target.is_reserved_somewhere)(file, number))
+}
+
+pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
+    let Some(target) = verifier.target else {
+        return true;
+    };
+    let clues = || {
+        verifier
+            .clues
+            .get_or_init(|| Clues::new(verifier.function, target))
+    };
+    let other_processor = verifier.options.other_processor;
+    let at_times = target.reg(reg).is_some_and(|info| info.frame_reserved);
+    // AMDGPU's upper registers depend on the size of the work group, not on the frame.
+    let by_attribute =
+        other_processor || (at_times && target.description().is_some_and(|it| it.has_waves));
+    let may = (by_attribute && depends_on_processor(verifier, reg))
+        || (at_times && (other_processor || clues().has_frame));
+    may && !target
+        .units(reg)
+        .any(|unit| clues().allocated.contains(unit.index()))
+}
+
+/// What a function gives away about its reserved registers.
+pub(super) struct Clues {
+    /// MIR does not say whether there is a frame pointer, but a function without a frame has none.
+    has_frame: bool,
+    /// The units that the allocator has handed out.
+    allocated: FixedBitSet,
+}
+
+impl Clues {
+    fn new(function: &Function, target: &Target) -> Self {
+        let mut notes = function.insts().filter_map(|inst| inst.notes.as_ref());
+        let has_frame = !function.stack.is_empty()
+            || function.properties.get("frameInfo").is_some()
+            || notes.any(|notes| notes.flags.contains("frame-setup"));
+        let operands = function.insts().flat_map(physical);
+        let renamable =
+            operands.filter(|(_, _, operand)| operand.flags.contains(RegFlags::RENAMABLE));
+        let allocated = renamable
+            .flat_map(|(_, reg, _)| target.units(reg))
+            .map(Unit::index)
+            .collect();
+        Self {
+            has_frame,
+            allocated,
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Makes and judges a run of one track's cases. It depends on nothing but its arguments.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use mirfuzz_generate::{self as generate, Config, Features, Weights, mutate};
+use mirfuzz_ir::{Module, Stage};
+use mirfuzz_oracle::{self as oracle, Checks, Comparison, Judgement, Verdict};
+use mirfuzz_passes::Counters;
+use mirfuzz_subject::{Error, Failure, Reason, Setup, Subject};
+use mirfuzz_target::Form;
+use mirfuzz_target::passes::info;
+
+use super::corpus::{Corpus, MUTANTS_PER_VISIT};
+use super::plan::{Plan, Track, is_built_in};
+use super::state::{Totals, Transformation, count};
+use super::steering::{Nuisance, Observation};
+
+/// llc starts once more for each pass that is judged apart, which pays only on short lists.
+const MOST_PASSES_JUDGED_APART: usize = 4;
+
+pub struct Batch {
+    pub track: usize,
+    pub positions: Range<u64>,
+    pub weights: Weights,
+}
+
+#[derive(Default)]
+pub struct Judged {
+    pub totals: Totals,
+    pub observations: Vec<Observation>,
+    pub failures: Vec<FailingCase>,
+}
+
+pub struct FailingCase {
+    pub origin: String,
+    pub setup: Setup,
+    pub case: Module,
+    pub failure: Failure,
+    pub fails_on: Vec<u32>,
+    pub passes_on: Vec<u32>,
+    pub comparison: Option<&'static str>,
+}
+
+/// Cases with what is known of each.
+#[derive(Default)]
+struct Cases {
+    modules: Vec<Module>,
+    features: Vec<Features>,
+    origins: Vec<String>,
+}
+
+impl Cases {
+    fn push(&mut self, module: Module, features: Features, origin: String) {
+        self.modules.push(module);
+        self.features.push(features);
+        self.origins.push(origin);
+    }
+}
+
+pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged, Error> {
+    let mut judged = Judged::default();
+    let timed = |setup: &Setup| {
+        let mut setup = setup.clone();
+        setup.limits.until = until;
+        setup
+    };
+    let seed = plan.settings.seed;
+    let numbers = batch
+        .positions
+        .clone()
+        .map(|position| plan.case_number(batch.track, position));
+    match &plan.tracks[batch.track] {
+        Track::Generated { config, setup } => {
+            let config = Config {
+                weights: batch.weights.clone(),
+                ..config.clone()
+            };
+            let mut cases = Cases::default();
+            for number in numbers {
+                let case = generate::seeded(&config, seed, number);
+                cases.push(
+                    case.function.into(),
+                    case.features,
+                    format!("case {number} of seed {seed}"),
+                );
+            }
+            judged.judge(plan, &timed(setup), &cases)?;
+        }
+        Track::Mutated(corpus) => judged.visit(plan, corpus, batch, numbers, timed)?,
+    }
+    Ok(judged)
+}
+
+impl Judged {
+    fn visit(
+        &mut self,
+        plan: &Plan,
+        corpus: &Corpus,
+        batch: &Batch,
+        numbers: impl Iterator<Item = u64>,
+        timed: impl Fn(&Setup) -> Setup,
+    ) -> Result<(), Error> {
+        let (file, setup) =
+            corpus.visit(plan.case_number(0, batch.positions.start / MUTANTS_PER_VISIT));
+        let (setup, seed) = (timed(setup), plan.settings.seed);
+        let unusable = match oracle::judge_one(&setup, &file.parents[0], &checks(plan, &setup))
+            .map(|judgement| judgement.verdict)
+        {
+            Ok(Verdict::Inconclusive(Reason::Rejected(_))) => Some("the subject rejects it"),
+            Ok(Verdict::Fail(_)) if setup.subject.llc().is_some() => {
+                Some("fails before any mutation")
+            }
+            Err(Error::Refused { .. }) => Some("llc refuses its flags"),
+            other => other.map(|_| None)?,
+        };
+        if let Some(reason) = unusable {
+            self.totals
+                .unusable_files
+                .insert(file.name.clone(), reason.to_owned());
+            return Ok(());
+        }
+        let mut cases = Cases::default();
+        for number in numbers {
+            let parent = &file.parents[(number % file.parents.len() as u64) as usize];
+            let options = mutate::Options {
+                verify: setup.verify_options().for_ir(parent.ir.as_deref()),
+                stage: setup
+                    .first_pass()
+                    .is_some_and(|pass| info(pass).expects.contains(&Form::TwoAddress))
+                    .then_some(Stage::PreRa),
+                ..Default::default()
+            };
+            if let Some(mutant) = mutate::seeded(parent, &options, seed, number) {
+                let features = Features::of(&mutant.module.functions[mutant.function]);
+                let origin = format!(
+                    "mutant {number} of seed {seed}, from {} by {}",
+                    file.name,
+                    mutant.applied.join(", ")
+                );
+                cases.push(mutant.module, features, origin);
+            }
+        }
+        if cases.modules.is_empty() {
+            self.totals
+                .unusable_files
+                .insert(file.name.clone(), "no mutator applies".to_owned());
+            return Ok(());
+        }
+        self.judge(plan, &setup, &cases)
+    }
+
+    fn judge(&mut self, plan: &Plan, setup: &Setup, cases: &Cases) -> Result<(), Error> {
+        let judgements = oracle::judge_with(setup, &cases.modules, &checks(plan, setup))?;
+        let twin = plan
+            .settings
+            .twin
+            .clone()
+            .filter(|_| is_built_in(&setup.passes))
+            .map(|twin| setup.with_subject(twin));
+        let twin_verdicts = twin
+            .as_ref()
+            .map(|twin| oracle::judge(twin, &cases.modules))
+            .transpose()?;
+        let mut counters = Counters::default();
+        for (
+            index,
+            Judgement {
+                verdict,
+                counters: fired,
+                effects,
+                ..
+            },
+        ) in judgements.into_iter().enumerate()
+        {
+            let (case, features) = (&cases.modules[index], cases.features[index]);
+            self.count(case, features, &verdict);
+            fired.inspect(|fired| counters.add(fired));
+            self.observations.push(Observation {
+                features,
+                nuisance: verdict.failure().map(Nuisance::of),
+                effects,
+            });
+
+            let built_in = twin_verdicts.as_ref().map(|verdicts| &verdicts[index]);
+            let comparison = built_in.map(|built_in| {
+                Comparison {
+                    built_in: built_in.clone(),
+                    llc: verdict.clone(),
+                }
+                .conclusion()
+            });
+            comparison.inspect(|conclusion| count(&mut self.totals.comparisons, conclusion, 1));
+            for (setup, verdict) in [(setup, &verdict)]
+                .into_iter()
+                .chain(twin.as_ref().zip(built_in))
+            {
+                self.failures
+                    .extend(verdict.failure().map(|failure| FailingCase {
+                        origin: cases.origins[index].clone(),
+                        setup: setup.clone(),
+                        case: case.clone(),
+                        failure: failure.clone(),
+                        fails_on: Vec::new(),
+                        passes_on: Vec::new(),
+                        comparison,
+                    }));
+            }
+        }
+        for (counter, tally) in counters.iter().filter(|(_, tally)| tally.cases > 0) {
+            let row = Transformation {
+                cases: tally.cases,
+                fired: tally.fired,
+                times: tally.times,
+            };
+            self.totals
+                .transformations
+                .insert(format!("{}: {}", counter.pass(), counter.name()), row);
+        }
+        self.try_other_releases(plan, setup)
+    }
+
+    fn count(&mut self, case: &Module, features: Features, verdict: &Verdict) {
+        let totals = &mut self.totals;
+        totals.cases += 1;
+        totals.instructions += mirfuzz_reducer::instruction_count(case) as u64;
+        features
+            .iter()
+            .for_each(|feature| count(&mut totals.features, feature.name(), 1));
+        count(&mut totals.verdicts, verdict.name(), 1);
+        if let Verdict::Inconclusive(reason) = verdict {
+            count(&mut totals.reasons, reason.name(), 1);
+        }
+    }
+
+    fn try_other_releases(&mut self, plan: &Plan, setup: &Setup) -> Result<(), Error> {
+        let is_llcs = |failing: &FailingCase| failing.setup.subject.llc().is_some();
+        let cases: Vec<_> = self
+            .failures
+            .iter()
+            .filter(|failing| is_llcs(failing))
+            .map(|failing| failing.case.clone())
+            .collect();
+        if cases.is_empty() {
+            return Ok(());
+        }
+        let settings = &plan.settings;
+        for other in settings.other_releases.iter().chain(&settings.baseline) {
+            let verdicts = match oracle::judge(&setup.with_subject(other.clone()), &cases) {
+                // It lacks a pass or a flag, so it says nothing about these cases.
+                Err(Error::Refused { .. }) => continue,
+                verdicts => verdicts?,
+            };
+            for (failing, verdict) in self
+                .failures
+                .iter_mut()
+                .filter(|failing| is_llcs(failing))
+                .zip(verdicts)
+            {
+                match verdict {
+                    Verdict::Fail(_) => failing.fails_on.extend(release(other)),
+                    Verdict::Inconclusive(
+                        Reason::Rejected(_)
+                        | Reason::WrongForm(_)
+                        | Reason::Unreadable(_)
+                        | Reason::OutOfRegisters,
+                    ) => {}
+                    _ => failing.passes_on.extend(release(other)),
+                }
+            }
+        }
+        if let Some(baseline) = settings.baseline.as_ref().and_then(release) {
+            let before = self.failures.len();
+            self.failures
+                .retain(|failing| !is_llcs(failing) || failing.passes_on.last() == Some(&baseline));
+            self.totals.shared_with_baseline += (before - self.failures.len()) as u64;
+        }
+        Ok(())
+    }
+}
+
+fn release(subject: &Subject) -> Option<u32> {
+    subject.llc().map(|llc| llc.release())
+}
+
+fn checks(plan: &Plan, setup: &Setup) -> Checks {
+    let every_pass = setup.passes.names().len() <= MOST_PASSES_JUDGED_APART;
+    Checks {
+        every_pass,
+        effects: plan.steers(),
+        excuses_aborts: true,
+        ..Checks::default()
+    }
+}

@@ -1,0 +1,189 @@
+//! The files of a corpus that can be mutated, each with the commands of its RUN lines.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use mirfuzz_ir::{Module, Stage};
+use mirfuzz_subject::{Passes, RunLine, Setup, Subject, files};
+use mirfuzz_verify as verify;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+use super::{Error, Settings};
+
+/// How many mutants of one file are judged together.
+pub const MUTANTS_PER_VISIT: u64 = 20;
+
+pub struct Corpus {
+    /// In an order that the seed decides, so that a short campaign sees every target.
+    pub files: Vec<CorpusFile>,
+    /// Each with the reason.
+    pub unusable: BTreeMap<String, String>,
+}
+
+pub struct CorpusFile {
+    /// Its path below the corpus.
+    pub name: String,
+    /// Without embedded IR, each function stands alone.
+    pub parents: Vec<Module>,
+    pub setups: Vec<Setup>,
+}
+
+impl Corpus {
+    pub fn load(folder: &Path, settings: &Settings) -> Result<Self, Error> {
+        let (mut usable, mut unusable) = (Vec::new(), BTreeMap::new());
+        for path in files::below(folder)?
+            .into_iter()
+            .filter(|path| files::is_mir(path))
+        {
+            let below = path
+                .strip_prefix(folder)
+                .ok()
+                .filter(|below| below.components().next().is_some());
+            let name = below.unwrap_or(&path).display().to_string();
+            match load_file(&path, settings) {
+                Ok((parents, setups)) => usable.push(CorpusFile {
+                    name,
+                    parents,
+                    setups,
+                }),
+                Err(reason) => drop(unusable.insert(name, reason.to_owned())),
+            }
+        }
+        if usable.is_empty() {
+            let mut reasons: Vec<_> = unusable.into_values().collect();
+            reasons.sort();
+            reasons.dedup();
+            let reasons = if reasons.is_empty() {
+                "it has no .mir file".to_owned()
+            } else {
+                reasons.join("; ")
+            };
+            return Err(Error::EmptyCorpus {
+                folder: folder.display().to_string(),
+                reasons,
+            });
+        }
+        let mut random = ChaCha8Rng::seed_from_u64(settings.seed);
+        usable.sort_by_cached_key(|_| random.next_u64());
+        Ok(Self {
+            files: usable,
+            unusable,
+        })
+    }
+
+    /// The file of a visit, and the command to run it with.
+    pub fn visit(&self, visit: u64) -> (&CorpusFile, &Setup) {
+        let count = self.files.len() as u64;
+        let file = &self.files[(visit % count) as usize];
+        (
+            file,
+            &file.setups[(visit / count) as usize % file.setups.len()],
+        )
+    }
+}
+
+fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup>), &'static str> {
+    let text = files::read_text(path).map_err(|_| "not readable as text")?;
+    let mut lines = RunLine::all(&text);
+    if !lines.is_empty() && lines.iter().all(|line| line.expects_failure) {
+        return Err("meant to fail");
+    }
+    lines.retain(|line| !line.expects_failure);
+    let machine = settings
+        .machine
+        .or(&lines
+            .first()
+            .map(|line| line.machine.clone())
+            .unwrap_or_default())
+        .or_embedded(&text);
+    if !settings.targets.is_empty()
+        && machine
+            .arch()
+            .is_none_or(|arch| !settings.targets.contains(&arch))
+    {
+        return Err("for another target");
+    }
+    let mut module =
+        mirfuzz_ir::parse(&text, machine.target()).map_err(|_| "not readable as MIR")?;
+    module.comments.clear();
+
+    let mut setups = match (&settings.passes, &settings.subject) {
+        (Some(passes), subject) => vec![Setup::new(subject.clone(), machine, passes.clone())],
+        (None, Subject::BuiltIn { .. }) => {
+            let stage = module
+                .functions
+                .iter()
+                .map(|function| function.stage())
+                .max()
+                .unwrap_or(Stage::Ssa);
+            let arch = machine.arch().ok_or("no built-in passes for its target")?;
+            let passes = Passes::list(
+                mirfuzz_passes::pipeline(arch, stage)
+                    .iter()
+                    .map(|pass| pass.name),
+            );
+            vec![Setup::new(settings.subject.clone(), machine, passes)]
+        }
+        (None, subject) => {
+            let same_table = |line: RunLine| {
+                let own = settings.machine.or(&line.machine).or_embedded(&text);
+                (own.target() == machine.target()).then(|| {
+                    Setup::of_run_line(
+                        subject.clone(),
+                        RunLine {
+                            machine: own,
+                            ..line
+                        },
+                    )
+                })
+            };
+            let setups: Vec<_> = lines.into_iter().filter_map(same_table).collect();
+            if setups.is_empty() {
+                return Err("no RUN line calls llc");
+            }
+            setups
+        }
+    };
+    setups.retain(|setup| !matches!(&setup.passes, Passes::List(names) if names.iter().all(|name| name == "none")));
+    for setup in &mut setups {
+        setup.limits.time = settings.timeout;
+        let extra = settings
+            .llc_options
+            .iter()
+            .map(String::as_str)
+            .chain(["-verify-machineinstrs"]);
+        let missing: Vec<_> = extra
+            .filter(|option| !setup.options.iter().any(|own| own == option))
+            .map(str::to_owned)
+            .collect();
+        setup.options.extend(missing);
+    }
+    let options = setups
+        .first()
+        .ok_or("runs no pass")?
+        .verify_options()
+        .for_ir(module.ir.as_deref());
+
+    // Only well-formed input can prove a bug.
+    let is_sound = |module: &Module| {
+        module
+            .functions
+            .iter()
+            .all(|function| verify::broken_rules(function, &options).is_empty())
+    };
+    let mut parents = match module.ir {
+        Some(_) => vec![module],
+        None => module.functions.into_iter().map(Module::from).collect(),
+    };
+    parents.retain(|parent| mirfuzz_reducer::instruction_count(parent) > 0);
+    if parents.is_empty() {
+        return Err("has no instructions");
+    }
+    parents.retain(is_sound);
+    if parents.is_empty() {
+        Err("not well-formed")
+    } else {
+        Ok((parents, setups))
+    }
+}

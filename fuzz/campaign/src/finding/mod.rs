@@ -1,0 +1,237 @@
+//! A failure as it is handed to the user: its record, its two cases, and its report.
+
+mod report;
+mod shape;
+
+use std::path::Path;
+
+use mirfuzz_ir::Module;
+use serde::{Deserialize, Serialize};
+
+pub use shape::shape;
+
+use crate::stored;
+use mirfuzz_generate as generate;
+use mirfuzz_subject::files;
+use mirfuzz_subject::{Failure, Kind, Machine, Setup, Signature, Subject};
+
+/// `finding.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub id: String,
+    pub kind: Kind,
+    pub pass: String,
+    /// The rest of the signature.
+    pub detail: String,
+    /// How many cases failed this way.
+    pub count: u64,
+    pub target: String,
+    /// llc's version; absent for the built-in passes.
+    pub llc: Option<String>,
+    pub faults: Vec<String>,
+    /// Where the original case came from.
+    pub origin: String,
+    /// It takes the input file as its last argument.
+    pub command: String,
+    /// Whether the command shows the failure without mirfuzz.
+    pub by_subject: bool,
+    pub original_instructions: usize,
+    pub instructions: usize,
+    /// False if the reduction was cut short.
+    pub minimal: bool,
+    /// Findings of one subject with the same shape are merged.
+    pub shape: String,
+    /// The signatures that were merged into this one.
+    pub also: Vec<Signature>,
+    /// What the reduced case has that instruction selection never emits.
+    pub unusual: Vec<String>,
+    /// Other releases of llc that the original case was tried on.
+    pub fails_on: Vec<u32>,
+    pub passes_on: Vec<u32>,
+    /// What running both subjects on the original case showed.
+    pub comparison: Option<String>,
+    pub message: String,
+    pub witness: Option<String>,
+    /// From the guilty pass's input to its output.
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub record: Record,
+    /// Both start with their RUN and MIRFUZZ lines.
+    pub original: String,
+    pub reduced: String,
+}
+
+impl Record {
+    pub const VERSION: u32 = 1;
+
+    pub fn signature(&self) -> Signature {
+        Signature::new(self.kind, &self.pass, &self.detail)
+    }
+
+    pub fn is_duplicate_of(&self, other: &Self) -> bool {
+        let identity = |record: &Self| {
+            (
+                record.llc.clone(),
+                record.faults.clone(),
+                record.fails_on.clone(),
+            )
+        };
+        self.shape == other.shape && identity(self) == identity(other)
+    }
+
+    /// Wrong code first, then what real programs can reach, then the smallest.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (
+            self.kind,
+            !self.unusual.is_empty(),
+            self.instructions,
+            self.id.clone(),
+        )
+    }
+}
+
+/// The target's name, or for a back end without an embedded table, its triple.
+pub fn target_name(machine: &Machine) -> String {
+    let own = if machine.march.is_empty() {
+        machine.triple.split('-').next()
+    } else {
+        Some(&*machine.march)
+    };
+    machine
+        .arch()
+        .map(|arch| arch.name())
+        .or(own)
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// What of a text from a file is safe in a file name.
+pub fn plain_name(text: &str) -> String {
+    text.chars()
+        .filter(|&letter| letter.is_ascii_alphanumeric() || letter == '-')
+        .take(40)
+        .collect()
+}
+
+/// A file name for a signature. `distinction` is whatever else tells findings apart.
+pub fn id(signature: &Signature, distinction: &str) -> String {
+    let pass = plain_name(&signature.pass);
+    let hash = stable_hash(&format!("{signature}\n{distinction}"));
+    format!("{}-{pass}-{:08x}", signature.kind.name(), hash >> 32)
+}
+
+/// FNV-1a. Ids are stored, so the function must never change.
+fn stable_hash(text: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+    // The last bytes hardly reach the high bits without these further rounds.
+    text.bytes().chain([0; 4]).fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+impl Finding {
+    /// The case stands as its own reduction until [`Self::set_reduced`].
+    pub fn new(
+        id: String,
+        origin: String,
+        setup: &Setup,
+        mut case: Module,
+        failure: &Failure,
+    ) -> Self {
+        setup.stamp(&mut case, Some(&failure.signature));
+        let Signature { kind, pass, detail } = failure.signature.clone();
+        let record = Record {
+            version: Record::VERSION,
+            id,
+            kind,
+            pass,
+            detail,
+            count: 1,
+            target: target_name(&setup.machine),
+            llc: setup.subject.llc().map(|llc| llc.version().to_owned()),
+            faults: match &setup.subject {
+                Subject::BuiltIn { faults } => faults.clone(),
+                Subject::Llc(_) => Vec::new(),
+            },
+            origin,
+            command: String::new(),
+            by_subject: false,
+            original_instructions: mirfuzz_reducer::instruction_count(&case),
+            instructions: 0,
+            minimal: false,
+            shape: String::new(),
+            also: Vec::new(),
+            unusual: Vec::new(),
+            fails_on: Vec::new(),
+            passes_on: Vec::new(),
+            comparison: None,
+            message: String::new(),
+            witness: None,
+            diff: None,
+        };
+        let mut finding = Self {
+            record,
+            original: case.to_string(),
+            reduced: String::new(),
+        };
+        finding.set_reduced(setup, &case, failure);
+        finding
+    }
+
+    /// `case` is stamped with `setup`, and fails as `failure` says.
+    pub fn set_reduced(&mut self, setup: &Setup, case: &Module, failure: &Failure) {
+        let unusual = case
+            .functions
+            .iter()
+            .map(generate::unusual)
+            .fold(generate::Features::default(), |all, more| all | more);
+        let record = &mut self.record;
+        record.command = setup.command_line();
+        record.by_subject = failure.by_subject;
+        record.instructions = mirfuzz_reducer::instruction_count(case);
+        record.shape = format!(
+            "{:016x}",
+            stable_hash(&format!(
+                "{} {}\n{}",
+                record.target,
+                record.pass,
+                shape(case)
+            ))
+        );
+        record.unusual = unusual
+            .iter()
+            .map(|feature| feature.name().to_owned())
+            .collect();
+        record.message = failure.message.clone();
+        record.witness = failure.witness.clone();
+        record.diff = failure
+            .before
+            .as_ref()
+            .zip(failure.after.as_ref())
+            .map(|(before, after)| report::diff(before, after));
+        self.reduced = case.to_string();
+    }
+
+    pub fn read(folder: &Path) -> Result<Self, stored::Error> {
+        Ok(Self {
+            record: stored::read(&folder.join("finding.json"), Record::VERSION)?,
+            original: files::read_text(&folder.join("original.mir"))?,
+            reduced: files::read_text(&folder.join("reduced.mir"))?,
+        })
+    }
+
+    /// Writes the four files, each in one step.
+    pub fn write(&self, folder: &Path) -> Result<(), files::Error> {
+        files::write(&folder.join("original.mir"), &self.original)?;
+        files::write(&folder.join("reduced.mir"), &self.reduced)?;
+        self.write_description(folder)
+    }
+
+    /// The files that change as more cases are counted.
+    pub fn write_description(&self, folder: &Path) -> Result<(), files::Error> {
+        files::write(&folder.join("report.md"), report::markdown(self))?;
+        stored::write(&folder.join("finding.json"), &self.record)
+    }
+}

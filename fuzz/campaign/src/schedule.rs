@@ -1,0 +1,323 @@
+//! Hands out batches and reductions, and takes their results in an order that no timing changes.
+//!
+//! The next batch always belongs to the track that has had the least work, and results count in the
+//! order that their batches were handed out. So the findings are the same with any number of workers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use mirfuzz_generate::Weights;
+use mirfuzz_subject::process;
+
+use super::batch::{Batch, FailingCase, Judged};
+use super::corpus::MUTANTS_PER_VISIT;
+use super::folder::Folder;
+use super::plan::{Plan, Track};
+use super::state::{Entry, Fate, TrackState};
+use super::steering::round_end;
+use super::worker::{Done, Job};
+use super::{Budget, Error, Event, Known};
+use crate::finding::{self, Finding};
+
+const BUILT_IN_BATCH: u64 = 20;
+/// Enough to make llc's start-up a small part of the time.
+const LLC_BATCH: u64 = 800;
+/// How many batches each worker may be ahead of a slow one.
+const LOOK_AHEAD: u64 = 8;
+/// How long reductions may go on after the campaign's time is up.
+const REDUCTION_GRACE: Duration = Duration::from_secs(60);
+const SAVE_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Scheduler<'a> {
+    plan: &'a Plan,
+    budget: &'a Budget,
+    known: &'a Known,
+    pub folder: Folder,
+    /// The tracks' keys in the state.
+    keys: Vec<String>,
+    started: Instant,
+    earlier_seconds: f64,
+    saved: Instant,
+    /// For each track, the first position that is not handed out.
+    planned: Vec<u64>,
+    handed_out: u64,
+    counted: u64,
+    early_batches: BTreeMap<u64, (Batch, Box<Judged>)>,
+    /// Set once a batch is cut short, since none after it can count.
+    interrupted: bool,
+    to_reduce: VecDeque<Box<Finding>>,
+    reducing: usize,
+    early_reductions: BTreeMap<String, Box<Finding>>,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(plan: &'a Plan, budget: &'a Budget, known: &'a Known, mut folder: Folder) -> Self {
+        let keys: Vec<_> = plan.tracks.iter().map(Track::description).collect();
+        let state = &mut folder.state;
+        let planned = keys
+            .iter()
+            .map(|key| state.tracks.entry(key.clone()).or_default().done)
+            .collect();
+        Self {
+            plan,
+            budget,
+            known,
+            keys,
+            started: Instant::now(),
+            earlier_seconds: state.totals.seconds,
+            saved: Instant::now(),
+            planned,
+            handed_out: 0,
+            counted: 0,
+            early_batches: BTreeMap::new(),
+            interrupted: false,
+            to_reduce: state.pending().cloned().map(Box::new).collect(),
+            reducing: 0,
+            early_reductions: BTreeMap::new(),
+            folder,
+        }
+    }
+
+    fn track(&self, track: usize) -> &TrackState {
+        &self.folder.state.tracks[&self.keys[track]]
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.budget
+            .time
+            .and_then(|time| self.started.checked_add(time))
+    }
+
+    /// Whether a track's fault, if it is the point of the campaign, has been found.
+    fn is_retired(&self, track: usize) -> bool {
+        let subject = self.plan.tracks[track].subject();
+        let has_found = |other: usize| {
+            self.plan.tracks[other].subject() == subject && self.track(other).failures > 0
+        };
+        self.budget.until_found && (0..self.keys.len()).any(has_found)
+    }
+
+    fn next_batch(&mut self) -> Option<Batch> {
+        let is_late = self
+            .deadline()
+            .is_some_and(|deadline| Instant::now() >= deadline);
+        let is_far_ahead = self.handed_out - self.counted >= LOOK_AHEAD * self.budget.jobs as u64;
+        if is_late || is_far_ahead || self.interrupted || process::stop_requested() {
+            return None;
+        }
+        let limit = |track| {
+            self.budget
+                .cases
+                .map_or(u64::MAX, |cases| self.plan.positions_below(track, cases))
+        };
+        let open = (0..self.keys.len())
+            .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
+        let work = |track: usize| self.planned[track] + self.track(track).steering.burden();
+        // Ties are spread over the list, so that a short campaign meets every target.
+        let track = open.min_by_key(|&track| (work(track), track.reverse_bits()))?;
+        let (start, state) = (self.planned[track], self.track(track));
+        // The end of its round may add to its work, and only then is it known whose turn it is.
+        if self.plan.steers() && start == round_end(state.done) {
+            return None;
+        }
+        let (length, weights) = match &self.plan.tracks[track] {
+            Track::Mutated(_) => (MUTANTS_PER_VISIT, Weights::default()),
+            Track::Generated { config, setup } if setup.subject.llc().is_none() => {
+                (BUILT_IN_BATCH, config.weights.clone())
+            }
+            // Early batches are small, so that the first findings come early.
+            Track::Generated { config, .. } => (
+                (round_end(start) / 4).clamp(50, LLC_BATCH),
+                state.steering.weights(&config.weights),
+            ),
+        };
+        let end = ((start / length + 1) * length).min(limit(track));
+        self.planned[track] = end;
+        Some(Batch {
+            track,
+            positions: start..end,
+            weights,
+        })
+    }
+
+    /// `None` if nothing can start before a running job ends.
+    pub fn next_job(&mut self) -> Option<Job> {
+        // Reductions come first, but leave half of the workers to the search.
+        let is_search_starved = self.reducing >= self.budget.jobs.div_ceil(2);
+        if (self.to_reduce.is_empty() || is_search_starved)
+            && let Some(batch) = self.next_batch()
+        {
+            self.handed_out += 1;
+            return Some(Job::Judge {
+                sequence: self.handed_out - 1,
+                batch,
+                until: self.deadline(),
+            });
+        }
+        let finding = self.to_reduce.pop_front()?;
+        self.reducing += 1;
+        Some(Job::Reduce {
+            finding,
+            until: self
+                .deadline()
+                .and_then(|deadline| deadline.checked_add(REDUCTION_GRACE)),
+        })
+    }
+
+    pub fn take(&mut self, done: Done, events: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+        self.update_clock();
+        match done {
+            Done::Judged {
+                result: Err(error), ..
+            } if error.is_stop() => self.interrupted = true,
+            Done::Judged {
+                sequence,
+                batch,
+                result,
+            } => {
+                self.early_batches.insert(sequence, (batch, result?));
+                while let Some((batch, judged)) = self.early_batches.remove(&self.counted) {
+                    self.counted += 1;
+                    self.count_batch(&batch, *judged, events)?;
+                }
+            }
+            Done::Reduced(finding) => {
+                let finding = finding?;
+                self.reducing -= 1;
+                self.early_reductions
+                    .insert(finding.record.id.clone(), finding);
+                while let Some(finding) = self.next_reduced() {
+                    self.folder
+                        .report(*finding)?
+                        .inspect(|finding| events(Event::Reported(finding)));
+                    self.folder.save()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reductions count in the order that their failures were met: the first of a shape names it.
+    fn next_reduced(&mut self) -> Option<Box<Finding>> {
+        self.early_reductions
+            .remove(&self.folder.state.pending().next()?.record.id)
+    }
+
+    fn count_batch(
+        &mut self,
+        batch: &Batch,
+        judged: Judged,
+        events: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Error> {
+        if self.is_retired(batch.track) {
+            return Ok(());
+        }
+        let state = &mut self.folder.state;
+        state.totals.add(&judged.totals);
+        let track = state
+            .tracks
+            .entry(self.keys[batch.track].clone())
+            .or_default();
+        track.done = batch.positions.end;
+        track.failures += judged.failures.len() as u64;
+        if let (true, Track::Generated { config, .. }) =
+            (self.plan.steers(), &self.plan.tracks[batch.track])
+        {
+            judged
+                .observations
+                .iter()
+                .for_each(|case| track.steering.observe(case));
+            if track.done == round_end(batch.positions.start) {
+                track.steering.end_round(&config.weights);
+            }
+        }
+        let entries = state.entries.len();
+        judged
+            .failures
+            .into_iter()
+            .for_each(|failing| self.count_failure(failing));
+        let new = &self.folder.state.entries[entries..];
+        new.iter().for_each(|entry| events(Event::Met(entry)));
+        if new.is_empty() {
+            Ok(())
+        } else {
+            self.folder.save_state()
+        }
+    }
+
+    fn count_failure(&mut self, failing: FailingCase) {
+        let FailingCase {
+            origin,
+            setup,
+            case,
+            failure,
+            fails_on,
+            passes_on,
+            comparison,
+        } = failing;
+        let (signature, target) = (&failure.signature, finding::target_name(&setup.machine));
+        let subject = if setup.subject.llc().is_some() {
+            "llc".to_owned()
+        } else {
+            setup.subject.to_string()
+        };
+        let group = finding::id(signature, &format!("{target} {subject} {fails_on:?}"));
+        let is_known = self.known.contains(&target, signature);
+        let state = &mut self.folder.state;
+        let kept = state
+            .entries
+            .iter()
+            .filter(|entry| entry.group == group)
+            .count();
+        let wanted = if is_known {
+            1
+        } else {
+            self.plan.settings.per_signature
+        };
+        if let Some(first) = state
+            .entries
+            .iter_mut()
+            .find(|entry| entry.group == group && kept >= wanted)
+        {
+            first.count += 1;
+            return;
+        }
+        let id = if kept == 0 {
+            group.clone()
+        } else {
+            format!("{group}-{}", kept + 1)
+        };
+        let fate = if is_known {
+            Fate::Known
+        } else {
+            let mut finding = Box::new(Finding::new(id.clone(), origin, &setup, case, &failure));
+            (finding.record.fails_on, finding.record.passes_on) = (fails_on, passes_on);
+            finding.record.comparison = comparison.map(str::to_owned);
+            self.to_reduce.push_back(finding.clone());
+            Fate::Pending(finding)
+        };
+        state.entries.push(Entry {
+            id,
+            group,
+            signature: signature.clone(),
+            count: 1,
+            seconds: state.totals.seconds,
+            fate,
+        });
+    }
+
+    fn update_clock(&mut self) {
+        self.folder.state.totals.seconds =
+            self.earlier_seconds + self.started.elapsed().as_secs_f64();
+    }
+
+    /// To be called often.
+    pub fn tick(&mut self) -> Result<(), Error> {
+        self.update_clock();
+        if self.saved.elapsed() >= SAVE_INTERVAL {
+            self.folder.save()?;
+            self.saved = Instant::now();
+        }
+        Ok(())
+    }
+}

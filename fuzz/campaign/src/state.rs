@@ -1,0 +1,140 @@
+//! `campaign.json`: all that is needed to go on with a campaign, or to merge it with others.
+
+use std::collections::BTreeMap;
+
+use mirfuzz_subject::Signature;
+use serde::{Deserialize, Serialize};
+
+use super::steering::Steering;
+use crate::finding::Finding;
+
+/// How often each name occurred.
+pub type Counts = BTreeMap<String, u64>;
+
+pub(super) fn count(counts: &mut Counts, name: &str, more: u64) {
+    match counts.get_mut(name) {
+        Some(known) => *known += more,
+        None => drop(counts.insert(name.to_owned(), more)),
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    pub version: u32,
+    /// What decides the cases. A campaign only goes on under the same settings.
+    pub settings: BTreeMap<String, String>,
+    pub totals: Totals,
+    /// In the order they were met.
+    pub entries: Vec<Entry>,
+    /// One for each track, under its description.
+    pub(super) tracks: BTreeMap<String, TrackState>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct TrackState {
+    /// How many of the track's cases are judged.
+    pub done: u64,
+    pub failures: u64,
+    pub steering: Steering,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub cases: u64,
+    pub instructions: u64,
+    pub seconds: f64,
+    pub verdicts: Counts,
+    /// Why cases were inconclusive.
+    pub reasons: Counts,
+    pub features: Counts,
+    /// What came of running both subjects.
+    pub comparisons: Counts,
+    /// Failures that were dropped because the baseline does not get the case right either.
+    pub shared_with_baseline: u64,
+    pub transformations: BTreeMap<String, Transformation>,
+    /// Files of the corpus that could not be used, each with the reason.
+    pub unusable_files: BTreeMap<String, String>,
+}
+
+/// How often a built-in pass did one thing.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Transformation {
+    /// Cases that its pass ran on.
+    pub cases: u64,
+    /// Those in which it happened.
+    pub fired: u64,
+    pub times: u64,
+}
+
+/// One failure that was kept, with the count of all those like it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    /// The id of the first entry with this signature.
+    pub group: String,
+    pub signature: Signature,
+    pub count: u64,
+    /// When it was first met.
+    pub seconds: f64,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    /// Still to be reduced.
+    Pending(Box<Finding>),
+    /// It has a folder under `findings/`.
+    Reported,
+    /// It reduced to the shape of this finding.
+    MergedInto(String),
+    /// `--known` lists it.
+    Known,
+}
+
+impl State {
+    pub const VERSION: u32 = 1;
+
+    pub fn known(&self) -> impl Iterator<Item = &Entry> {
+        self.entries
+            .iter()
+            .filter(|entry| entry.fate == Fate::Known)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = &Finding> {
+        self.entries.iter().filter_map(|entry| match &entry.fate {
+            Fate::Pending(finding) => Some(&**finding),
+            _ => None,
+        })
+    }
+}
+
+impl Totals {
+    pub fn inconclusive(&self) -> u64 {
+        self.reasons.values().sum()
+    }
+
+    /// Leaves `seconds` alone: work that ran side by side does not add up.
+    pub(super) fn add(&mut self, other: &Self) {
+        self.cases += other.cases;
+        self.instructions += other.instructions;
+        self.shared_with_baseline += other.shared_with_baseline;
+        for (ours, theirs) in [
+            (&mut self.verdicts, &other.verdicts),
+            (&mut self.reasons, &other.reasons),
+            (&mut self.features, &other.features),
+            (&mut self.comparisons, &other.comparisons),
+        ] {
+            theirs
+                .iter()
+                .for_each(|(name, &more)| count(ours, name, more));
+        }
+        for (name, theirs) in &other.transformations {
+            let ours = self.transformations.entry(name.clone()).or_default();
+            ours.cases += theirs.cases;
+            ours.fired += theirs.fired;
+            ours.times += theirs.times;
+        }
+        self.unusable_files.extend(other.unusable_files.clone());
+    }
+}

@@ -1,0 +1,115 @@
+//! The work that a campaign hands to its threads.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use mirfuzz_minimise::{self as minimise, Goal, Input};
+use mirfuzz_subject::{Choice, Error, Machine, Setup, process};
+
+use super::batch::{self, Batch, Judged};
+use super::plan::Plan;
+use crate::finding::Finding;
+
+/// Bounds a reduction whose every test is slow. It counts tests, so that results stay reproducible.
+const MAX_TESTS: u64 = 20_000;
+
+pub enum Job {
+    Judge {
+        sequence: u64,
+        batch: Batch,
+        until: Option<Instant>,
+    },
+    Reduce {
+        finding: Box<Finding>,
+        until: Option<Instant>,
+    },
+}
+
+pub enum Done {
+    Judged {
+        sequence: u64,
+        batch: Batch,
+        result: Result<Box<Judged>, Error>,
+    },
+    Reduced(Result<Box<Finding>, Error>),
+}
+
+impl Job {
+    pub fn run(self, plan: &Plan) -> Done {
+        match self {
+            Self::Judge {
+                sequence,
+                batch,
+                until,
+            } => {
+                let result = batch::run(plan, &batch, until).map(Box::new);
+                Done::Judged {
+                    sequence,
+                    batch,
+                    result,
+                }
+            }
+            Self::Reduce { mut finding, until } => {
+                Done::Reduced(reduce(plan, &mut finding, until).map(|()| finding))
+            }
+        }
+    }
+}
+
+/// Starts from the finding's text, as it must after a restart. A case that cannot be reduced stays as it is.
+fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<(), Error> {
+    let settings = &plan.settings;
+    let llc = settings
+        .subject
+        .llc()
+        .filter(|_| finding.record.llc.is_some());
+    let machine = Machine {
+        table: settings.machine.table,
+        ..Machine::default()
+    };
+    let choice = Choice {
+        llc: llc.map(|llc| llc.program().to_owned()),
+        machine,
+        ..Choice::default()
+    };
+    let mut setup = Setup::of_file(&finding.original, &choice)?.swap_remove(0);
+    (setup.limits.time, setup.limits.until) = (settings.timeout, until);
+    let Ok(case) = mirfuzz_ir::parse(&finding.original, setup.machine.target()) else {
+        return Ok(());
+    };
+    let options = minimise::Options {
+        reducer: mirfuzz_reducer::Options {
+            max_tests: Some(MAX_TESTS),
+            ..Default::default()
+        },
+        jobs: 1,
+        stays_usual: llc.is_some(),
+        goal: Goal::Signature(finding.record.signature()),
+        must_pass: settings
+            .baseline
+            .iter()
+            .filter(|_| llc.is_some())
+            .cloned()
+            .collect(),
+    };
+    let mut go_on = |_: minimise::Event<'_>| {
+        let is_late = until.is_some_and(|until| Instant::now() >= until);
+        if is_late || process::stop_requested() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    match minimise::minimise(&setup, Input::Mir(case), &options, &mut go_on) {
+        Ok(minimised) => {
+            if let Some(failure) = &minimised.failure {
+                finding.set_reduced(&minimised.setup, &minimised.module, failure);
+                finding.record.minimal = minimised.end == mirfuzz_reducer::End::Minimal;
+            }
+        }
+        Err(minimise::Error::Subject(error)) if error.is_stop() => {}
+        Err(minimise::Error::Subject(error)) => return Err(error),
+        Err(refusal) => finding.record.message += &format!("\n\nIt was not reduced: {refusal}."),
+    }
+    Ok(())
+}

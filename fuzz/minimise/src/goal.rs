@@ -1,0 +1,451 @@
+//! What makes a case interesting, and how to test that at the least cost.
+
+use std::mem::{Discriminant, discriminant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use mirfuzz_ir::Module;
+use mirfuzz_oracle::{self as oracle, Checks, Failure, Kind, Reason, Signature, Verdict};
+use mirfuzz_subject::llc::{Batch, Reply};
+use mirfuzz_subject::{self as subject, Halt, Llc, Setup, Subject};
+
+use super::{Case, Error};
+
+/// A candidate that takes this many times as long as the input is taken to hang.
+const PATIENCE: u32 = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Whatever the first run shows. An abort of llc's comes before any oracle's complaint.
+    FirstFailure,
+    /// What [`oracle::judge`] said of the input.
+    Signature(Signature),
+    /// The subject prints this, as its output or as a message.
+    Text(String),
+}
+
+/// What a test of one candidate showed.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub(super) interesting: bool,
+    pub(super) failure: Option<Failure>,
+}
+
+/// How a run ended, as far as a match of text has to hold it. Otherwise the text could be matched
+/// in llc's complaint about a broken candidate.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Output,
+    Failure,
+    Inconclusive(Discriminant<Reason>),
+}
+
+impl Ending {
+    fn of<T>(end: &Result<T, Halt>) -> Self {
+        match end {
+            Ok(_) => Self::Output,
+            Err(Halt::Failed(_)) => Self::Failure,
+            Err(Halt::Inconclusive(reason)) => Self::Inconclusive(discriminant(reason)),
+        }
+    }
+}
+
+enum Wanted {
+    /// llc stops with this signature.
+    Abort(Signature),
+    /// The oracle gives this signature.
+    Verdict(Signature),
+    Text(String, Ending),
+}
+
+pub(super) struct Held {
+    wanted: Wanted,
+    /// The oracle has the last word, as it has for a campaign's finding.
+    judged: bool,
+    /// Candidates are tested alone and with the full time limit.
+    careful: bool,
+    /// How long the input took.
+    usual_time: Duration,
+    /// llc's verifier has stopped on candidates for an oracle's verdict.
+    meets_aborts: AtomicBool,
+    pub(super) must_pass: Vec<Subject>,
+    /// The pass in which the input failed, if it did.
+    pub(super) guilty: Option<String>,
+}
+
+fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
+    match end {
+        Err(Halt::Failed(failure)) => Some(*failure),
+        _ => None,
+    }
+}
+
+/// What the subject alone makes of a case, without any oracle.
+fn reply(setup: &Setup, module: &Module) -> Result<Reply, subject::Error> {
+    if let Some(llc) = setup
+        .subject
+        .llc()
+        .filter(|_| setup.passes.fits_one_process())
+    {
+        return Ok(Batch::new(llc, setup, &[module]).all()?.remove(0));
+    }
+    let output = setup
+        .run(&[module], false, &mut |_| Ok(()))?
+        .remove(0)
+        .output;
+    let (stdout, stderr) = match &output {
+        Ok(output) => (output.to_string(), String::new()),
+        Err(Halt::Failed(failure)) => (String::new(), failure.message.clone()),
+        Err(Halt::Inconclusive(reason)) => (String::new(), reason.to_string()),
+    };
+    Ok(Reply {
+        end: output.map(drop),
+        stdout,
+        stderr,
+        function: None,
+    })
+}
+
+impl Held {
+    /// Also checks that the input is interesting twice, and an empty function is not.
+    pub(super) fn learn(case: &Case, goal: &Goal) -> Result<(Self, Option<Failure>), Error> {
+        let started = Instant::now();
+        let (mut held, failure) = Self::of_first_run(case, goal)?;
+        held.usual_time = started.elapsed();
+        if !matches!(goal, Goal::Signature(_)) {
+            let pair = [mirfuzz_reducer::emptied(&case.module), case.module.clone()];
+            loop {
+                match held
+                    .test(&case.setup, &pair)?
+                    .iter()
+                    .position(|seen| seen.interesting)
+                {
+                    Some(0) => return Err(Error::EmptyIsInteresting),
+                    Some(_) => break,
+                    None if held.take_care() => {}
+                    None => return Err(Error::Flaky),
+                }
+            }
+        }
+        Ok((held, failure))
+    }
+
+    fn of_first_run(
+        Case { setup, module }: &Case,
+        goal: &Goal,
+    ) -> Result<(Self, Option<Failure>), Error> {
+        if !matches!(goal, Goal::Signature(_)) {
+            let reply = reply(setup, module)?;
+            if let Some(held) = Self::of_reply(setup, goal, &reply)? {
+                return Ok((held, failure_of(reply.end)));
+            }
+        }
+        let failure = match (
+            oracle::judge_one(setup, module, &Checks::default())?.verdict,
+            goal,
+        ) {
+            (Verdict::Fail(failure), Goal::Signature(wanted)) if failure.signature != *wanted => {
+                return Err(Error::NotInteresting(format!(
+                    "it shows `{}`, not `{wanted}`",
+                    failure.signature
+                )));
+            }
+            (Verdict::Fail(failure), _) => *failure,
+            (Verdict::Inconclusive(reason @ (Reason::Rejected(_) | Reason::OutOfRegisters)), _) => {
+                return Err(Error::NotInteresting(format!(
+                    "{reason}; to reduce that message, use --match TEXT"
+                )));
+            }
+            (verdict, _) => {
+                return Err(Error::NotInteresting(format!(
+                    "it does not fail on {}; the verdict is {verdict}",
+                    setup.subject
+                )));
+            }
+        };
+        let signature = failure.signature.clone();
+        let is_abort = failure.by_subject && setup.subject.llc().is_some();
+        let wanted = if is_abort {
+            Wanted::Abort(signature)
+        } else {
+            Wanted::Verdict(signature)
+        };
+        let held = Self {
+            judged: true,
+            ..Self::new(wanted, Some(failure.signature.pass.clone()))
+        };
+        Ok((held, Some(failure)))
+    }
+
+    fn new(wanted: Wanted, guilty: Option<String>) -> Self {
+        Self {
+            wanted,
+            judged: false,
+            careful: false,
+            usual_time: Duration::MAX,
+            meets_aborts: AtomicBool::new(false),
+            must_pass: Vec::new(),
+            guilty,
+        }
+    }
+
+    /// `None` if it takes an oracle to say.
+    pub(super) fn of_reply(
+        setup: &Setup,
+        goal: &Goal,
+        reply: &Reply,
+    ) -> Result<Option<Self>, Error> {
+        let held = |wanted, careful| {
+            let guilty = failure_of(reply.end.clone()).map(|failure| failure.signature.pass);
+            Some(Self {
+                careful,
+                ..Self::new(wanted, guilty)
+            })
+        };
+        Ok(match (goal, &reply.end) {
+            (Goal::Text(text), end)
+                if reply.stdout.contains(text) || reply.stderr.contains(text) =>
+            {
+                // A batch keeps apart only the MIR of its functions, and the message that ends it.
+                let is_kept_apart =
+                    end.is_err() || (setup.passes.prints_mir() && reply.stdout.contains(text));
+                held(Wanted::Text(text.clone(), Ending::of(end)), !is_kept_apart)
+            }
+            (Goal::Text(text), _) => {
+                return Err(Error::NotInteresting(format!(
+                    "`{text}` is not printed by {}",
+                    setup.subject
+                )));
+            }
+            (_, Err(Halt::Failed(failure))) if setup.subject.llc().is_some() => {
+                held(Wanted::Abort(failure.signature.clone()), false)
+            }
+            _ => None,
+        })
+    }
+
+    fn signature(&self) -> Option<&Signature> {
+        match &self.wanted {
+            Wanted::Abort(signature) | Wanted::Verdict(signature) => Some(signature),
+            Wanted::Text(..) => None,
+        }
+    }
+
+    /// Gives up all shortcuts. False if there were none left.
+    pub(super) fn take_care(&mut self) -> bool {
+        !std::mem::replace(&mut self.careful, true)
+    }
+
+    pub(super) fn shares_processes(&self, setup: &Setup) -> bool {
+        !self.careful && setup.subject.llc().is_some() && setup.passes.fits_one_process()
+    }
+
+    pub(super) fn needs_output(&self) -> bool {
+        matches!(
+            self.wanted,
+            Wanted::Verdict(_) | Wanted::Text(_, Ending::Output)
+        )
+    }
+
+    fn wants(&self, reply: &Reply) -> bool {
+        match (&self.wanted, &reply.end) {
+            (Wanted::Text(text, ending), end) => {
+                Ending::of(end) == *ending
+                    && (reply.stdout.contains(text) || reply.stderr.contains(text))
+            }
+            (Wanted::Abort(signature), Err(Halt::Failed(failure))) => {
+                failure.signature == *signature
+            }
+            _ => false,
+        }
+    }
+
+    fn seen(&self, reply: Reply) -> Seen {
+        Seen {
+            interesting: self.wants(&reply),
+            failure: failure_of(reply.end),
+        }
+    }
+
+    fn seen_by_oracle(&self, verdict: Verdict) -> Seen {
+        let Verdict::Fail(failure) = verdict else {
+            return Seen::default();
+        };
+        Seen {
+            interesting: self.signature() == Some(&failure.signature),
+            failure: Some(*failure),
+        }
+    }
+
+    /// Tests the case alone and in full. `None` if it is not interesting.
+    pub(super) fn check(
+        &self,
+        Case { setup, module }: &Case,
+    ) -> Result<Option<Seen>, subject::Error> {
+        let seen = if self.judged {
+            self.seen_by_oracle(oracle::judge_one(setup, module, &Checks::default())?.verdict)
+        } else {
+            self.seen(reply(setup, module)?)
+        };
+        Ok(Some(seen).filter(|seen| seen.interesting))
+    }
+
+    /// Whether a shorter command still shows it. One that llc refuses does not.
+    pub(super) fn holds(&self, case: &Case) -> Result<bool, subject::Error> {
+        match self.test(&case.setup, std::slice::from_ref(&case.module)) {
+            Ok(seen) => Ok(seen.iter().any(|seen| seen.interesting)),
+            Err(subject::Error::Refused { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Every candidate that hangs costs a whole time limit. The result gets the full one.
+    fn short_time(&self, llc: &Llc) -> Duration {
+        match self.signature() {
+            Some(signature) if signature.kind == Kind::Hang => llc.ample_time(),
+            _ => llc
+                .ample_time()
+                .max(self.usual_time.saturating_mul(PATIENCE)),
+        }
+    }
+
+    /// Tests candidates in order, at least up to the first interesting one.
+    pub(super) fn test(
+        &self,
+        setup: &Setup,
+        candidates: &[Module],
+    ) -> Result<Vec<Seen>, subject::Error> {
+        let mut setup = setup.clone();
+        if let Some(llc) = setup.subject.llc().filter(|_| !self.careful) {
+            setup.limits.time = setup.limits.time.min(self.short_time(llc));
+        }
+        let shares = |one: &Module| self.shares_processes(&setup) && one.ir.is_none();
+        let mut all: Vec<Seen> = Vec::new();
+        while !all.iter().any(|seen| seen.interesting)
+            && let Some(group) = candidates[all.len()..]
+                .chunk_by(|one, next| shares(one) && shares(next))
+                .next()
+        {
+            let mut results = self.test_together(&setup, group)?;
+            for subject in &self.must_pass {
+                keep_passing(&setup.with_subject(subject.clone()), group, &mut results)?;
+            }
+            all.extend(results);
+        }
+        Ok(all)
+    }
+
+    fn test_together(&self, setup: &Setup, group: &[Module]) -> Result<Vec<Seen>, subject::Error> {
+        if matches!(self.wanted, Wanted::Verdict(_)) || (self.careful && self.judged) {
+            return self.screen_and_judge(setup, group);
+        }
+        let (Some(llc), [_, _, ..]) = (setup.subject.llc(), group) else {
+            return group
+                .iter()
+                .map(|module| Ok(self.seen(reply(setup, module)?)))
+                .collect();
+        };
+        let group: Vec<_> = group.iter().collect();
+        let batch = Batch::new(llc, setup, &group);
+        Ok(if self.needs_output() {
+            batch
+                .all()?
+                .into_iter()
+                .map(|reply| self.seen(reply))
+                .collect()
+        } else {
+            let replies = batch.until(&|reply| self.wants(reply))?;
+            replies
+                .into_iter()
+                .map(|reply| reply.map(|reply| self.seen(reply)).unwrap_or_default())
+                .collect()
+        })
+    }
+
+    /// Near some failures lie many that make llc's verifier abort, at a process each. Once that has
+    /// happened, a group runs without it, and only the candidates that then show the failure run with it.
+    fn screen_and_judge(
+        &self,
+        setup: &Setup,
+        group: &[Module],
+    ) -> Result<Vec<Seen>, subject::Error> {
+        let judge = |setup: &Setup, group: &[Module]| -> Result<Vec<Seen>, subject::Error> {
+            let judgements = oracle::judge_with(setup, group, &self.checks(setup))?;
+            Ok(judgements
+                .into_iter()
+                .map(|judgement| self.seen_by_oracle(judgement.verdict))
+                .collect())
+        };
+        let unverified = setup.without_verifier();
+        if group.len() == 1 || unverified == *setup {
+            return judge(setup, group);
+        }
+        if !self.meets_aborts.load(Ordering::Relaxed) {
+            let mut results = judge(setup, group)?;
+            // Other failures are dropped here too, so that the way taken does not show.
+            for seen in results.iter_mut().filter(|seen| !seen.interesting) {
+                if seen
+                    .failure
+                    .take()
+                    .is_some_and(|failure| failure.by_subject)
+                {
+                    self.meets_aborts.store(true, Ordering::Relaxed);
+                }
+            }
+            return Ok(results);
+        }
+        let mut results = judge(&unverified, group)?;
+        for (position, candidate) in group.chunks(1).enumerate() {
+            // How any other candidate fails with the verifier on is not known.
+            results[position] = if results[position].interesting {
+                judge(setup, candidate)?.remove(0)
+            } else {
+                Seen::default()
+            };
+            if results[position].interesting {
+                results.truncate(position + 1);
+                break;
+            }
+        }
+        Ok(results)
+    }
+
+    /// Leaves out the oracles that would speak only after the one that is wanted.
+    fn checks(&self, setup: &Setup) -> Checks {
+        let debug_invariance = self
+            .signature()
+            .is_some_and(|signature| signature.detail == oracle::DEBUG_INVARIANCE);
+        let is_wrong_code = self
+            .signature()
+            .is_some_and(|signature| signature.kind == Kind::WrongCode);
+        Checks {
+            meaning: debug_invariance || is_wrong_code || setup.passes.names().len() != 1,
+            debug_invariance,
+            ..Checks::default()
+        }
+    }
+}
+
+/// Leaves interesting only the candidates that `other` accepts and does not fail on.
+fn keep_passing(
+    other: &Setup,
+    candidates: &[Module],
+    results: &mut [Seen],
+) -> Result<(), subject::Error> {
+    let open = results
+        .iter_mut()
+        .zip(candidates)
+        .filter(|(seen, _)| seen.interesting);
+    let (results, candidates): (Vec<_>, Vec<_>) = open
+        .map(|(seen, candidate)| (seen, candidate.clone()))
+        .unzip();
+    for (seen, verdict) in results.into_iter().zip(oracle::judge(other, &candidates)?) {
+        if !matches!(
+            verdict,
+            Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Meaning(_))
+        ) {
+            *seen = Seen::default();
+        }
+    }
+    Ok(())
+}

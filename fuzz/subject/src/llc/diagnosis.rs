@@ -1,0 +1,292 @@
+//! Reads what a failed llc printed.
+
+use super::program::{describe, signal_name};
+use super::schedule::VERIFIER_TITLE;
+use crate::process::End;
+use crate::signature::generalise;
+use crate::{Kind, Reason};
+
+const BAD_CODE: &str = "*** Bad machine code: ";
+const FATAL: &str = "LLVM ERROR: ";
+
+const OUT_OF_REGISTERS: &[&str] = &[
+    "ran out of registers",
+    "no registers from class available",
+    "requires more registers than available",
+    "register allocation failed",
+];
+
+/// Frames that are on every failing stack.
+const COMMON_FRAMES: &[&str] = &[
+    "PrintStackTrace",
+    "SignalHandler",
+    "report_fatal_error",
+    "report_bad_alloc",
+    "unreachable_internal",
+    "CleanupOnSignal",
+    "MachineFunctionPass",
+    "PassManager",
+];
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Finding {
+    Inconclusive(Reason),
+    Failure {
+        kind: Kind,
+        detail: String,
+        /// The title of the pass that was running.
+        title: Option<String>,
+        /// The verifier complained about what that pass was given.
+        before_pass: bool,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Diagnosis {
+    pub(super) finding: Finding,
+    pub(super) function: Option<String>,
+    /// Passes were running, so all earlier functions of the file went through them.
+    pub(super) in_passes: bool,
+}
+
+/// A complaint that does not end the run at once, or the reader's.
+pub(super) fn is_error_line(line: &str) -> bool {
+    line.starts_with("error: ")
+        || line
+            .split_once(": error: ")
+            .is_some_and(|(place, _)| place.starts_with('<') || !place.contains(' '))
+}
+
+pub(super) fn reason_for(error_line: &str) -> Reason {
+    if OUT_OF_REGISTERS
+        .iter()
+        .any(|text| error_line.contains(text))
+    {
+        return Reason::OutOfRegisters;
+    }
+    let message = error_line
+        .split_once("error: ")
+        .map_or(error_line, |(_, message)| message);
+    let placed = message
+        .split_once(": ")
+        .filter(|(place, _)| place.starts_with('<') || place.starts_with("YAML:"));
+    Reason::Rejected(placed.map_or(message, |(_, message)| message).to_owned())
+}
+
+/// The line of the input that the reader complains about.
+pub(super) fn input_line(error_line: &str) -> Option<usize> {
+    let (_, place) = error_line
+        .split_once("<stdin>:")
+        .or_else(|| error_line.split_once("YAML:"))?;
+    place.split(':').next()?.parse().ok()
+}
+
+/// Whether llc ended before it was through with the file, for another reason than its errors.
+pub(super) fn is_abort(end: End, stderr: &str) -> bool {
+    !matches!(end, End::Exited(_)) || stderr.contains(FATAL) || !stderr.lines().any(is_error_line)
+}
+
+/// Says why llc aborted. Error lines are the caller's matter.
+pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
+    let after = |marker: &str| {
+        stderr
+            .split_once(marker)
+            .map(|(_, rest)| rest.lines().next().unwrap_or_default().trim())
+    };
+    let running = stderr.lines().rev().find_map(|line| {
+        let (_, running) = line.split_once("Running pass ")?;
+        // The new pass manager has double quotes.
+        let (title, function) = running
+            .get(1..)?
+            .split_once("' on function '@")
+            .or_else(|| running[1..].split_once("\" on function \""))?;
+        Some((
+            title,
+            function.trim_end().trim_end_matches('\'').trim_matches('"'),
+        ))
+    });
+    let function = running
+        .map(|(_, function)| function)
+        .or_else(|| after("- function:"));
+    let mut title = running
+        .map(|(title, _)| title)
+        .filter(|&title| title != VERIFIER_TITLE);
+    let banner = stderr
+        .lines()
+        .find(|line| line.starts_with("# After ") || line.starts_with("# Before "));
+    let failure = |kind, detail: String, title: Option<&str>, before_pass| {
+        let detail = function.map_or(detail.clone(), |name| {
+            detail
+                .replace(&format!("'{name}'"), "F")
+                .replace(&format!("function {name}"), "function F")
+                .replace(&format!("function: {name}"), "function: F")
+        });
+        Finding::Failure {
+            kind,
+            detail,
+            title: title.map(str::to_owned),
+            before_pass,
+        }
+    };
+    let finding = match (end, after(BAD_CODE), after(FATAL)) {
+        (End::TimedOut, ..) => failure(Kind::Hang, describe(end), title, false),
+        (End::OutOfMemory, ..) => failure(Kind::Hang, describe(end), title, false),
+        (_, Some(rule), _) => {
+            let rule = generalise(rule.trim_end_matches('*'));
+            title = title.or(banner.and_then(|banner| banner.strip_prefix("# After ")));
+            if title.is_none() && banner.is_none() {
+                Finding::Inconclusive(Reason::Rejected(rule))
+            } else {
+                failure(
+                    Kind::Invalid,
+                    rule,
+                    title,
+                    banner.is_some_and(|banner| banner.starts_with("# Before ")),
+                )
+            }
+        }
+        (End::Flooded, ..) => failure(Kind::Hang, describe(end), title, false),
+        (_, _, Some(error)) if reason_for(error) == Reason::OutOfRegisters => {
+            Finding::Inconclusive(Reason::OutOfRegisters)
+        }
+        (_, _, Some(error)) if lacks_property(stderr) => {
+            Finding::Inconclusive(Reason::Rejected(generalise(error)))
+        }
+        (_, _, Some(error)) => failure(Kind::Crash, generalise(error), title, false),
+        _ if lacks_property(stderr) => Finding::Inconclusive(Reason::Rejected(
+            "the pass needs another stage of MIR".to_owned(),
+        )),
+        _ => failure(
+            Kind::Crash,
+            assertion(stderr).unwrap_or_else(|| crash_site(end, stderr)),
+            title,
+            false,
+        ),
+    };
+    Diagnosis {
+        finding,
+        function: function.map(str::to_owned),
+        in_passes: running.is_some() || banner.is_some(),
+    }
+}
+
+/// A build with assertions checks that a pass gets, say, SSA form if it needs that.
+fn lacks_property(stderr: &str) -> bool {
+    stderr.contains("MachineFunctionProperties required by")
+}
+
+/// The text of a failed assertion, of `llvm_unreachable`, or of a sanitizer's report.
+fn assertion(stderr: &str) -> Option<String> {
+    let mut previous = "";
+    stderr.lines().find_map(|line| {
+        let message = std::mem::replace(&mut previous, line);
+        if let Some(at) = line
+            .find("Assertion `")
+            .or_else(|| line.find("Assertion failed: "))
+            .or_else(|| line.find("Assertion '"))
+        {
+            let text = &line[at..];
+            Some(generalise(
+                text.split_once(", function ")
+                    .map_or(text, |(condition, _)| condition),
+            ))
+        } else if let Some(place) = line.strip_prefix("UNREACHABLE executed") {
+            let file = place
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .split(':')
+                .next()
+                .unwrap_or_default();
+            Some(generalise(&format!(
+                "UNREACHABLE in {}: {message}",
+                file.trim()
+            )))
+        } else {
+            let summary = line
+                .strip_prefix("SUMMARY: ")
+                .filter(|summary| summary.contains("Sanitizer"))?;
+            Some(generalise(
+                &summary
+                    .split_whitespace()
+                    .take(2)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ))
+        }
+    })
+}
+
+/// The signal, and the innermost function of LLVM's that the stack dump names.
+fn crash_site(end: End, stderr: &str) -> String {
+    let what = match end {
+        End::Signalled(signal) => signal_name(signal).to_owned(),
+        // A wrapper script reports its child's signal so.
+        End::Exited(code @ 129..=159) => signal_name(code - 128).to_owned(),
+        _ => "exits with an error".to_owned(),
+    };
+    match stderr.lines().filter_map(own_frame).next() {
+        Some(frame) => format!("{what} in {}", generalise(frame)),
+        None => what,
+    }
+}
+
+/// The function of a stack frame, if it is LLVM's and not on every failing stack.
+fn own_frame(line: &str) -> Option<&str> {
+    // The arguments of other functions and templates name LLVM's types too.
+    let start = line
+        .split(['(', '<'])
+        .next()?
+        .find(" llvm::")
+        .or_else(|| line.find("(_ZN"))
+        .filter(|_| is_frame(line))?;
+    let name = line[start + 1..].split(['(', '<', '+']).next()?.trim();
+    (!COMMON_FRAMES.iter().any(|common| name.contains(common))).then_some(name)
+}
+
+/// `3  libLLVM.so 0x7f...`, `#3 0x7f...`, or in older releases `/lib/libLLVM.so(...)[0x7f...]`.
+fn is_frame(line: &str) -> bool {
+    let mut words = line.split_whitespace();
+    let is_numbered = words
+        .next()
+        .is_some_and(|first| first.trim_start_matches('#').parse::<u32>().is_ok());
+    (is_numbered && words.take(2).any(|word| word.starts_with("0x")))
+        || (line.contains(")[0x") && line.ends_with(']'))
+}
+
+/// Everything but the frames that say nothing about this failure.
+pub(super) fn is_telling(line: &str) -> bool {
+    !is_frame(line) || own_frame(line).is_some()
+}
+
+/// Turns the trace of `-debug-pass=Executions` into what newer releases print by themselves: the
+/// function in each error line, and the running pass at the end.
+pub(super) fn locate_by_trace(stderr: &str) -> String {
+    let mut running = None;
+    let mut located = String::new();
+    for line in stderr.lines() {
+        let executing = line
+            .split_once("Executing Pass '")
+            .and_then(|(_, rest)| rest.split_once("' on Function '"));
+        if let Some((title, function)) = executing {
+            running = Some((title, function.trim_end_matches("'...")));
+        } else if !line.contains(" Pass '")
+            && !line.contains("Made Modification '")
+            && !line.starts_with(" -*- ")
+        {
+            located.push_str(line);
+            if let Some((_, function)) =
+                running.filter(|_| is_error_line(line) && !line.contains("in function"))
+            {
+                located.push_str(&format!(" in function '{function}'"));
+            }
+            located.push('\n');
+        }
+    }
+    if let Some((title, function)) = running.filter(|_| !located.contains("Running pass '")) {
+        located.push_str(&format!(
+            "Running pass '{title}' on function '@{function}'\n"
+        ));
+    }
+    located
+}

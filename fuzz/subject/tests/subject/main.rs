@@ -1,0 +1,4 @@
+//! Files that name a subject, and the processes that run it.
+
+mod files;
+mod processes;
