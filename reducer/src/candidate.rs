@@ -10,7 +10,7 @@ use mirfuzz_verify::{self as verify, Rule};
 
 use crate::cost::Cost;
 use crate::references::names_missing_block;
-use crate::{Options, Step, call_frames};
+use crate::{Options, ReductionStep, call_frames};
 
 pub(crate) struct Case {
     pub module: Module,
@@ -60,7 +60,7 @@ impl<'a> Builder<'a> {
     pub fn build(
         &self,
         best: &Case,
-        step: &Step,
+        step: &ReductionStep,
         sites: Range<usize>,
         is_new: impl Fn(u64) -> bool,
     ) -> Option<Case> {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::candidate::{Builder, Case, Standing};
 use crate::schedule::Schedule;
-use crate::{Answer, End, Options, Predicate, Progress, Reduction, instruction_count};
+use crate::{Answer, Completion, Options, Predicate, Progress, Reduction, instruction_count};
 
 /// After this many chunks a batch goes out as it is, so that progress is reported and a stop heard.
 const CHUNKS_PER_BATCH: usize = 512;
@@ -49,7 +49,7 @@ pub fn reduce(
             .max_tests
             .map_or(u64::MAX, |most| most.saturating_sub(engine.tests));
         if budget == 0 {
-            break End::Budget;
+            break Completion::Budget;
         }
         let batch = engine.gather(
             predicate,
@@ -60,7 +60,7 @@ pub fn reduce(
             candidates => predicate.first_interesting(candidates),
         };
         let improved = match answer {
-            Answer::Stop => break End::Stopped,
+            Answer::Stop => break Completion::Stopped,
             Answer::Interesting(position) => engine.settle(batch, Some(position)),
             Answer::None => engine.settle(batch, None),
         };
@@ -77,7 +77,7 @@ pub fn reduce(
             tests: engine.tests,
         };
         if progress(&report).is_break() {
-            break End::Stopped;
+            break Completion::Stopped;
         }
         if let Some(end) = engine.schedule.end() {
             break end;

@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to mirfuzz: its API may change in any release.
 //!
-//! A [`Step`] only proposes edits. The engine groups them into chunks, repairs each candidate, and
+//! A [`ReductionStep`] only proposes edits. The engine groups them into chunks, repairs each candidate, and
 //! tests it only if it is smaller, new, and breaks no rule that the best case so far keeps.
 //! The result depends on the input, the [`Options`] and the predicate's answers alone: never on
 //! timing, nor on how many candidates are tested at once.
@@ -22,7 +22,7 @@ use mirfuzz_ir::Module;
 use mirfuzz_verify as verify;
 
 pub use engine::reduce;
-pub use steps::{STEPS, Step, emptied};
+pub use steps::{ReductionStep, STEPS, emptied};
 
 /// Says which candidates still show the failure.
 pub trait Predicate {
@@ -56,7 +56,7 @@ pub enum Answer {
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The steps that may run. Their order is always that of [`STEPS`].
-    pub steps: Vec<&'static Step>,
+    pub steps: Vec<&'static ReductionStep>,
     /// Ends the reduction after this many tests, counted as in [`Progress::tests`].
     pub max_tests: Option<u64>,
     /// How often the full list of steps may run.
@@ -98,12 +98,12 @@ pub struct Progress<'a> {
 pub struct Reduction {
     pub module: Module,
     pub tests: u64,
-    pub end: End,
+    pub end: Completion,
 }
 
 /// Why a reduction ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum Completion {
     /// No single edit of any step leaves an interesting case.
     Minimal,
     /// [`Options::max_tests`] or [`Options::max_rounds`] was reached.

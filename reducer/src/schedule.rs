@@ -10,7 +10,7 @@ use mirfuzz_ir::Module;
 
 use crate::steps::Phase;
 use crate::sweep::Sweep;
-use crate::{End, Options, STEPS, Step, instruction_count};
+use crate::{Completion, Options, ReductionStep, STEPS, instruction_count};
 
 /// How many pieces the first coarse round cuts a step's sites into.
 const FIRST_PIECES: usize = 4;
@@ -30,10 +30,10 @@ pub(crate) struct Schedule<'a> {
     round: Round,
     /// The position in [`STEPS`] of the next step to sweep.
     upcoming: usize,
-    sweep: Option<(&'static Step, Sweep)>,
+    sweep: Option<(&'static ReductionStep, Sweep)>,
     instructions_before_round: usize,
     round_improved: bool,
-    end: Option<End>,
+    end: Option<Completion>,
 }
 
 impl<'a> Schedule<'a> {
@@ -49,7 +49,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    pub fn end(&self) -> Option<End> {
+    pub fn end(&self) -> Option<Completion> {
         self.end
     }
 
@@ -58,7 +58,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// The next chunk to try on `best`, if the one before it was rejected.
-    pub fn next(&mut self, best: &Module) -> Option<(&'static Step, Range<usize>)> {
+    pub fn next(&mut self, best: &Module) -> Option<(&'static ReductionStep, Range<usize>)> {
         while self.end.is_none() {
             if let Some((step, sweep)) = &mut self.sweep
                 && let Some(chunk) = sweep.next()
@@ -82,7 +82,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn start_sweep(&mut self, step: &'static Step, best: &Module) {
+    fn start_sweep(&mut self, step: &'static ReductionStep, best: &Module) {
         self.upcoming += 1;
         let (due, pieces) = match self.round {
             Round::Opening => (step.phase == Phase::Opening, usize::MAX),
@@ -100,7 +100,7 @@ impl<'a> Schedule<'a> {
         let shrank = instructions * 3 <= self.instructions_before_round * 2;
         self.round = match self.round {
             Round::Full { .. } if !self.round_improved => {
-                self.end = Some(End::Minimal);
+                self.end = Some(Completion::Minimal);
                 return;
             }
             Round::Full { number } => Round::Full { number: number + 1 },
@@ -115,7 +115,7 @@ impl<'a> Schedule<'a> {
         if let Round::Full { number } = self.round
             && self.options.max_rounds.is_some_and(|most| number > most)
         {
-            self.end = Some(End::Budget);
+            self.end = Some(Completion::Budget);
         }
         self.upcoming = 0;
         self.instructions_before_round = instructions;

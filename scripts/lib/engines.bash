@@ -5,7 +5,7 @@
 
 caller_folder=$PWD
 script=$(realpath "$0")
-cd "$(dirname "$script")/.." || exit 2
+cd "$(dirname "$script")/../.." || exit 2
 build_folder=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 host=$(rustc -vV | sed -n 's/^host: //p')
 if [ -n "${QUICK_BUILD:-}" ]; then profile=debug; else profile=release; fi

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mirfuzz_ir::Function;
-use mirfuzz_meaning::{self as meaning, Verdict};
+use mirfuzz_meaning::{self as meaning, Equivalence};
 use mirfuzz_verify::{self as verify, contract};
 
 use crate::pairs::Pair;
@@ -83,9 +83,9 @@ fn judge(
     if !rules_only {
         let verdict = meaning::compare(before, after, &meaning::Options::default());
         let detail = match &verdict {
-            Verdict::Proved | Verdict::Agreed => None,
-            Verdict::Differs(witness) => Some(witness.to_string()),
-            Verdict::Inconclusive(reason) => Some(reason.name().to_owned()),
+            Equivalence::Proved | Equivalence::Agreed => None,
+            Equivalence::Differs(witness) => Some(witness.to_string()),
+            Equivalence::Inconclusive(reason) => Some(reason.name().to_owned()),
         };
         columns.push((verdict.name(), detail));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_ir::Function;
-use mirfuzz_meaning::{self as meaning, Verdict};
+use mirfuzz_meaning::{self as meaning, Equivalence};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, broken_rules};
 use rand_chacha::ChaCha8Rng;
@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 20;
 
 struct Judgement {
     breaks_rule: bool,
-    verdict: Verdict,
+    verdict: Equivalence,
 }
 
 impl Judgement {
@@ -33,13 +33,13 @@ impl Judgement {
     }
 
     fn differs(&self) -> bool {
-        matches!(self.verdict, Verdict::Differs(_))
+        matches!(self.verdict, Equivalence::Differs(_))
     }
 
     fn outcome(&self) -> &'static str {
         match &self.verdict {
             _ if self.differs() || self.breaks_rule => "caught",
-            Verdict::Inconclusive(reason) => reason.name(),
+            Equivalence::Inconclusive(reason) => reason.name(),
             verdict => verdict.name(),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use mirfuzz_meaning::{Judges, Options, Reason, Verdict, compare};
+use mirfuzz_meaning::{Equivalence, Judges, Obstacle, Options, compare};
 use serde_json::{Value, json};
 
 use crate::input::{Input, MachineArgs};
@@ -51,18 +51,18 @@ struct Tally {
     proved: usize,
     agreed: usize,
     differs: usize,
-    reasons: BTreeMap<Reason, usize>,
+    reasons: BTreeMap<Obstacle, usize>,
 }
 
 impl Tally {
-    fn of(verdicts: &[(&str, Verdict)]) -> Self {
+    fn of(verdicts: &[(&str, Equivalence)]) -> Self {
         let mut tally = Self::default();
         for (_, verdict) in verdicts {
             *match verdict {
-                Verdict::Proved => &mut tally.proved,
-                Verdict::Agreed => &mut tally.agreed,
-                Verdict::Differs(_) => &mut tally.differs,
-                Verdict::Inconclusive(reason) => tally.reasons.entry(*reason).or_default(),
+                Equivalence::Proved => &mut tally.proved,
+                Equivalence::Agreed => &mut tally.agreed,
+                Equivalence::Differs(_) => &mut tally.differs,
+                Equivalence::Inconclusive(reason) => tally.reasons.entry(*reason).or_default(),
             } += 1;
         }
         tally
@@ -113,7 +113,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else {
         terminal::print(as_text(&verdicts, &tally)?)?;
     }
-    if tally.reasons.contains_key(&Reason::NoTable) {
+    if tally.reasons.contains_key(&Obstacle::NoTable) {
         terminal::message("note: name the target with --mtriple, or give its --table");
     }
     Ok(match (tally.differs, tally.inconclusive()) {
@@ -148,14 +148,14 @@ fn read_pair(args: &Args) -> anyhow::Result<(Input, Input)> {
     Ok((before, after))
 }
 
-fn as_text(verdicts: &[(&str, Verdict)], tally: &Tally) -> Result<String, std::fmt::Error> {
+fn as_text(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Result<String, std::fmt::Error> {
     let mut text = String::new();
     for (name, verdict) in verdicts {
         let name = name.escape_debug();
         match verdict {
-            Verdict::Differs(witness) => writeln!(text, "{name}: {witness}")?,
-            Verdict::Inconclusive(reason) => writeln!(text, "{name}: inconclusive: {reason}")?,
-            Verdict::Proved | Verdict::Agreed => {}
+            Equivalence::Differs(witness) => writeln!(text, "{name}: {witness}")?,
+            Equivalence::Inconclusive(reason) => writeln!(text, "{name}: inconclusive: {reason}")?,
+            Equivalence::Proved | Equivalence::Agreed => {}
         }
     }
     let Tally {
@@ -179,12 +179,12 @@ fn as_text(verdicts: &[(&str, Verdict)], tally: &Tally) -> Result<String, std::f
     Ok(text + "\n")
 }
 
-fn as_json(verdicts: &[(&str, Verdict)], tally: &Tally) -> Value {
-    let function = |(name, verdict): &(&str, Verdict)| {
+fn as_json(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Value {
+    let function = |(name, verdict): &(&str, Equivalence)| {
         let mut entry = json!({ "name": name, "verdict": verdict.name() });
         match verdict {
-            Verdict::Inconclusive(reason) => entry["reason"] = reason.name().into(),
-            Verdict::Differs(witness) => {
+            Equivalence::Inconclusive(reason) => entry["reason"] = reason.name().into(),
+            Equivalence::Differs(witness) => {
                 entry["witness"] = json!({
                     "kind": witness.kind.name(),
                     "executed": witness.executed,
@@ -198,7 +198,7 @@ fn as_json(verdicts: &[(&str, Verdict)], tally: &Tally) -> Value {
                     "diagram": witness.diagram,
                 });
             }
-            Verdict::Proved | Verdict::Agreed => {}
+            Equivalence::Proved | Equivalence::Agreed => {}
         }
         entry
     };

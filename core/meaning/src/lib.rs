@@ -8,7 +8,7 @@ mod changes;
 mod interpreter;
 mod lower;
 mod program;
-mod shape;
+mod skeleton;
 mod validator;
 mod verdict;
 mod witness;
@@ -22,9 +22,9 @@ use self::changes::{Changes, is_beyond_judging};
 use self::interpreter::{Interpreter, Traces};
 use self::lower::{Layouts, lower};
 use self::program::{Commutes, Effect, Kind, Program};
-use self::shape::Shape;
-use self::validator::{Finding, validate};
-pub use self::verdict::{Reason, Verdict};
+use self::skeleton::Skeleton;
+use self::validator::{Validation, validate};
+pub use self::verdict::{Equivalence, Obstacle};
 pub use self::witness::{Difference, Witness};
 
 /// Steps that the interpreter may spend, roughly, on showing a mismatch that the validator found.
@@ -60,12 +60,12 @@ impl Default for Options {
 }
 
 /// Whether `after` observes the same value wherever `before` observes a defined one.
-pub fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
-    Baseline::new(before, options).compare(after)
+pub fn compare(before: &Function, after: &Function, options: &Options) -> Equivalence {
+    Reference::new(before, options).compare(after)
 }
 
 /// A function to compare others with. It keeps the work that depends on it alone.
-pub struct Baseline {
+pub struct Reference {
     options: Options,
     function: Function,
     layouts: Option<Arc<Layouts>>,
@@ -80,7 +80,7 @@ struct Lowered {
 }
 
 impl Lowered {
-    fn new(function: &Function, layouts: &Layouts) -> Result<Self, Reason> {
+    fn new(function: &Function, layouts: &Layouts) -> Result<Self, Obstacle> {
         Ok(Self {
             program: lower(function, layouts)?,
             traces: Traces::default(),
@@ -88,7 +88,7 @@ impl Lowered {
     }
 }
 
-impl Baseline {
+impl Reference {
     pub fn new(before: &Function, options: &Options) -> Self {
         let layouts = before.target().map(Layouts::of);
         Self {
@@ -100,7 +100,7 @@ impl Baseline {
         }
     }
 
-    pub fn compare(&mut self, after: &Function) -> Verdict {
+    pub fn compare(&mut self, after: &Function) -> Equivalence {
         if self.is_unchanged(after) {
             self.unchanged()
         } else {
@@ -108,8 +108,8 @@ impl Baseline {
         }
     }
 
-    /// Compares, then makes `after` the baseline: one call for each pass of a pipeline.
-    pub fn advance(&mut self, after: &Function) -> Verdict {
+    /// Compares, then makes `after` the reference: one call for each pass of a pipeline.
+    pub fn advance(&mut self, after: &Function) -> Equivalence {
         if self.is_unchanged(after) {
             return self.unchanged();
         }
@@ -119,7 +119,7 @@ impl Baseline {
         }
         self.function.clone_from(after);
         self.lowered = lowered;
-        self.observes = matches!(verdict, Verdict::Proved | Verdict::Agreed);
+        self.observes = matches!(verdict, Equivalence::Proved | Equivalence::Agreed);
         verdict
     }
 
@@ -135,7 +135,7 @@ impl Baseline {
             && vregs.all(|(old, new)| (old.class, &old.ty) == (new.class, &new.ty))
     }
 
-    fn unchanged(&mut self) -> Verdict {
+    fn unchanged(&mut self) -> Equivalence {
         if !self.observes
             && let Some(layouts) = &self.layouts
         {
@@ -144,29 +144,29 @@ impl Baseline {
                 .take()
                 .or_else(|| Lowered::new(&self.function, layouts).ok());
             if let Some(Lowered { program, .. }) = &self.lowered
-                && let Finding::Unknown(reason @ Reason::NothingObserved) =
+                && let Validation::Unknown(reason @ Obstacle::NothingObserved) =
                     validate(&Pair::new([&self.function; 2], [program; 2], layouts))
             {
-                return Verdict::Inconclusive(reason);
+                return Equivalence::Inconclusive(reason);
             }
         }
         self.observes = true;
-        Verdict::Proved
+        Equivalence::Proved
     }
 
-    fn judge(&mut self, after: &Function) -> (Verdict, Option<Lowered>) {
+    fn judge(&mut self, after: &Function) -> (Equivalence, Option<Lowered>) {
         self.try_to_judge(after).map_or_else(
-            |reason| (Verdict::Inconclusive(reason), None),
+            |reason| (Equivalence::Inconclusive(reason), None),
             |(verdict, lowered)| (verdict, Some(lowered)),
         )
     }
 
-    fn try_to_judge(&mut self, after: &Function) -> Result<(Verdict, Lowered), Reason> {
+    fn try_to_judge(&mut self, after: &Function) -> Result<(Equivalence, Lowered), Obstacle> {
         let layouts = self
             .layouts
             .as_deref()
             .filter(|own| Some(own.target) == after.target());
-        let layouts = layouts.ok_or(Reason::NoTable)?;
+        let layouts = layouts.ok_or(Obstacle::NoTable)?;
         let old = match &mut self.lowered {
             Some(old) => old,
             empty => empty.insert(Lowered::new(&self.function, layouts)?),
@@ -191,7 +191,7 @@ struct Pair<'a> {
     functions: [&'a Function; 2],
     programs: [&'a Program; 2],
     layouts: &'a Layouts,
-    shape: OnceCell<Option<Shape>>,
+    skeleton: OnceCell<Option<Skeleton>>,
     changes: OnceCell<Changes>,
 }
 
@@ -201,14 +201,14 @@ impl<'a> Pair<'a> {
             functions,
             programs,
             layouts,
-            shape: OnceCell::new(),
+            skeleton: OnceCell::new(),
             changes: OnceCell::new(),
         }
     }
 
-    fn shape(&self) -> Option<&Shape> {
-        self.shape
-            .get_or_init(|| shape::pair(self.programs))
+    fn skeleton(&self) -> Option<&Skeleton> {
+        self.skeleton
+            .get_or_init(|| skeleton::pair(self.programs))
             .as_ref()
     }
 
@@ -230,33 +230,33 @@ impl<'a> Pair<'a> {
             })
     }
 
-    fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
+    fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
         match self.ask_judges(options, traces) {
-            Verdict::Differs(_) if is_beyond_judging(self.functions, self.programs) => {
-                Verdict::Inconclusive(Reason::ChangedInstructions)
+            Equivalence::Differs(_) if is_beyond_judging(self.functions, self.programs) => {
+                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }
             verdict => verdict,
         }
     }
 
-    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Verdict {
+    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
         let diverges = self.programs.iter().any(|program| program.diverges);
         let finding = (options.judges != Judges::Interpreter).then(|| validate(self));
-        let rewritten = matches!(finding, Some(Finding::Rewritten));
+        let rewritten = matches!(finding, Some(Validation::Rewritten));
         let (mismatch, reason) = match finding {
-            Some(Finding::Proof) if !diverges => return Verdict::Proved,
-            Some(Finding::Mismatch(mismatch)) => (Some(mismatch), Reason::Unconfirmed),
-            Some(Finding::Rewritten) => (None, Reason::ChangedInstructions),
-            Some(Finding::Unknown(reason)) => (None, reason),
-            Some(Finding::Proof) | None => (None, Reason::DivergentThreads),
+            Some(Validation::Proof) if !diverges => return Equivalence::Proved,
+            Some(Validation::Mismatch(mismatch)) => (Some(mismatch), Obstacle::Unconfirmed),
+            Some(Validation::Rewritten) => (None, Obstacle::ChangedInstructions),
+            Some(Validation::Unknown(reason)) => (None, reason),
+            Some(Validation::Proof) | None => (None, Obstacle::DivergentThreads),
         };
         let on_paper = || {
             let witness = mismatch
                 .as_ref()
                 .filter(|_| !self.is_interpreted() && !self.changes().branches_changed);
             match witness.and_then(|mismatch| mismatch.witness(self)) {
-                Some(witness) => Verdict::Differs(Box::new(witness)),
-                None => Verdict::Inconclusive(reason),
+                Some(witness) => Equivalence::Differs(Box::new(witness)),
+                None => Equivalence::Inconclusive(reason),
             }
         };
         if options.judges == Judges::Validator {
@@ -269,8 +269,8 @@ impl<'a> Pair<'a> {
             narrow_wave,
         };
         match interpreter.judge(0..options.runs, traces) {
-            differs @ Verdict::Differs(_) => differs,
-            _ if rewritten => Verdict::Inconclusive(reason),
+            differs @ Equivalence::Differs(_) => differs,
+            _ if rewritten => Equivalence::Inconclusive(reason),
             _ if mismatch.is_some() => {
                 let more =
                     (SEARCH_EFFORT / self.programs[0].steps.len().max(1)).min(MAX_SEARCH_RUNS);

@@ -11,7 +11,7 @@ use mirfuzz_ir::{BlockId, InstRef, Opcode, PhysReg, StackId, VReg};
 use smallvec::SmallVec;
 
 define_index_type! { pub struct Cell = u32; }
-define_index_type! { pub struct StepId = u32; }
+define_index_type! { pub struct StatementId = u32; }
 define_index_type! { pub struct NodeId = u32; }
 
 /// Never holds a value.
@@ -24,7 +24,7 @@ pub const ENTRY: NodeId = NodeId::from_raw_unchecked(0);
 #[derive(Debug, Default)]
 pub struct Program {
     pub cells: IndexVec<Cell, CellInfo>,
-    pub steps: IndexVec<StepId, Step>,
+    pub steps: IndexVec<StatementId, Statement>,
     pub nodes: IndexVec<NodeId, Node>,
     pub(super) lists: Vec<Cell>,
     pub(super) ports: Vec<Port>,
@@ -36,7 +36,7 @@ pub struct Program {
     /// Whether a loop serves its threads a few at a time. Those that wait follow no edge, so
     /// liveness says nothing about their vector registers.
     pub has_waterfall: bool,
-    /// Whether some step [`Step::only_waives`].
+    /// Whether some step [`Statement::only_waives`].
     pub waives: bool,
     /// The opcodes of branches on `<` and `>=`. LLVM turns one into the other to reuse a constant.
     pub relations: Vec<Opcode>,
@@ -106,13 +106,13 @@ pub struct Node {
 
 impl Node {
     #[inline]
-    pub fn step_ids(&self) -> impl Iterator<Item = StepId> + use<> {
-        self.steps.range().map(StepId::new)
+    pub fn step_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
+        self.steps.range().map(StatementId::new)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
+pub struct Statement {
     pub at: InstRef,
     pub inputs: Span,
     pub outputs: Span,
@@ -309,7 +309,7 @@ impl Kind {
     }
 }
 
-impl Step {
+impl Statement {
     /// Whether it does nothing in the second program of a comparison.
     #[inline]
     pub fn only_waives(&self) -> bool {
@@ -337,7 +337,7 @@ impl Program {
     }
 
     pub fn operations(&self) -> impl Iterator<Item = &Operation> {
-        self.steps.iter().filter_map(Step::operation)
+        self.steps.iter().filter_map(Statement::operation)
     }
 
     /// Names the output at `position` in a way that does not depend on the width of the others.

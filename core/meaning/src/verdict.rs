@@ -5,16 +5,16 @@ use std::fmt;
 use super::Witness;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Equivalence {
     /// The validator showed it for all paths and inputs.
     Proved,
     /// The interpreter saw no difference, and observed at least one defined lane.
     Agreed,
     Differs(Box<Witness>),
-    Inconclusive(Reason),
+    Inconclusive(Obstacle),
 }
 
-impl Verdict {
+impl Equivalence {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Proved => "proved",
@@ -27,7 +27,7 @@ impl Verdict {
 
 /// Why the judges cannot tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Reason {
+pub enum Obstacle {
     NoTable,
     UnknownRegister,
     Malformed,
@@ -41,7 +41,7 @@ pub enum Reason {
     TooLarge,
 }
 
-impl Reason {
+impl Obstacle {
     /// Stable, for counters and JSON.
     pub fn name(self) -> &'static str {
         match self {
@@ -60,7 +60,7 @@ impl Reason {
     }
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for Obstacle {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::NoTable => "the two functions do not share a target table",

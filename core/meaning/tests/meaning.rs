@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Trial};
 use mirfuzz_ir::{Function, Operand, RegOperand};
-use mirfuzz_meaning::{Baseline, Difference, Judges, Options, Verdict, Witness, compare};
+use mirfuzz_meaning::{Difference, Equivalence, Judges, Options, Reference, Witness, compare};
 use mirfuzz_target::Arch;
 
 /// What llc 22's coalescer gets wrong: the case, the lane, and its right and wrong values.
@@ -28,7 +28,7 @@ fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial
 fn main() {
     let mut trials = vec![
         trial("the-diagram-marks-the-overwrite", diagram),
-        trial("a-baseline-judges-like-fresh-comparisons", baseline),
+        trial("a-reference-judges-like-fresh-comparisons", reference),
         trial("odd-operands-cause-no-panic", odd_operands),
     ];
     for [name, lane, expected, actual] in WRONG_CODE {
@@ -78,9 +78,9 @@ fn topics() -> Vec<(String, Vec<Function>)> {
     topics
 }
 
-fn label(verdict: &Verdict) -> &'static str {
+fn label(verdict: &Equivalence) -> &'static str {
     match verdict {
-        Verdict::Differs(witness) => match witness.kind {
+        Equivalence::Differs(witness) => match witness.kind {
             Difference::WrongValue => "wrong",
             Difference::LostValue => "lost",
             Difference::WrongEffect => "effect",
@@ -104,8 +104,8 @@ fn judge(before: &Function, after: &Function) {
     };
     let verdict = by(Judges::Both);
     assert!(after.name.starts_with(label(&verdict)), "{verdict:#?}");
-    if let Verdict::Differs(_) = verdict {
-        assert_ne!(by(Judges::Validator), Verdict::Proved);
+    if let Equivalence::Differs(_) = verdict {
+        assert_ne!(by(Judges::Validator), Equivalence::Proved);
     } else {
         for alone in [Judges::Validator, Judges::Interpreter].map(by) {
             assert_ne!(alone.name(), "differs", "{alone:#?}");
@@ -121,7 +121,7 @@ fn miscompiled(name: &str) -> Witness {
         )
     });
     match compare(&before[0], &after[0], &Options::default()) {
-        Verdict::Differs(witness) => *witness,
+        Equivalence::Differs(witness) => *witness,
         other => panic!("{other:?}"),
     }
 }
@@ -139,13 +139,13 @@ fn diagram() {
     );
 }
 
-fn baseline() {
+fn reference() {
     let options = Options::default();
     for (_, functions) in topics() {
-        let mut baseline = Baseline::new(&functions[0], &options);
+        let mut reference = Reference::new(&functions[0], &options);
         for pair in functions.windows(2) {
             assert_eq!(
-                baseline.advance(&pair[1]),
+                reference.advance(&pair[1]),
                 compare(&pair[0], &pair[1], &options)
             );
         }

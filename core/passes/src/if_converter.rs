@@ -14,7 +14,7 @@ use crate::{Counter, Error, Fault};
 /// Beyond this many instructions, a branch around an arm is cheaper than skipping each.
 const MAX_ARM: usize = 6;
 
-struct Shape {
+struct Region {
     /// Where the head's conditional branch stands.
     branch: usize,
     condition: i64,
@@ -34,16 +34,16 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
     let mut kept = index_vec::index_vec![true; function.blocks.len()];
     let mut heads = SmallVec::<[BlockId; 4]>::new();
     for head in function.blocks.indices() {
-        let Some(shape) = find_shape(function, &cfg, cpsr, head) else {
+        let Some(region) = find_shape(function, &cfg, cpsr, head) else {
             continue;
         };
-        shape
+        region
             .arms
             .iter()
             .flatten()
             .for_each(|&arm| kept[arm] = false);
         live.start_at_bottom(function, head);
-        convert(function, cx, &mut live, head, &shape);
+        convert(function, cx, &mut live, head, &region);
         heads.push(head);
         cx.count(Counter::IfsConverted);
     }
@@ -79,7 +79,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
     Ok(())
 }
 
-fn find_shape(function: &Function, cfg: &Cfg, cpsr: PhysReg, head: BlockId) -> Option<Shape> {
+fn find_shape(function: &Function, cfg: &Cfg, cpsr: PhysReg, head: BlockId) -> Option<Region> {
     let block = &function.blocks[head];
     let branch = function.first_terminator(head);
     let mut terminators = block.insts[branch..].iter().filter(|inst| !inst.is_debug());
@@ -104,7 +104,7 @@ fn find_shape(function: &Function, cfg: &Cfg, cpsr: PhysReg, head: BlockId) -> O
     };
     // Predicates that are undefined would not agree with each other.
     let flags = *conditional.reg(2).filter(|flags| flags.reads())?;
-    Some(Shape {
+    Some(Region {
         branch,
         condition: condition(function, conditional)?,
         flags,
@@ -170,17 +170,17 @@ fn convert(
     cx: &Context,
     live: &mut LiveUnits,
     head: BlockId,
-    shape: &Shape,
+    region: &Region,
 ) {
     let mut insts = std::mem::take(&mut function.blocks[head].insts);
-    insts.truncate(shape.branch);
+    insts.truncate(region.branch);
     let opposite = if cx.has(Fault::ConditionNotInverted) {
-        shape.condition
+        region.condition
     } else {
-        shape.condition ^ 1
+        region.condition ^ 1
     };
     let mut last_predicate = None;
-    for (arm, condition) in shape.arms.into_iter().zip([opposite, shape.condition]) {
+    for (arm, condition) in region.arms.into_iter().zip([opposite, region.condition]) {
         let Some(arm) = arm else { continue };
         for mut inst in std::mem::take(&mut function.blocks[arm]).insts {
             // A debug value cannot be predicated, and so goes with the jump.
@@ -189,24 +189,24 @@ fn convert(
                 continue;
             };
             inst.operands[index] = condition.into();
-            inst.operands[index + 1] = shape.flags.without(RegFlags::KILLED).into();
+            inst.operands[index + 1] = region.flags.without(RegFlags::KILLED).into();
             keep_other_path_alive(&mut inst, live);
             last_predicate = Some((insts.len(), index + 1));
             insts.push(inst);
         }
     }
     if let Some((position, index)) = last_predicate {
-        insts[position].operands[index] = shape.flags.into();
+        insts[position].operands[index] = region.flags.into();
     }
     insts.push(inst!(
         op::t2B,
-        shape.tail,
+        region.tail,
         ALWAYS,
         RegOperand::read(Reg::None)
     ));
     let head = &mut function.blocks[head];
     head.insts = insts;
-    head.successors = vec![shape.tail.into()];
+    head.successors = vec![region.tail.into()];
 }
 
 /// What is dead in one arm may be needed when that arm is skipped, and a def that may not happen

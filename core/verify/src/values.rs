@@ -305,11 +305,11 @@ fn check_connected(verifier: &mut Verifier, batch: &[Track], flow: &mut Flow) {
         for (position, (def, end)) in chains(track).enumerate() {
             let cell = flow.edit(def.block);
             match end {
-                End::Top if position == 0 => cell.top |= track.all,
-                End::Bottom if position == 0 => cell.bottom |= track.all,
+                BlockSide::Top if position == 0 => cell.top |= track.all,
+                BlockSide::Bottom if position == 0 => cell.bottom |= track.all,
                 _ => {}
             }
-            if end != End::Top {
+            if end != BlockSide::Top {
                 cell.barrier |= track.all;
             }
         }
@@ -317,9 +317,9 @@ fn check_connected(verifier: &mut Verifier, batch: &[Track], flow: &mut Flow) {
     flow.spread_marks(Spread::BothWays);
     for track in &tracks {
         let apart = chains(track).skip(1).find(|(def, end)| match end {
-            End::Top => flow.get(def.block).top & track.all == 0,
-            End::Bottom => flow.get(def.block).bottom & track.all == 0,
-            End::Neither => true,
+            BlockSide::Top => flow.get(def.block).top & track.all == 0,
+            BlockSide::Bottom => flow.get(def.block).bottom & track.all == 0,
+            BlockSide::Neither => true,
         });
         if let Some((def, _)) = apart {
             def.blame(verifier, Rule::DisconnectedValues);
@@ -329,14 +329,14 @@ fn check_connected(verifier: &mut Verifier, batch: &[Track], flow: &mut Flow) {
 
 /// The end of its block that a def is joined to by defs that read the value before them.
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum BlockSide {
     Top,
     Bottom,
     Neither,
 }
 
 /// The first def of each run of values that are joined within their block.
-fn chains<'a>(track: &'a Track) -> impl Iterator<Item = (&'a Access, End)> {
+fn chains<'a>(track: &'a Track) -> impl Iterator<Item = (&'a Access, BlockSide)> {
     by_block(track.own).flat_map(|in_block| {
         let defs = by_bundle(in_block).filter_map(|bundle| {
             let def = bundle.iter().find(|access| access.operand.is_def())?;
@@ -354,9 +354,9 @@ fn chains<'a>(track: &'a Track) -> impl Iterator<Item = (&'a Access, End)> {
         std::iter::from_fn(move || {
             let (_, (def, joined)) = starts.next()?;
             let end = match (joined, starts.peek()) {
-                (true, _) => End::Top,
-                (false, None) => End::Bottom,
-                (false, Some(_)) => End::Neither,
+                (true, _) => BlockSide::Top,
+                (false, None) => BlockSide::Bottom,
+                (false, Some(_)) => BlockSide::Neither,
             };
             Some((def, end))
         })

@@ -104,7 +104,7 @@ fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<
         Ok(minimised) => {
             if let Some(failure) = &minimised.failure {
                 finding.set_reduced(&minimised.setup, &minimised.module, failure);
-                finding.record.minimal = minimised.end == mirfuzz_reducer::End::Minimal;
+                finding.record.minimal = minimised.end == mirfuzz_reducer::Completion::Minimal;
             }
         }
         Err(minimise::Error::Subject(error)) if error.is_stop() => {}

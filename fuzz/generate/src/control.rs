@@ -1,6 +1,6 @@
 //! Statements with blocks inside: branches and loops, uniform or divergent.
 //!
-//! Divergent ones have the structured shapes that instruction selection gives. Inside them the
+//! Divergent ones have the structured families that instruction selection gives. Inside them the
 //! scalars from outside do not change, and those made inside stay inside.
 
 use mirfuzz_ir::LaneMask;

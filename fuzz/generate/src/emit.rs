@@ -5,7 +5,7 @@ use mirfuzz_ir::{BlockId, Inst, Operand, PhysReg, Reg, RegFlags, RegOperand, Sta
 use smallvec::SmallVec;
 
 use super::builder::Builder;
-use super::palette::{Recipe, Role, Step, Token};
+use super::palette::{Line, Recipe, Role, Token};
 use super::places::Need;
 use super::pool::{Content, Place};
 
@@ -104,7 +104,7 @@ impl Builder<'_, '_> {
     }
 
     /// Emits what the step needs first, and returns its own instruction.
-    pub fn instantiate(&mut self, step: &'static Step, slots: &mut Slots) -> Option<Inst> {
+    pub fn instantiate(&mut self, step: &'static Line, slots: &mut Slots) -> Option<Inst> {
         let opcode = *self.dice.pick(&step.opcodes)?;
         let info = self.palette.target.opcode(opcode)?;
         let implicit_count = info.implicit_defs.len() + info.implicit_uses.len();

@@ -1,6 +1,6 @@
 use arbitrary::Unstructured;
 use mirfuzz_ir::{Function, Stage, op, parse};
-use mirfuzz_meaning::{self as meaning, Judges, Verdict};
+use mirfuzz_meaning::{self as meaning, Equivalence, Judges};
 use mirfuzz_target::Arch;
 use mirfuzz_verify as verify;
 use rand_chacha::ChaCha8Rng;
@@ -206,7 +206,7 @@ fn the_interpreter_sees_defined_values_in_nearly_all_cases() {
     };
     for config in configs() {
         let agrees = |case: &Case| {
-            meaning::compare(&case.function, &case.function, &options) == Verdict::Agreed
+            meaning::compare(&case.function, &case.function, &options) == Equivalence::Agreed
         };
         let agreed = cases(&config, 100).filter(agrees).count();
         assert!(agreed >= 99, "{agreed} of 100 for {config:?}");

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{Failure, Signature};
-use mirfuzz_reducer::{End, Progress};
+use mirfuzz_reducer::{Completion, Progress};
 use mirfuzz_subject::{self as subject, Setup, Subject};
 
 pub use goal::Goal;
@@ -73,7 +73,7 @@ pub struct Minimised {
     /// How it fails. After a stop, this is how the input failed.
     pub failure: Option<Failure>,
     pub tests: u64,
-    pub end: End,
+    pub end: Completion,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -125,7 +125,7 @@ pub fn minimise(
         options,
         events,
         tests: 0,
-        end: End::Stopped,
+        end: Completion::Stopped,
     };
     let mut failure = None;
     if (session.events)(Event::Learnt(
@@ -135,11 +135,11 @@ pub fn minimise(
     {
         match session.shrink(&mut case, &mut held) {
             Ok(last) => failure = last,
-            Err(error) if error.is_stop() => session.end = End::Stopped,
+            Err(error) if error.is_stop() => session.end = Completion::Stopped,
             Err(error) => return Err(error.into()),
         }
     }
-    let failure = failure.or(first.filter(|_| session.end == End::Stopped));
+    let failure = failure.or(first.filter(|_| session.end == Completion::Stopped));
     case.setup.stamp(
         &mut case.module,
         failure.as_ref().map(|failure| &failure.signature),
@@ -157,7 +157,7 @@ struct Session<'a> {
     options: &'a Options,
     events: &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>,
     tests: u64,
-    end: End,
+    end: Completion,
 }
 
 impl Session<'_> {
@@ -172,10 +172,10 @@ impl Session<'_> {
         let start = case.clone();
         loop {
             self.reduce(case, held)?;
-            if self.end == End::Stopped {
+            if self.end == Completion::Stopped {
                 return Ok(None);
             }
-            if shorten::passes(case, held)? && self.end == End::Minimal {
+            if shorten::passes(case, held)? && self.end == Completion::Minimal {
                 continue;
             }
             shorten::flags(case, held, true)?;
@@ -186,7 +186,7 @@ impl Session<'_> {
                 // Only a flaky failure gets here. What was checked twice is the last safe result.
                 None => {
                     *case = start;
-                    self.end = End::Stopped;
+                    self.end = Completion::Stopped;
                     return Ok(None);
                 }
             }

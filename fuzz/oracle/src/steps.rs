@@ -1,7 +1,7 @@
 //! The oracles for one function and one pass.
 
 use mirfuzz_ir::{Function, LaneMask};
-use mirfuzz_meaning::{self as meaning, Baseline};
+use mirfuzz_meaning::{self as meaning, Reference};
 use mirfuzz_subject::{Halt, Setup, Step};
 use mirfuzz_target::HasArch;
 use mirfuzz_verify::{self as verify, contract};
@@ -41,7 +41,7 @@ pub(super) struct Judge {
     /// Some of LLVM's passes do not promise every strict rule. The built-in ones do.
     is_llc: bool,
     /// The last output that was compared, with its case and its function's name.
-    baseline: Option<(usize, String, Baseline)>,
+    reference: Option<(usize, String, Reference)>,
 }
 
 impl Judge {
@@ -51,7 +51,7 @@ impl Judge {
             rules: setup.verify_options(),
             foreign_lanes: has_foreign_lanes(setup),
             is_llc: setup.subject.llc().is_some(),
-            baseline: None,
+            reference: None,
         }
     }
 
@@ -108,12 +108,12 @@ impl Judge {
             return Ok(());
         }
         match self.compare(step) {
-            meaning::Verdict::Proved => {}
-            meaning::Verdict::Agreed => trail.weaken(Verdict::Agreed),
-            meaning::Verdict::Inconclusive(reason) => {
+            meaning::Equivalence::Proved => {}
+            meaning::Equivalence::Agreed => trail.weaken(Verdict::Agreed),
+            meaning::Equivalence::Inconclusive(reason) => {
                 trail.weaken(Verdict::Inconclusive(Reason::Meaning(reason.name())))
             }
-            meaning::Verdict::Differs(witness) => {
+            meaning::Equivalence::Differs(witness) => {
                 let failure = failure(
                     step,
                     Kind::WrongCode,
@@ -156,28 +156,28 @@ impl Judge {
 
     /// An earlier pass may leave a value in a lane that its live intervals rightly call undefined,
     /// and MIR does not show those. To drop that value is right if the source never had it.
-    fn compare(&mut self, step: &Step<'_>) -> meaning::Verdict {
+    fn compare(&mut self, step: &Step<'_>) -> meaning::Equivalence {
         let verdict = self.compare_with_input(step);
-        let (meaning::Verdict::Differs(_), Some(source)) = (&verdict, step.source) else {
+        let (meaning::Equivalence::Differs(_), Some(source)) = (&verdict, step.source) else {
             return verdict;
         };
         match meaning::compare(source, step.after, &meaning::Options::default()) {
-            meaning::Verdict::Differs(_) => verdict,
+            meaning::Equivalence::Differs(_) => verdict,
             from_source => from_source,
         }
     }
 
-    fn compare_with_input(&mut self, step: &Step<'_>) -> meaning::Verdict {
-        self.baseline
+    fn compare_with_input(&mut self, step: &Step<'_>) -> meaning::Equivalence {
+        self.reference
             .take_if(|(case, name, _)| *case != step.case || *name != step.before.name);
         let fresh = || {
             (
                 step.case,
                 step.before.name.clone(),
-                Baseline::new(step.before, &meaning::Options::default()),
+                Reference::new(step.before, &meaning::Options::default()),
             )
         };
-        self.baseline
+        self.reference
             .get_or_insert_with(fresh)
             .2
             .advance(step.after)

@@ -22,7 +22,7 @@ use mirfuzz_ir::{Function, Module};
 use crate::Options;
 
 /// One kind of edit.
-pub struct Step {
+pub struct ReductionStep {
     pub name: &'static str,
     pub summary: &'static str,
     pub(crate) phase: Phase,
@@ -53,9 +53,9 @@ enum Edit {
 macro_rules! steps {
     ($($name:literal, $phase:ident, $edit:expr, $summary:literal;)*) => {
         /// All steps, in the order in which they run.
-        pub static STEPS: &[Step] = {
+        pub static STEPS: &[ReductionStep] = {
             use Edit::*;
-            &[$(Step { name: $name, summary: $summary, phase: Phase::$phase, edit: $edit }),*]
+            &[$(ReductionStep { name: $name, summary: $summary, phase: Phase::$phase, edit: $edit }),*]
         };
     };
 }
@@ -114,7 +114,7 @@ steps! {
     "renumber", Clutter, Text(renumber), "number registers, blocks and stack objects in order";
 }
 
-impl Step {
+impl ReductionStep {
     pub fn named(name: &str) -> Option<&'static Self> {
         STEPS.iter().find(|step| step.name == name)
     }
@@ -155,8 +155,9 @@ impl Step {
             }
             Edit::AllClutter => {
                 let options = picker.options;
-                let is_member =
-                    |step: &&Step| step.phase == Phase::Clutter && options.steps.contains(step);
+                let is_member = |step: &&ReductionStep| {
+                    step.phase == Phase::Clutter && options.steps.contains(step)
+                };
                 // Chunks go from back to front, and a step clears the way for those below it.
                 let picked: Vec<_> = STEPS
                     .iter()
@@ -172,13 +173,13 @@ impl Step {
     }
 }
 
-impl PartialEq for Step {
+impl PartialEq for ReductionStep {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
 }
 
-impl fmt::Debug for Step {
+impl fmt::Debug for ReductionStep {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name)
     }

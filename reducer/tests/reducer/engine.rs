@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use mirfuzz_ir::Module;
-use mirfuzz_reducer::{Answer, End, Options, Predicate, emptied, instruction_count};
+use mirfuzz_reducer::{Answer, Completion, Options, Predicate, emptied, instruction_count};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, broken_rules};
 
@@ -101,7 +101,7 @@ fn candidates_are_well_formed_and_tested_once() {
 #[test]
 fn a_second_reduction_finds_nothing_more() {
     let first = reduce(&ladder(12), has_marks, &Options::default());
-    assert_eq!(first.end, End::Minimal);
+    assert_eq!(first.end, Completion::Minimal);
     assert_eq!(
         reduce(&first.module, has_marks, &Options::default()).module,
         first.module
@@ -125,7 +125,7 @@ fn a_budget_ends_the_reduction() {
             ..Options::default()
         },
     );
-    assert_eq!((reduction.tests, reduction.end), (10, End::Budget));
+    assert_eq!((reduction.tests, reduction.end), (10, Completion::Budget));
     let reduction = reduce(
         &ladder(12),
         has_marks,
@@ -134,7 +134,7 @@ fn a_budget_ends_the_reduction() {
             ..Options::default()
         },
     );
-    assert_eq!(reduction.end, End::Budget);
+    assert_eq!(reduction.end, Completion::Budget);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_stop_keeps_the_best_case() {
     );
     assert_eq!(
         (Some(reduction.module), reduction.end),
-        (best, End::Stopped)
+        (best, Completion::Stopped)
     );
 }
 

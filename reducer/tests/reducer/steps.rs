@@ -1,7 +1,7 @@
 //! What each step does to one file that has something for all of them.
 
 use mirfuzz_ir::Module;
-use mirfuzz_reducer::{Options, STEPS, Step};
+use mirfuzz_reducer::{Options, ReductionStep, STEPS};
 use mirfuzz_target::Arch;
 
 use crate::{parse, reduce};
@@ -157,7 +157,7 @@ const EFFECTS: &[(&str, &str, &str, &str)] = &[
 fn reduced(steps: &[&str], wanted: &str) -> String {
     let steps = steps
         .iter()
-        .map(|name| Step::named(name).unwrap())
+        .map(|name| ReductionStep::named(name).unwrap())
         .collect();
     let predicate = |module: &Module| module.to_string().contains(wanted);
     let options = Options {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use mirfuzz_engines::{FuzzTarget, TARGETS};
-use mirfuzz_reducer::{Options, STEPS, Step};
+use mirfuzz_reducer::{Options, ReductionStep, STEPS};
 
 use crate::input::MachineArgs;
 
@@ -75,10 +75,10 @@ pub struct Args {
 
     /// Run only these steps
     #[arg(long, value_name = "A,B", help_heading = HOW, value_delimiter = ',', value_parser = step)]
-    delta_passes: Vec<&'static Step>,
+    delta_passes: Vec<&'static ReductionStep>,
     /// Run all steps but these
     #[arg(long, value_name = "A,B", help_heading = HOW, value_delimiter = ',', value_parser = step)]
-    skip_delta_passes: Vec<&'static Step>,
+    skip_delta_passes: Vec<&'static ReductionStep>,
     /// List the steps
     #[arg(long, help_heading = HOW)]
     pub(super) print_delta_passes: bool,
@@ -117,8 +117,8 @@ enum Language {
     Ir,
 }
 
-fn step(name: &str) -> Result<&'static Step, &'static str> {
-    Step::named(name).ok_or("there is no such step; --print-delta-passes lists them")
+fn step(name: &str) -> Result<&'static ReductionStep, &'static str> {
+    ReductionStep::named(name).ok_or("there is no such step; --print-delta-passes lists them")
 }
 
 fn fuzz_target(name: &str) -> Result<&'static FuzzTarget, String> {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use mirfuzz_ir::Module;
-use mirfuzz_reducer::{End, Progress, Reduction, instruction_count};
+use mirfuzz_reducer::{Completion, Progress, Reduction, instruction_count};
 use mirfuzz_subject::{Setup, Signature, files, process};
 
 use super::Args;
@@ -173,9 +173,9 @@ impl Keeper {
             terminal::print(&text)?;
         }
         let (verb, status) = match reduction.end {
-            End::Minimal => ("reduced", Status::Clean),
-            End::Budget => ("reached the limit after reducing", Status::Clean),
-            End::Stopped => ("stopped after reducing", Status::Inconclusive),
+            Completion::Minimal => ("reduced", Status::Clean),
+            Completion::Budget => ("reached the limit after reducing", Status::Clean),
+            Completion::Stopped => ("stopped after reducing", Status::Inconclusive),
         };
         let place = self
             .file

@@ -27,13 +27,13 @@ pub enum TableError {
 struct Stored {
     /// Its registers have no units and parts here.
     table: Table,
-    shapes: Vec<Shape>,
+    layouts: Vec<RegParts>,
     /// For each register, its shape and its first unit.
     placements: Vec<(usize, u32)>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Shape {
+struct RegParts {
     units: Vec<(u32, LaneMask)>,
     parts: Vec<(SubRegIdx, i32)>,
 }
@@ -48,12 +48,12 @@ fn register_lists(table: &mut Table) -> impl Iterator<Item = &mut Vec<PhysReg>> 
 
 impl Stored {
     fn new(mut table: Table) -> Self {
-        let (mut shapes, mut placements) = (Vec::new(), Vec::new());
+        let (mut layouts, mut placements) = (Vec::new(), Vec::new());
         let mut positions = FxHashMap::default();
         for (reg, info) in table.regs.iter_mut_enumerated() {
             let first = info.units.first().map_or(0, |(unit, _)| unit.raw());
             let distance = |part: PhysReg| part.raw().wrapping_sub(reg.raw()) as i32;
-            let shape = Shape {
+            let shape = RegParts {
                 units: info
                     .units
                     .drain(..)
@@ -66,8 +66,8 @@ impl Stored {
                     .collect(),
             };
             let position = *positions.entry(shape).or_insert_with_key(|shape| {
-                shapes.push(shape.clone());
-                shapes.len() - 1
+                layouts.push(shape.clone());
+                layouts.len() - 1
             });
             placements.push((position, first));
         }
@@ -82,7 +82,7 @@ impl Stored {
         }
         Self {
             table,
-            shapes,
+            layouts,
             placements,
         }
     }
@@ -90,11 +90,11 @@ impl Stored {
     fn into_table(self) -> Option<Table> {
         let Self {
             mut table,
-            shapes,
+            layouts,
             placements,
         } = self;
         for ((reg, info), (position, first)) in table.regs.iter_mut_enumerated().zip(placements) {
-            let Shape { units, parts } = shapes.get(position)?;
+            let RegParts { units, parts } = layouts.get(position)?;
             let part = |distance| PhysReg::from_raw(reg.raw().wrapping_add_signed(distance));
             info.units = units
                 .iter()

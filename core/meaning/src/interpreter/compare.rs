@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use smallvec::smallvec;
 
-use super::machine::{End, Event, Stored, Time, Trace};
+use super::machine::{Event, RunEnd, Stored, Time, Trace};
 use super::word::{Share, THREADS, Word};
 use crate::Difference;
 use crate::changes::ports_align;
-use crate::program::{Operation, Port, Program, Role, Span, StepId};
+use crate::program::{Operation, Port, Program, Role, Span, StatementId};
 use crate::witness::{Clash, Sighting};
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.trace.end == End::Finished && self.horizon == Time::MAX
+        self.trace.end == RunEnd::Finished && self.horizon == Time::MAX
     }
 
     fn events(&self) -> impl Iterator<Item = &'a Event> {
@@ -46,13 +46,13 @@ impl<'a> Run<'a> {
             .take_while(|event| event.time < self.horizon)
     }
 
-    fn operation(&self, step: StepId) -> &'a Operation {
+    fn operation(&self, step: StatementId) -> &'a Operation {
         self.program.steps[step]
             .operation()
             .expect("events come from operations")
     }
 
-    fn sighting(&self, step: StepId, time: Time, inputs: Range<usize>) -> Sighting {
+    fn sighting(&self, step: StatementId, time: Time, inputs: Range<usize>) -> Sighting {
         let step = &self.program.steps[step];
         let cells = self
             .program
@@ -190,7 +190,7 @@ fn in_end([before, after]: [Run; 2]) -> Option<Clash> {
         (Some(ordinal), _) => (after.at_decision(ordinal)?, 0),
         (
             None,
-            End::Stuck {
+            RunEnd::Stuck {
                 step,
                 time,
                 cell,

@@ -7,7 +7,7 @@ use super::inputs::Inputs;
 use super::word::{Share, THREADS, Word, evaluate};
 use crate::program::{
     Action, Cause, Cell, Commutes, ENTRY, Effect, Home, Kind, NodeId, Operation, Program, Span,
-    Step, StepId, mix,
+    Statement, StatementId, mix,
 };
 
 /// How many steps have run before.
@@ -21,12 +21,12 @@ pub struct Trace {
     /// Sorted by place, then by time.
     pub stores: Vec<Stored>,
     pub decisions: Vec<Decision>,
-    pub end: End,
+    pub end: RunEnd,
 }
 
 #[derive(Debug)]
 pub struct Event {
-    pub step: StepId,
+    pub step: StatementId,
     pub time: Time,
     pub active: u8,
     pub words: Span,
@@ -44,7 +44,7 @@ pub struct Place {
 #[derive(Debug)]
 pub struct Stored {
     pub place: Place,
-    pub step: StepId,
+    pub step: StatementId,
     pub time: Time,
     pub value: Share,
 }
@@ -59,13 +59,13 @@ pub struct Decision {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum End {
+pub enum RunEnd {
     #[default]
     Finished,
     OutOfFuel,
     /// This step stores to an undefined address, or makes `$exec` undefined, because of `cell`.
     Stuck {
-        step: StepId,
+        step: StatementId,
         time: Time,
         cell: Cell,
         thread: usize,
@@ -79,7 +79,7 @@ pub trait Watcher {
     fn started(&mut self, _machine: &Machine) {}
     fn entered(&mut self, _node: NodeId) {}
     /// `writers` are the threads that were active before the step.
-    fn stepped(&mut self, _step: StepId, _writers: u8, _machine: &Machine) {}
+    fn stepped(&mut self, _step: StatementId, _writers: u8, _machine: &Machine) {}
 }
 
 impl Watcher for () {}
@@ -157,13 +157,13 @@ impl<'a> Machine<'a> {
         mut fuel: u32,
         model: &[Decision],
         watcher: &mut impl Watcher,
-    ) -> Result<(), End> {
+    ) -> Result<(), RunEnd> {
         let mut id = ENTRY;
         loop {
             let node = &self.program.nodes[id];
             fuel = fuel
                 .checked_sub(node.steps.len() as u32 + 1)
-                .ok_or(End::OutOfFuel)?;
+                .ok_or(RunEnd::OutOfFuel)?;
             watcher.entered(id);
             for step in node.step_ids() {
                 let writers = self.active;
@@ -214,7 +214,7 @@ impl<'a> Machine<'a> {
         self.active >> thread & 1 == 1
     }
 
-    fn step(&mut self, id: StepId) -> Result<(), End> {
+    fn step(&mut self, id: StatementId) -> Result<(), RunEnd> {
         let program = self.program;
         let step = &program.steps[id];
         let (inputs, outputs) = (program.list(step.inputs), program.list(step.outputs));
@@ -251,10 +251,10 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn update_threads(&mut self, id: StepId, exec: [Cell; 2]) -> Result<(), End> {
+    fn update_threads(&mut self, id: StatementId, exec: [Cell; 2]) -> Result<(), RunEnd> {
         let step = &self.program.steps[id];
         if step.operation().is_some() {
-            return Err(End::UnknownThreads);
+            return Err(RunEnd::UnknownThreads);
         }
         let [low, high] = exec.map(|cell| self.cells[cell].share(0));
         if low.undefined | high.undefined != 0 {
@@ -262,7 +262,7 @@ impl<'a> Machine<'a> {
             let cell = sources
                 .find(|&cell| self.cells[cell].undefined[0] != 0)
                 .unwrap_or(exec[0]);
-            return Err(End::Stuck {
+            return Err(RunEnd::Stuck {
                 step: id,
                 time: self.time,
                 cell,
@@ -287,7 +287,12 @@ impl<'a> Machine<'a> {
         })
     }
 
-    fn apply(&mut self, id: StepId, step: &Step, operation: &Operation) -> Result<(), End> {
+    fn apply(
+        &mut self,
+        id: StatementId,
+        step: &Statement,
+        operation: &Operation,
+    ) -> Result<(), RunEnd> {
         let (inputs, outputs) = (
             self.program.list(step.inputs),
             self.program.list(step.outputs),
@@ -319,7 +324,7 @@ impl<'a> Machine<'a> {
     }
 
     /// A byte of the result is defined if those up to it are in each operand.
-    fn sum(&mut self, step: &Step, operation: &Operation, scale: u8, offset: i32) {
+    fn sum(&mut self, step: &Statement, operation: &Operation, scale: u8, offset: i32) {
         let (mut total, mut defined) = (i64::from(offset) as u64, usize::MAX);
         let ports = self.program.ports(operation.reads).iter().rev();
         for (port, factor) in ports.zip([u64::from(scale), 1]) {
@@ -362,9 +367,9 @@ impl<'a> Machine<'a> {
             .unwrap_or_else(|| Share::defined(self.inputs.value(mix(epoch.into(), address))))
     }
 
-    fn store(&mut self, step: StepId, inputs: &[Cell], offset: i32) -> Result<(), End> {
+    fn store(&mut self, step: StatementId, inputs: &[Cell], offset: i32) -> Result<(), RunEnd> {
         let (time, runs) = (self.time, self.cells[inputs[3]].share(0));
-        let stuck = |cell, thread| End::Stuck {
+        let stuck = |cell, thread| RunEnd::Stuck {
             step,
             time,
             cell,
@@ -448,7 +453,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn effect(&mut self, id: StepId, operation: &Operation, effect: Effect) {
+    fn effect(&mut self, id: StatementId, operation: &Operation, effect: Effect) {
         if operation.traits.per_thread && self.active == 0 {
             return;
         }

@@ -14,12 +14,12 @@ use std::ops::Range;
 use self::compare::{Run, first_clash};
 use self::inputs::Inputs;
 pub use self::machine::Trace;
-use self::machine::{Decision, End, Machine, Watcher};
+use self::machine::{Decision, Machine, RunEnd, Watcher};
 use self::word::Share;
 use super::changes::Changes;
-use super::program::{Home, NodeId, Program, StepId};
+use super::program::{Home, NodeId, Program, StatementId};
 use super::witness::{Clash, Log, Value};
-use super::{Difference, Pair, Reason, Verdict};
+use super::{Difference, Equivalence, Obstacle, Pair};
 
 /// A run may take this many steps for each step of its program, and some more.
 const FUEL_PER_STEP: u32 = 16;
@@ -48,11 +48,11 @@ pub struct Interpreter<'a> {
 
 enum Outcome {
     Agrees,
-    Differs(Verdict),
+    Differs(Equivalence),
     /// The run shows nothing.
-    Silent(Reason),
+    Silent(Obstacle),
     /// The run shows a difference that may be none.
-    Doubtful(Reason),
+    Doubtful(Obstacle),
 }
 
 fn fuel(program: &Program) -> u32 {
@@ -90,7 +90,7 @@ impl Watcher for Logger<'_> {
         self.log.nodes.push(node);
     }
 
-    fn stepped(&mut self, step: StepId, writers: u8, machine: &Machine) {
+    fn stepped(&mut self, step: StatementId, writers: u8, machine: &Machine) {
         let outputs = self.program.list(self.program.steps[step].outputs).iter();
         let values = outputs.map(|&cell| {
             let written = !self.program.cells[cell].vector || writers >> self.thread & 1 == 1;
@@ -102,8 +102,8 @@ impl Watcher for Logger<'_> {
 
 impl Interpreter<'_> {
     /// Tries `runs`, using and adding to the traces of both programs.
-    pub fn judge(&self, runs: Range<u32>, mut traces: [&mut Traces; 2]) -> Verdict {
-        let (mut agreed, mut doubt, mut silence) = (false, None, Reason::NothingObserved);
+    pub fn judge(&self, runs: Range<u32>, mut traces: [&mut Traces; 2]) -> Equivalence {
+        let (mut agreed, mut doubt, mut silence) = (false, None, Obstacle::NothingObserved);
         for run in runs {
             let inputs = Inputs::new(self.seed, run, self.narrow_wave, &[]);
             match self.try_inputs(inputs, traces.each_mut().map(|traces| traces.slot(run))) {
@@ -114,13 +114,13 @@ impl Interpreter<'_> {
             }
         }
         match doubt {
-            None if agreed => Verdict::Agreed,
-            _ => Verdict::Inconclusive(doubt.unwrap_or(silence)),
+            None if agreed => Equivalence::Agreed,
+            _ => Equivalence::Inconclusive(doubt.unwrap_or(silence)),
         }
     }
 
     /// Looks for a difference with inputs near the first program's constants.
-    pub fn search(&self, runs: Range<u32>) -> Option<Verdict> {
+    pub fn search(&self, runs: Range<u32>) -> Option<Equivalence> {
         let constants = self.pair.programs[0]
             .cells
             .iter()
@@ -148,11 +148,11 @@ impl Interpreter<'_> {
         let mut fuels = [fuel(before), fuel(after)];
         let expected = &*kept_before
             .get_or_insert_with(|| Machine::new(programs, 0, inputs).run(fuels[0], &[], &mut ()));
-        let same_shape = self.pair.shape().is_some();
+        let same_shape = self.pair.skeleton().is_some();
         let guided = same_shape && expected.decisions.iter().any(|decision| decision.guessed);
         let model = if guided { &expected.decisions[..] } else { &[] };
         let mut actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
-        let retried = actual.end == End::OutOfFuel && expected.end != End::OutOfFuel;
+        let retried = actual.end == RunEnd::OutOfFuel && expected.end != RunEnd::OutOfFuel;
         if retried {
             fuels[1] = fuels[0].max(fuels[1]).saturating_mul(PATIENCE);
             actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
@@ -171,16 +171,16 @@ impl Interpreter<'_> {
         });
         let outcome = match (clash, expected.end, actual.end) {
             (Some(clash), ..) => self.explain(&clash, inputs, fuels, model),
-            (_, End::Finished, End::OutOfFuel) if runs[0].is_complete() => {
-                Outcome::Doubtful(Reason::OutOfFuel)
+            (_, RunEnd::Finished, RunEnd::OutOfFuel) if runs[0].is_complete() => {
+                Outcome::Doubtful(Obstacle::OutOfFuel)
             }
-            (_, End::Finished, End::UnknownThreads) => {
-                Outcome::Doubtful(Reason::ChangedInstructions)
+            (_, RunEnd::Finished, RunEnd::UnknownThreads) => {
+                Outcome::Doubtful(Obstacle::ChangedInstructions)
             }
             _ if runs.iter().all(Run::observes_something) => Outcome::Agrees,
-            (_, End::OutOfFuel, _) => Outcome::Silent(Reason::OutOfFuel),
-            _ if runs[0].is_complete() => Outcome::Silent(Reason::NothingObserved),
-            _ => Outcome::Silent(Reason::UndefinedControl),
+            (_, RunEnd::OutOfFuel, _) => Outcome::Silent(Obstacle::OutOfFuel),
+            _ if runs[0].is_complete() => Outcome::Silent(Obstacle::NothingObserved),
+            _ => Outcome::Silent(Obstacle::UndefinedControl),
         };
         *kept_after =
             (!guided && !retried && !after.waives && !after.has_waterfall).then_some(actual);
@@ -198,7 +198,7 @@ impl Interpreter<'_> {
         // A guess is only the same on both sides if the branch is.
         let shares_branches = changes.only_moves && !changes.branches_changed;
         if changes.effects_replaced || !model.is_empty() && !shares_branches {
-            return Outcome::Doubtful(Reason::ChangedInstructions);
+            return Outcome::Doubtful(Obstacle::ChangedInstructions);
         }
         let logs = [0, 1].map(|side| {
             let program = self.pair.programs[side];
@@ -225,9 +225,9 @@ impl Interpreter<'_> {
             )
         };
         if tainted(0) || tainted(1) {
-            return Outcome::Doubtful(Reason::ChangedInstructions);
+            return Outcome::Doubtful(Obstacle::ChangedInstructions);
         }
-        Outcome::Differs(Verdict::Differs(Box::new(
+        Outcome::Differs(Equivalence::Differs(Box::new(
             self.pair.witness(clash, &logs, true),
         )))
     }

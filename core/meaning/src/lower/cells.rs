@@ -4,7 +4,7 @@ use mirfuzz_ir::{Inst, Operand, PhysReg, Reg, RegOperand, StackId, SubRegIdx, VR
 use smallvec::{SmallVec, smallvec};
 
 use super::Lowerer;
-use crate::Reason;
+use crate::Obstacle;
 use crate::program::{Bits, Cell, CellInfo, Home, UNDEFINED, fingerprint};
 
 pub type Cells = SmallVec<[Cell; 8]>;
@@ -82,7 +82,7 @@ impl Lowerer<'_> {
     }
 
     fn unknown_register(&mut self) -> Cells {
-        self.failure.get_or_insert(Reason::UnknownRegister);
+        self.failure.get_or_insert(Obstacle::UnknownRegister);
         smallvec![UNDEFINED]
     }
 

@@ -6,7 +6,7 @@ use super::Lowerer;
 use super::cells::Cells;
 use crate::program::{
     ASSERTED_ZERO, Action, Alu, Cause, Cell, Commutes, Home, Kind, Node, NodeId, Operation, Span,
-    Step, Traits, UNDEFINED, fingerprint,
+    Statement, Traits, UNDEFINED, fingerprint,
 };
 
 /// The condition of a predicated instruction.
@@ -50,7 +50,7 @@ impl Lowerer<'_> {
             }
             self.program.diverges |= self.program.exec.is_some_and(|exec| exec.contains(&cell));
         }
-        self.program.steps.push(Step {
+        self.program.steps.push(Statement {
             at: self.at,
             inputs,
             outputs,

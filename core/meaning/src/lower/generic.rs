@@ -5,7 +5,7 @@ use mirfuzz_ir::{Inst, Reg, RegOperand, op};
 
 use super::Lowerer;
 use super::cells::Cells;
-use crate::Reason;
+use crate::Obstacle;
 use crate::program::{ASSERTED_ZERO, Cell, UNDEFINED};
 
 /// Cells to write, each with the cell to read. Later pairs override earlier ones.
@@ -56,7 +56,7 @@ impl Lowerer<'_> {
             _ => return None,
         };
         if complete.is_none() {
-            self.failure.get_or_insert(Reason::Malformed);
+            self.failure.get_or_insert(Obstacle::Malformed);
         } else if !moves.to.is_empty() {
             self.copy(&moves.to, &moves.from);
         }

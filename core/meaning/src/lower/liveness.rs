@@ -7,13 +7,13 @@ use super::Lowerer;
 use super::cells::Cells;
 use crate::changes::is_frame_code;
 use crate::program::{
-    Action, Bits, Cause, Cell, CellInfo, Effect, Home, Kind, Operation, Span, StepId, Traits,
+    Action, Bits, Cause, Cell, CellInfo, Effect, Home, Kind, Operation, Span, StatementId, Traits,
     fingerprint,
 };
 
 /// A clear of all physical cells but some. It waits until all the function's cells are known.
 pub struct Sweep<'a> {
-    step: StepId,
+    step: StatementId,
     keep: Cells,
     mask: Option<&'a RegMask>,
     vectors_only: bool,

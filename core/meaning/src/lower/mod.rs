@@ -25,7 +25,7 @@ use self::control::{Exit, PhiInput};
 use self::emit::{Guard, node_of};
 pub use self::layout::Layouts;
 use self::liveness::Sweep;
-use super::Reason;
+use super::Obstacle;
 use super::program::{Bits, Cell, ENTRY, Home, Node, NodeId, Program};
 
 /// As a limit on the bytes that an instruction moves: as many as the register has.
@@ -37,7 +37,7 @@ struct Lowerer<'a> {
     layouts: &'a Layouts,
     reserved: Reserved,
     program: Program,
-    failure: Option<Reason>,
+    failure: Option<Obstacle>,
 
     first_cells: IndexVec<VReg, Option<Cell>>,
     physical: FxHashMap<Bits, Cell>,
@@ -69,14 +69,14 @@ struct Lowerer<'a> {
     saved_exec: Cells,
 }
 
-pub fn lower(function: &Function, layouts: &Layouts) -> Result<Program, Reason> {
+pub fn lower(function: &Function, layouts: &Layouts) -> Result<Program, Obstacle> {
     let mut lowerer = Lowerer::new(function, layouts);
     lowerer.collect_phis();
     let first = function
         .blocks
         .indices()
         .next()
-        .ok_or(Reason::NothingObserved)?;
+        .ok_or(Obstacle::NothingObserved)?;
     lowerer.leave(None, &[node_of(first)], node_of(first));
     for block in function.blocks.indices() {
         lowerer.block(block);

@@ -12,7 +12,7 @@ use super::Lowerer;
 use super::cells::Cells;
 use super::control::{Exit, named_block};
 use super::emit::Guard;
-use crate::Reason;
+use crate::Obstacle;
 use crate::program::{Alu, Cell, Home, UNDEFINED};
 
 impl Lowerer<'_> {
@@ -103,7 +103,7 @@ impl Lowerer<'_> {
             .waking_operand(inst)
             .and_then(|index| self.mask(inst, index))
         else {
-            self.failure.get_or_insert(Reason::Malformed);
+            self.failure.get_or_insert(Obstacle::Malformed);
             return;
         };
         let exec = self.exec(mask.len());

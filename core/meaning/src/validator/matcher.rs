@@ -9,7 +9,7 @@ use super::terms::{Term, Terms, UseId};
 use crate::Pair;
 use crate::changes::ports_align;
 use crate::program::{Commutes, Port, Role};
-use crate::shape::{SegmentId, Shape};
+use crate::skeleton::{SegmentId, Skeleton};
 
 /// How deep, and how far, the search for the right order of two operands goes.
 const PROBE_DEPTH: u32 = 6;
@@ -46,7 +46,7 @@ pub type Pairing = SmallVec<[[Range<usize>; 2]; 4]>;
 
 pub struct Matcher<'a> {
     pair: &'a Pair<'a>,
-    pub shape: &'a Shape,
+    pub skeleton: &'a Skeleton,
     pub sides: [Terms<'a>; 2],
     /// Taken to hold, until the search finds otherwise.
     pub assumed: FxHashSet<Claim>,
@@ -58,13 +58,13 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(pair: &'a Pair<'a>, shape: &'a Shape) -> Self {
-        let sides = [0, 1].map(|side| Terms::new(pair.programs[side], shape, side));
+    pub fn new(pair: &'a Pair<'a>, skeleton: &'a Skeleton) -> Self {
+        let sides = [0, 1].map(|side| Terms::new(pair.programs[side], skeleton, side));
         let size = pair.programs[0].steps.len();
         let assumed = FxHashSet::with_capacity_and_hasher(2 * size, <_>::default());
         Self {
             pair,
-            shape,
+            skeleton,
             sides,
             assumed,
             probed: FxHashMap::default(),
@@ -141,7 +141,7 @@ impl<'a> Matcher<'a> {
         let surplus = self.surplus.get_or_insert_with(|| {
             let mut surplus = FxHashMap::default();
             for (terms, sign) in self.sides.iter().zip([1, -1]) {
-                for segment in self.shape.indices() {
+                for segment in self.skeleton.indices() {
                     for id in terms.applications_in(segment) {
                         *surplus
                             .entry((segment, terms.operation(id).signature))
@@ -289,7 +289,7 @@ impl<'a> Matcher<'a> {
         ids: [UseId; 2],
         straight: Pairing,
     ) -> (Pairing, bool) {
-        let twins = |side: usize| {
+        let repeats = |side: usize| {
             let inputs = self.sides[side].inputs(ids[side]);
             inputs.get(straight[0][side].clone()) == inputs.get(straight[1][side].clone())
         };
@@ -301,7 +301,7 @@ impl<'a> Matcher<'a> {
                 .all(|term| matches!(term, Term::Constant(_)))
                 && self.sides[1].inputs(ids[1]).get(actual.clone()) == Some(expected)
         };
-        if twins(0) || twins(1) || straight[..2].iter().any(same_constant) {
+        if repeats(0) || repeats(1) || straight[..2].iter().any(same_constant) {
             return (straight, false);
         }
         let crossed = swapped(&straight, 0, 1);
@@ -316,7 +316,7 @@ impl<'a> Matcher<'a> {
         (straight, true)
     }
 
-    /// Looks for a failure within `depth` operations. Finding none proves nothing.
+    /// Looks for a failure within `depth` operations. Validation none proves nothing.
     fn probe(
         &mut self,
         segment: SegmentId,
@@ -355,7 +355,7 @@ impl<'a> Matcher<'a> {
                 (Progress::Earlier, _) => {
                     self.probed.insert(claim, Ok(depth));
                     marked.push(claim);
-                    let preds = self.shape[claim.segment].preds.iter();
+                    let preds = self.skeleton[claim.segment].preds.iter();
                     queue.extend(preds.map(|&pred| (self.lift(claim, pred), Some(next))));
                     Ok(())
                 }

@@ -7,7 +7,7 @@
 //! A claim that comes round again holds by induction. If none fails, that is the proof.
 //!
 //! So the pass gives no help, and copies, spills, repeated, hoisted and deleted instructions need
-//! no cases of their own. The limits: the shape of the control flow and the order of effects must
+//! no cases of their own. The limits: the skeleton of the control flow and the order of effects must
 //! stay, no algebra is known but commuting, and a wave counts as a single thread.
 
 mod matcher;
@@ -20,28 +20,28 @@ use rustc_hash::FxHashSet;
 
 use self::matcher::{Claim, Failure, Matcher, Progress};
 use self::terms::{Term, UseId};
-use super::program::StepId;
-use super::shape::{FIRST, SegmentId, Shape};
-use super::{Pair, Reason, Witness};
+use super::program::StatementId;
+use super::skeleton::{FIRST, SegmentId, Skeleton};
+use super::{Obstacle, Pair, Witness};
 
 /// How many claims there may be for each step of the two programs, and how many more.
 const CLAIMS_PER_STEP: usize = 400;
 const BASE_CLAIMS: usize = 1 << 18;
 
-pub enum Finding {
+pub enum Validation {
     Proof,
     /// On some path, which need not be feasible, one value stands in the place of another.
     Mismatch(Mismatch),
     /// An observation depends on an unknown opcode that was rewritten. Runs can only agree by
     /// missing that observation.
     Rewritten,
-    Unknown(Reason),
+    Unknown(Obstacle),
 }
 
 /// The operands of two corresponding instructions, or the conditions that end a path.
 pub struct Mismatch {
     path: Vec<SegmentId>,
-    operands: Option<[(StepId, Range<usize>); 2]>,
+    operands: Option<[(StatementId, Range<usize>); 2]>,
     position: usize,
 }
 
@@ -81,20 +81,20 @@ struct Search<'a> {
     compared: FxHashSet<(SegmentId, [UseId; 2])>,
 }
 
-pub fn validate(pair: &Pair) -> Finding {
-    let Some(shape) = pair.shape() else {
-        return Finding::Unknown(Reason::ChangedControlFlow);
+pub fn validate(pair: &Pair) -> Validation {
+    let Some(skeleton) = pair.skeleton() else {
+        return Validation::Unknown(Obstacle::ChangedControlFlow);
     };
     let steps = pair.programs[0].steps.len() + pair.programs[1].steps.len();
     let mut search = Search {
-        matcher: Matcher::new(pair, shape),
+        matcher: Matcher::new(pair, skeleton),
         goals: Vec::with_capacity(2 * steps),
         operations: Vec::with_capacity(steps / 2),
         compared: FxHashSet::with_capacity_and_hasher(steps / 2, <_>::default()),
     };
-    match search.claim_observations(shape) {
+    match search.claim_observations(skeleton) {
         Some(()) => search.run(BASE_CLAIMS + CLAIMS_PER_STEP * steps),
-        None => Finding::Unknown(Reason::ChangedInstructions),
+        None => Validation::Unknown(Obstacle::ChangedInstructions),
     }
 }
 
@@ -106,9 +106,9 @@ impl Mismatch {
 }
 
 impl Search<'_> {
-    fn claim_observations(&mut self, shape: &Shape) -> Option<()> {
+    fn claim_observations(&mut self, skeleton: &Skeleton) -> Option<()> {
         let mut roots = Vec::new();
-        for (segment, contents) in shape.iter_enumerated() {
+        for (segment, contents) in skeleton.iter_enumerated() {
             let [before, after] = &self.matcher.sides;
             let mut actual = after.observations_in(segment);
             for b in before.observations_in(segment) {
@@ -173,7 +173,7 @@ impl Search<'_> {
         }
     }
 
-    fn run(&mut self, budget: usize) -> Finding {
+    fn run(&mut self, budget: usize) -> Validation {
         let (mut observed, mut failed, mut blind) = (false, false, false);
         let exec = self.matcher.sides[0].program.exec;
         let mut number = 0;
@@ -185,7 +185,7 @@ impl Search<'_> {
                     observed |= !matches!(claim.terms[0], Term::Input(cell) if is_exec(cell));
                 }
                 Progress::Earlier if self.matcher.assumed.insert(claim) => {
-                    for &pred in &self.matcher.shape[claim.segment].preds {
+                    for &pred in &self.matcher.skeleton[claim.segment].preds {
                         let claim = self.matcher.lift(claim, pred);
                         self.goals.push(Goal {
                             claim,
@@ -214,7 +214,7 @@ impl Search<'_> {
                     }
                 }
                 Progress::Unequal(Failure::Firm) if !doubt => {
-                    return Finding::Mismatch(self.mismatch(number));
+                    return Validation::Mismatch(self.mismatch(number));
                 }
                 Progress::Unequal(_) => {
                     failed = true;
@@ -222,15 +222,15 @@ impl Search<'_> {
                 }
             }
             if self.goals.len() > budget {
-                return Finding::Unknown(Reason::TooLarge);
+                return Validation::Unknown(Obstacle::TooLarge);
             }
             number += 1;
         }
         match (failed, observed) {
-            _ if blind => Finding::Rewritten,
-            (true, _) => Finding::Unknown(Reason::ChangedInstructions),
-            (false, true) => Finding::Proof,
-            (false, false) => Finding::Unknown(Reason::NothingObserved),
+            _ if blind => Validation::Rewritten,
+            (true, _) => Validation::Unknown(Obstacle::ChangedInstructions),
+            (false, true) => Validation::Proof,
+            (false, false) => Validation::Unknown(Obstacle::NothingObserved),
         }
     }
 
@@ -252,7 +252,7 @@ impl Search<'_> {
     fn mismatch(&mut self, mut goal: u32) -> Mismatch {
         let mut path = vec![self.goals[goal as usize].claim.segment];
         while let Some(&last) = path.last().filter(|&&last| last != FIRST) {
-            path.push(self.matcher.shape[last].preds[0]);
+            path.push(self.matcher.skeleton[last].preds[0]);
         }
         path.reverse();
         loop {

@@ -28,7 +28,7 @@ pub fn replay(pair: &Pair, mismatch: &Mismatch) -> Option<(Clash, [Log; 2])> {
 
 /// The same instruction gives the same symbol in both programs.
 fn walk(pair: &Pair, mismatch: &Mismatch, side: usize) -> Option<(Log, Sighting)> {
-    let (program, shape) = (pair.programs[side], pair.shape()?);
+    let (program, skeleton) = (pair.programs[side], pair.skeleton()?);
     let initial = program
         .cells
         .iter_enumerated()
@@ -45,7 +45,7 @@ fn walk(pair: &Pair, mismatch: &Mismatch, side: usize) -> Option<(Log, Sighting)
     let mut cells = log.initial.clone();
     for (visit, &segment) in mismatch.path.iter().enumerate() {
         let mut counts = FxHashMap::<u64, u32>::default();
-        for &node in &shape[segment].nodes[side] {
+        for &node in &skeleton[segment].nodes[side] {
             log.nodes.push(node);
             for id in program.nodes[node].step_ids() {
                 let step = &program.steps[id];

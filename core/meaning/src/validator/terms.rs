@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::program::{
-    ASSERTED_ZERO, Action, Alu, Cell, Home, Kind, Operation, Program, Span, StepId, UNDEFINED, mix,
+    ASSERTED_ZERO, Action, Alu, Cell, Home, Kind, Operation, Program, Span, StatementId, UNDEFINED,
+    mix,
 };
-use crate::shape::{FIRST, SegmentId, Shape};
+use crate::skeleton::{FIRST, SegmentId, Skeleton};
 
 define_index_type! {
     /// An operation with its inputs.
@@ -34,7 +35,7 @@ pub enum Term {
 
 #[derive(Clone, Copy)]
 pub struct Application {
-    pub step: StepId,
+    pub step: StatementId,
     pub inputs: Span,
     /// The segment that has the step.
     pub home: SegmentId,
@@ -58,7 +59,7 @@ pub struct Terms<'a> {
     pub summaries: IndexVec<SegmentId, Summary>,
     inputs: Vec<Term>,
     written: Vec<(Cell, Term)>,
-    lifted: FxHashMap<(StepId, SmallVec<[Term; 4]>), UseId>,
+    lifted: FxHashMap<(StatementId, SmallVec<[Term; 4]>), UseId>,
 }
 
 fn at_top(program: &Program, segment: SegmentId, cell: Cell) -> Term {
@@ -73,19 +74,19 @@ fn at_top(program: &Program, segment: SegmentId, cell: Cell) -> Term {
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(program: &'a Program, shape: &Shape, side: usize) -> Self {
+    pub fn new(program: &'a Program, skeleton: &Skeleton, side: usize) -> Self {
         let steps = program.steps.len();
         let mut terms = Self {
             program,
             applications: IndexVec::with_capacity(steps),
-            summaries: IndexVec::with_capacity(shape.len()),
+            summaries: IndexVec::with_capacity(skeleton.len()),
             inputs: Vec::with_capacity(3 * steps),
             written: Vec::with_capacity(3 * steps),
             lifted: FxHashMap::default(),
         };
         let mut current: IndexVec<Cell, Option<Term>> = index_vec![None; program.cells.len()];
         let (mut touched, mut moved) = (Vec::with_capacity(64), SmallVec::<[Term; 32]>::new());
-        for (home, segment) in shape.iter_enumerated() {
+        for (home, segment) in skeleton.iter_enumerated() {
             let first = terms.applications.len();
             let (mut effects_before, mut memory_order) = (0, 0);
             let nodes = segment.nodes[side].iter().map(|&node| &program.nodes[node]);

@@ -5,7 +5,7 @@ use mirfuzz_ir::InstRef;
 use smallvec::SmallVec;
 
 use super::Difference;
-use crate::program::{Bits, Cell, NodeId, Program, StepId};
+use crate::program::{Bits, Cell, NodeId, Program, StatementId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
@@ -49,13 +49,13 @@ pub struct Log {
     pub initial: IndexVec<Cell, Value>,
     pub nodes: Vec<NodeId>,
     /// Each with the start of its values.
-    pub steps: Vec<(StepId, usize)>,
+    pub steps: Vec<(StatementId, usize)>,
     /// One for each output; `None` where the thread was not active.
     pub values: Vec<Option<Value>>,
 }
 
 impl Log {
-    pub fn push(&mut self, step: StepId, values: impl Iterator<Item = Option<Value>>) {
+    pub fn push(&mut self, step: StatementId, values: impl Iterator<Item = Option<Value>>) {
         self.steps.push((step, self.values.len()));
         self.values.extend(values);
     }

@@ -75,7 +75,7 @@ const THUMB2: &[Form] = &[
     },
 ];
 
-pub(super) struct Step {
+pub(super) struct Move {
     pub opcode: Opcode,
     pub to: PhysReg,
     pub from: PhysReg,
@@ -102,7 +102,7 @@ impl Moves {
     }
 
     /// The widest moves that copy `from` to `to`, lowest part first.
-    pub fn plan(&self, to: PhysReg, from: PhysReg) -> Option<SmallVec<[Step; 8]>> {
+    pub fn plan(&self, to: PhysReg, from: PhysReg) -> Option<SmallVec<[Move; 8]>> {
         let class = |name: &str| self.target.class(self.target.class_named(name)?);
         self.forms.iter().find_map(|form| {
             let to_class = class(form.to)?;
@@ -126,7 +126,7 @@ impl Moves {
                 results
                     .iter()
                     .zip(sources)
-                    .map(|(&to, from)| Step {
+                    .map(|(&to, from)| Move {
                         opcode: form.opcode,
                         to,
                         from,

@@ -128,7 +128,7 @@ fn exact_flags_and_live_ins_keep_the_meaning() {
         edit::renumber(&mut function);
         let verdict = meaning::compare(&original, &function, &meaning::Options::default());
         assert!(
-            !matches!(verdict, meaning::Verdict::Differs(_)),
+            !matches!(verdict, meaning::Equivalence::Differs(_)),
             "{original}\nbecame\n{function}"
         );
     }

@@ -56,7 +56,7 @@ fn copies_and_true_flags_keep_the_meaning() {
             let child = &mutant.module.functions[0];
             let verdict = meaning::compare(&parent, child, &meaning::Options::default());
             assert!(
-                !matches!(verdict, meaning::Verdict::Differs(_)),
+                !matches!(verdict, meaning::Equivalence::Differs(_)),
                 "{parent}\nafter {name}:\n{child}"
             );
         }

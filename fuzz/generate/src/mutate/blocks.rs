@@ -2,7 +2,7 @@
 
 use mirfuzz_ir::{BlockId, Function, InstRef};
 
-use super::dice::Dice;
+use super::chooser::Chooser;
 use super::site::Site;
 
 /// Whether an instruction stands between the two pseudos around a call.
@@ -33,9 +33,9 @@ fn edges(function: &Function) -> impl Iterator<Item = (BlockId, BlockId)> {
         .flat_map(|(from, block)| block.succs().map(move |to| (from, to)))
 }
 
-pub(super) fn split(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn split(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let function = &site.function;
-    let (at, _) = dice.pick(site.ordinary())?;
+    let (at, _) = chooser.pick(site.ordinary())?;
     let block = &function.blocks[at.block];
     // Such an edge belongs to an instruction in the middle of the block.
     let leaves_early = block.succs().any(|next| {
@@ -54,28 +54,28 @@ pub(super) fn split(site: &mut Site, dice: &mut Dice) -> Option<()> {
     mirfuzz_edit::split_block(&mut site.function, at).map(drop)
 }
 
-pub(super) fn merge(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn merge(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let only_edges =
         edges(&site.function).filter(|&(from, _)| site.function.blocks[from].successors.len() == 1);
-    let (_, block) = dice.pick(only_edges).filter(|_| has_plain_edges(site))?;
+    let (_, block) = chooser.pick(only_edges).filter(|_| has_plain_edges(site))?;
     mirfuzz_edit::merge_blocks(&mut site.function, &[block]).then_some(())
 }
 
-pub(super) fn add_edge(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn add_edge(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let blocks = &site.function.blocks;
-    let from = dice.pick(
+    let from = chooser.pick(
         blocks
             .indices()
             .filter(|&from| blocks[from].successors.len() == 1),
     )?;
-    let to = dice
+    let to = chooser
         .pick(blocks.indices().skip(1))
         .filter(|_| has_plain_edges(site))?;
     mirfuzz_edit::add_edge(&mut site.function, from, to).then_some(())
 }
 
 /// Removes one way out of a conditional branch, where the block that it led to has another way in.
-pub(super) fn remove_edge(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn remove_edge(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let function = &site.function;
     let forks = |from: BlockId| {
         let block = &function.blocks[from];
@@ -88,7 +88,7 @@ pub(super) fn remove_edge(site: &mut Site, dice: &mut Dice) -> Option<()> {
             && !terminators.is_empty()
             && terminators.iter().all(is_plain_branch)
     };
-    let (from, to) = dice
+    let (from, to) = chooser
         .pick(edges(function).filter(|&(from, _)| forks(from)))
         .filter(|_| has_plain_edges(site))?;
     edges(function).find(|&(other, same)| same == to && other != from && other != to)?;

@@ -6,14 +6,14 @@ use mirfuzz_ir::{
     inst, op,
 };
 
-use super::dice::Dice;
+use super::chooser::Chooser;
 use super::site::{Site, Slot};
 
 /// Wider tuples are rarely legal, and slow to allocate.
 const WIDEST_TUPLE_BITS: u32 = 512;
 
 /// A read of a virtual register before which an instruction can be put, or a whole def after which one can.
-fn pick_detour(site: &Site, dice: &mut Dice) -> Option<(Slot, VReg)> {
+fn pick_detour(site: &Site, chooser: &mut Chooser) -> Option<(Slot, VReg)> {
     let has_room = |slot: &Slot| {
         let inst = &site.function[slot.at];
         let earlier = site.function.blocks[slot.at.block].insts[..slot.at.index].last();
@@ -28,7 +28,7 @@ fn pick_detour(site: &Site, dice: &mut Dice) -> Option<(Slot, VReg)> {
     let slots = site
         .slots()
         .filter(|slot| slot.operand.reg.virt().is_some() && site.is_alone(slot.at));
-    let slot = dice.pick(
+    let slot = chooser.pick(
         slots
             .filter(has_room)
             .filter(|&slot| !site.is_tied(slot) && site.is_only_mention(slot)),
@@ -59,17 +59,17 @@ fn detour(site: &mut Site, slot: Slot, old: VReg, carry: impl FnOnce(VReg, VReg)
     }
 }
 
-pub(super) fn through_copy(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    let (slot, vreg) = pick_detour(site, dice)?;
+pub(super) fn through_copy(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    let (slot, vreg) = pick_detour(site, chooser)?;
     detour(site, slot, vreg, |to, from| {
         vec![inst![op::COPY, RegOperand::def(to), RegOperand::read(from)]]
     });
     Some(())
 }
 
-pub(super) fn through_tuple(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    let (slot, vreg) = pick_detour(site, dice).filter(|&(_, vreg)| !site.is_generic(vreg))?;
-    let (class, index) = pick_tuple(site, site.function.vregs[vreg].class?, dice)?;
+pub(super) fn through_tuple(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    let (slot, vreg) = pick_detour(site, chooser).filter(|&(_, vreg)| !site.is_generic(vreg))?;
+    let (class, index) = pick_tuple(site, site.function.vregs[vreg].class?, chooser)?;
     let tuple = site.function.new_vreg(class);
     let is_ssa = site.stage == Stage::Ssa;
     detour(site, slot, vreg, |to, from| {
@@ -101,7 +101,7 @@ pub(super) fn through_tuple(site: &mut Site, dice: &mut Dice) -> Option<()> {
 
 /// A class with a part that holds a register of `class`: one that the function uses already, or
 /// the largest of its size.
-fn pick_tuple(site: &Site, class: ClassId, dice: &mut Dice) -> Option<(ClassId, SubRegIdx)> {
+fn pick_tuple(site: &Site, class: ClassId, chooser: &mut Chooser) -> Option<(ClassId, SubRegIdx)> {
     let target = site.function.target()?;
     let own = target.class(class)?;
     let holds = |&(index, part): &(SubRegIdx, Option<ClassId>)| {
@@ -143,8 +143,8 @@ fn pick_tuple(site: &Site, class: ClassId, dice: &mut Dice) -> Option<(ClassId, 
             }
         }
     }
-    let tuple = dice.pick(tuples)?;
-    let &(index, _) = dice.pick(target.class(tuple)?.parts.iter().filter(|part| holds(part)))?;
+    let tuple = chooser.pick(tuples)?;
+    let &(index, _) = chooser.pick(target.class(tuple)?.parts.iter().filter(|part| holds(part)))?;
     Some((tuple, index))
 }
 
@@ -183,7 +183,7 @@ fn pick_cover(
     site: &Site,
     to: RegOperand,
     from: RegOperand,
-    dice: &mut Dice,
+    chooser: &mut Chooser,
 ) -> Option<Vec<(SubRegIdx, RegOperand, RegOperand)>> {
     let target = site.function.target()?;
     let bits = match (to.reg, to.sub) {
@@ -204,7 +204,7 @@ fn pick_cover(
             parts.push((index, to, from));
         }
     }
-    dice.shuffle(&mut parts);
+    chooser.shuffle(&mut parts);
     let (mut covered, mut covered_bits) = (LaneMask::NONE, 0);
     parts.retain(|&(index, ..)| {
         let info = &target.sub_regs()[index];
@@ -219,16 +219,16 @@ fn pick_cover(
 }
 
 /// Replaces a wide COPY by one for each part, or by a REG_SEQUENCE in SSA form.
-pub(super) fn split_by_lanes(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn split_by_lanes(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let copies = site
         .ordinary()
         .filter(|(_, inst)| inst.operands.len() == 2)
         .filter_map(|(at, inst)| Some((at, inst.as_copy()?)));
     let (at, (to, from)) =
-        dice.pick(copies.filter(|(_, (to, from))| {
+        chooser.pick(copies.filter(|(_, (to, from))| {
             !site.may_overlap(to.reg, from.reg) && site.is_free(from.reg)
         }))?;
-    let parts = pick_cover(site, to, from, dice)?;
+    let parts = pick_cover(site, to, from, chooser)?;
     let is_virtual = to.reg.virt().is_some();
     let mut insts = Vec::new();
     if is_virtual && site.stage == Stage::Ssa {
@@ -255,7 +255,7 @@ pub(super) fn split_by_lanes(site: &mut Site, dice: &mut Dice) -> Option<()> {
         .insts
         .splice(at.index..=at.index, insts);
     // As live-range splitting would leave them.
-    if is_virtual && from.reg.virt().is_some() && range.len() > 1 && dice.one_in(4) {
+    if is_virtual && from.reg.virt().is_some() && range.len() > 1 && chooser.one_in(4) {
         mirfuzz_edit::bundle(&mut site.function, at.block, range, false);
     }
     Some(())

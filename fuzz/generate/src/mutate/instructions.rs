@@ -3,20 +3,20 @@
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Inst, InstRef, Reg, RegFlags, RegOperand, Stage, inst, op};
 
-use super::dice::Dice;
+use super::chooser::Chooser;
 use super::site::Site;
 
 const LONGEST_BUNDLE: usize = 4;
 const LONGEST_MOVE: usize = 12;
 
-pub(super) fn make_implicit_def(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn make_implicit_def(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let only_result = |inst: &Inst| {
         let mut results = inst
             .defs()
             .filter(|def| !def.is_implicit() && def.reg != Reg::None);
         results.next().copied().filter(|_| results.next().is_none())
     };
-    let (at, def) = dice.pick(
+    let (at, def) = chooser.pick(
         site.ordinary()
             .filter_map(|(at, inst)| Some((at, only_result(inst)?))),
     )?;
@@ -31,8 +31,8 @@ pub(super) fn make_implicit_def(site: &mut Site, dice: &mut Dice) -> Option<()> 
     Some(())
 }
 
-pub(super) fn delete(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    let (at, _) = dice.pick(site.ordinary())?;
+pub(super) fn delete(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    let (at, _) = chooser.pick(site.ordinary())?;
     site.function.blocks[at.block].insts.remove(at.index);
     Some(())
 }
@@ -44,8 +44,8 @@ fn disturbs(site: &Site, a: &Inst, b: &Inst) -> bool {
 }
 
 /// Moves an instruction up or down its block, past others that it shares no register with.
-pub(super) fn shift(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    let (at, inst) = dice.pick(site.ordinary())?;
+pub(super) fn shift(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    let (at, inst) = chooser.pick(site.ordinary())?;
     let insts = &site.function.blocks[at.block].insts;
     let can_pass = |&index: &usize| {
         let other = &insts[index];
@@ -59,7 +59,7 @@ pub(super) fn shift(site: &mut Site, dice: &mut Dice) -> Option<()> {
     let down = (at.index + 1..insts.len())
         .take(LONGEST_MOVE)
         .take_while(can_pass);
-    let to = dice.pick(up.chain(down))?;
+    let to = chooser.pick(up.chain(down))?;
     let insts = &mut site.function.blocks[at.block].insts;
     let moved = insts.remove(at.index);
     insts.insert(to, moved);
@@ -67,7 +67,7 @@ pub(super) fn shift(site: &mut Site, dice: &mut Dice) -> Option<()> {
 }
 
 /// Puts a header on some neighbours. Passes expect that only after allocation, and expand no pseudo inside.
-pub(super) fn bundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn bundle(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let target = site
         .function
         .target()
@@ -87,7 +87,7 @@ pub(super) fn bundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
                 .function
                 .has_flag(inst, OpcodeFlags::META | OpcodeFlags::GENERIC)
     };
-    let (first, _) = dice.pick(site.ordinary().filter(|(_, inst)| is_real(inst)))?;
+    let (first, _) = chooser.pick(site.ordinary().filter(|(_, inst)| is_real(inst)))?;
     let insts = &site.function.blocks[first.block].insts;
     // A read is either `internal` or not, so it cannot take only a part from inside.
     let splits = |def: &RegOperand, read: &RegOperand| match (def.reg, read.reg) {
@@ -104,7 +104,7 @@ pub(super) fn bundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
             && is_real(inst)
             && !defs.any(|def| inst.uses().any(|read| splits(def, read)))
     };
-    let last = dice.pick(
+    let last = chooser.pick(
         (first.index + 1..insts.len())
             .take(LONGEST_BUNDLE - 1)
             .take_while(can_join),
@@ -113,7 +113,7 @@ pub(super) fn bundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
     Some(())
 }
 
-pub(super) fn unbundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn unbundle(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let starts = site
         .function
         .blocks
@@ -130,7 +130,7 @@ pub(super) fn unbundle(site: &mut Site, dice: &mut Dice) -> Option<()> {
                 index: range.start,
             })
         });
-    let at = dice.pick(starts)?;
+    let at = chooser.pick(starts)?;
     mirfuzz_edit::unbundle(&mut site.function, at);
     Some(())
 }

@@ -5,8 +5,8 @@
 //! parent kept is dropped, and counted.
 
 mod blocks;
+mod chooser;
 mod copies;
-mod dice;
 mod instructions;
 mod operands;
 mod site;
@@ -16,7 +16,7 @@ use mirfuzz_edit::Repair;
 use mirfuzz_ir::{Function, Module, Stage, op};
 use mirfuzz_verify::{self as verify, RuleSet, broken_rules};
 
-use dice::Dice;
+use chooser::Chooser;
 use site::Site;
 
 /// A mutant has at most this many changes.
@@ -28,13 +28,13 @@ pub struct Mutator {
     pub name: &'static str,
     weight: usize,
     /// `None` if it finds no place to apply.
-    apply: fn(&mut Site, &mut Dice) -> Option<()>,
+    apply: fn(&mut Site, &mut Chooser) -> Option<()>,
 }
 
 const fn row(
     name: &'static str,
     weight: usize,
-    apply: fn(&mut Site, &mut Dice) -> Option<()>,
+    apply: fn(&mut Site, &mut Chooser) -> Option<()>,
 ) -> Mutator {
     Mutator {
         name,
@@ -104,16 +104,16 @@ pub struct Mutant {
 
 /// Mutant `number` of a seed; it depends on nothing else. `None` if no mutator applies.
 pub fn seeded(module: &Module, options: &Options, seed: u64, number: u64) -> Option<Mutant> {
-    let mut dice = Dice::new(seed, number);
-    let mut breeder = Breeder::new(module, options, &mut dice)?;
-    let changes = 1 + dice.below(MOST_CHANGES).min(dice.below(MOST_CHANGES));
+    let mut chooser = Chooser::new(seed, number);
+    let mut breeder = Breeder::new(module, options, &mut chooser)?;
+    let changes = 1 + chooser.below(MOST_CHANGES).min(chooser.below(MOST_CHANGES));
     for _ in 0..ATTEMPTS {
         let weighted = options
             .mutators
             .iter()
             .flat_map(|row| std::iter::repeat_n(row, row.weight));
-        let row = dice.pick(weighted)?;
-        breeder.attempt(row.name, |site| (row.apply)(site, &mut dice));
+        let row = chooser.pick(weighted)?;
+        breeder.attempt(row.name, |site| (row.apply)(site, &mut chooser));
         if breeder.applied.len() == changes {
             break;
         }
@@ -129,11 +129,11 @@ pub fn splice(
     seed: u64,
     number: u64,
 ) -> Option<Mutant> {
-    let mut dice = Dice::new(seed, number);
-    let mut breeder = Breeder::new(module, options, &mut dice)?;
+    let mut chooser = Chooser::new(seed, number);
+    let mut breeder = Breeder::new(module, options, &mut chooser)?;
     for _ in 0..ATTEMPTS / 4 {
-        let donor = dice.pick(&donor.functions)?;
-        breeder.attempt("splice", |site| splice::insert(site, donor, &mut dice));
+        let donor = chooser.pick(&donor.functions)?;
+        breeder.attempt("splice", |site| splice::insert(site, donor, &mut chooser));
         if !breeder.applied.is_empty() {
             break;
         }
@@ -156,8 +156,8 @@ struct Breeder<'a> {
 }
 
 impl<'a> Breeder<'a> {
-    fn new(module: &'a Module, options: &Options, dice: &mut Dice) -> Option<Self> {
-        let (position, parent) = dice.pick(
+    fn new(module: &'a Module, options: &Options, chooser: &mut Chooser) -> Option<Self> {
+        let (position, parent) = chooser.pick(
             module
                 .functions
                 .iter()

@@ -2,10 +2,10 @@
 
 use mirfuzz_ir::{Operand, Reg, RegFlags, RegOperand, SubRegIdx, VReg, op};
 
-use super::dice::Dice;
+use super::chooser::Chooser;
 use super::site::{Site, Slot};
 
-pub(super) fn set_undef(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn set_undef(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let can_be_undef = |slot: &Slot| {
         !slot
             .operand
@@ -13,7 +13,7 @@ pub(super) fn set_undef(site: &mut Site, dice: &mut Dice) -> Option<()> {
             .virt()
             .is_some_and(|vreg| site.is_generic(vreg))
     };
-    let slot = dice.pick(
+    let slot = chooser.pick(
         site.slots()
             .filter(|slot| slot.operand.reads() && !slot.operand.is_internal())
             .filter(can_be_undef),
@@ -26,10 +26,10 @@ pub(super) fn set_undef(site: &mut Site, dice: &mut Dice) -> Option<()> {
 }
 
 /// The repair puts the flag back where no def reaches.
-pub(super) fn clear_undef(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn clear_undef(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let is_known =
         |slot: &Slot| site.function.target().is_some() || slot.operand.reg.virt().is_some();
-    let slot = dice.pick(
+    let slot = chooser.pick(
         site.slots()
             .filter(|slot| slot.operand.is_undef())
             .filter(is_known),
@@ -39,18 +39,18 @@ pub(super) fn clear_undef(site: &mut Site, dice: &mut Dice) -> Option<()> {
 }
 
 /// Sets all the flags that are true, or about half of them.
-pub(super) fn set_kills(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn set_kills(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     mirfuzz_edit::set_kill_and_dead_flags(&mut site.function);
-    if dice.one_in(2) {
-        clear_kills(site, dice);
+    if chooser.one_in(2) {
+        clear_kills(site, chooser);
     }
     Some(())
 }
 
-pub(super) fn clear_kills(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn clear_kills(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     // A `dead` flag of a physical register tells passes that they may drop the instruction.
     for operand in site.function.insts_mut().flat_map(|inst| inst.regs_mut()) {
-        if (operand.is_killed() || operand.reg.virt().is_some()) && dice.one_in(2) {
+        if (operand.is_killed() || operand.reg.virt().is_some()) && chooser.one_in(2) {
             operand.flags.remove(RegFlags::KILLED | RegFlags::DEAD);
         }
     }
@@ -58,34 +58,34 @@ pub(super) fn clear_kills(site: &mut Site, dice: &mut Dice) -> Option<()> {
 }
 
 /// Another part of the register that can stand wherever this one does.
-fn sibling(site: &Site, vreg: VReg, index: SubRegIdx, dice: &mut Dice) -> Option<SubRegIdx> {
+fn sibling(site: &Site, vreg: VReg, index: SubRegIdx, chooser: &mut Chooser) -> Option<SubRegIdx> {
     let (target, class) = (site.function.target()?, site.function.class_info(vreg)?);
-    let shape = |index| Some((class.part_class(index)?, target.sub_reg(index)?.bits?));
-    let own = shape(index)?;
+    let family = |index| Some((class.part_class(index)?, target.sub_reg(index)?.bits?));
+    let own = family(index)?;
     let indexes = class.parts.iter().map(|&(other, _)| other);
-    dice.pick(indexes.filter(|&other| other != index && shape(other) == Some(own)))
+    chooser.pick(indexes.filter(|&other| other != index && family(other) == Some(own)))
 }
 
-pub(super) fn change_index(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    if dice.one_in(4) {
-        return change_inserted_index(site, dice);
+pub(super) fn change_index(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    if chooser.one_in(4) {
+        return change_inserted_index(site, chooser);
     }
     let is_copy = |slot: &Slot| site.function[slot.at].opcode == op::COPY;
     let slots = site
         .slots()
         .filter(|slot| slot.operand.sub.is_some() && site.is_alone(slot.at));
     let slot =
-        dice.pick(slots.filter(|slot| {
+        chooser.pick(slots.filter(|slot| {
             is_copy(slot) || (!site.is_tied(*slot) && site.is_only_mention(*slot))
         }))?;
-    let index = sibling(site, slot.operand.reg.virt()?, slot.operand.sub?, dice)?;
+    let index = sibling(site, slot.operand.reg.virt()?, slot.operand.sub?, chooser)?;
     site.set(slot, slot.operand.with_sub(index));
     Some(())
 }
 
 /// Changes the index of an INSERT_SUBREG, or of an input of a REG_SEQUENCE by swapping it with another.
-fn change_inserted_index(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    let (at, inst) = dice.pick(
+fn change_inserted_index(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    let (at, inst) = chooser.pick(
         site.ordinary()
             .filter(|(_, inst)| matches!(inst.opcode, op::INSERT_SUBREG | op::REG_SEQUENCE)),
     )?;
@@ -95,8 +95,8 @@ fn change_inserted_index(site: &mut Site, dice: &mut Dice) -> Option<()> {
             .enumerate()
             .filter_map(|(position, it)| Some((position, it.as_sub_reg_idx()?)))
     };
-    let (position, old) = dice.pick(indexes())?;
-    let new = sibling(site, inst.reg(0)?.reg.virt()?, old, dice)?;
+    let (position, old) = chooser.pick(indexes())?;
+    let new = sibling(site, inst.reg(0)?.reg.virt()?, old, chooser)?;
     if let Some((other, _)) = indexes().find(|&(_, index)| index == new) {
         site.function[at].operands[other] = Operand::SubRegIdx(old);
     } else if inst.opcode == op::REG_SEQUENCE {
@@ -149,10 +149,10 @@ pub(super) fn rewire(site: &mut Site, slot: Slot, reg: Reg) {
 }
 
 /// Makes a read take a register that was mentioned shortly before.
-pub(super) fn read_another(site: &mut Site, dice: &mut Dice) -> Option<()> {
+pub(super) fn read_another(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     const WINDOW: usize = 48;
     let slots: Vec<_> = site.slots().collect();
-    let (number, &slot) = dice.pick(
+    let (number, &slot) = chooser.pick(
         slots
             .iter()
             .enumerate()
@@ -165,7 +165,7 @@ pub(super) fn read_another(site: &mut Site, dice: &mut Dice) -> Option<()> {
         .take(WINDOW)
         .map(|other| other.operand.reg);
     let reg =
-        dice.pick(earlier.filter(|&reg| is_new(reg) && is_like(site, slot.operand.reg, reg)))?;
+        chooser.pick(earlier.filter(|&reg| is_new(reg) && is_like(site, slot.operand.reg, reg)))?;
     rewire(site, slot, reg);
     Some(())
 }

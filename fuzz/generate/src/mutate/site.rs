@@ -1,7 +1,7 @@
 //! The function under mutation, and the parts of it that have to stay as they are.
 //!
 //! Passes rely on more than the verifier checks: call sequences, IT blocks and the arithmetic on
-//! AMDGPU's execution mask all have a fixed shape. A mutant that broke it would prove no bug.
+//! AMDGPU's execution mask all have a fixed family. A mutant that broke it would prove no bug.
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{

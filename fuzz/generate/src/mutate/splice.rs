@@ -6,23 +6,27 @@
 use mirfuzz_ir::{Function, Inst, InstRef, Operand, Reg, RegFlags, Stage, VReg};
 use rustc_hash::FxHashMap;
 
-use super::dice::Dice;
+use super::chooser::Chooser;
 use super::operands::{can_rewire, is_like, rewire};
 use super::site::{Site, needs_ssa};
 
 const LONGEST_RUN: usize = 8;
 
-pub(super) fn from_itself(site: &mut Site, dice: &mut Dice) -> Option<()> {
-    insert(site, &site.function.clone(), dice)
+pub(super) fn from_itself(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
+    insert(site, &site.function.clone(), chooser)
 }
 
-pub(super) fn insert(site: &mut Site, donor: &Function, dice: &mut Dice) -> Option<()> {
+pub(super) fn insert(site: &mut Site, donor: &Function, chooser: &mut Chooser) -> Option<()> {
     let has_types = |function: &Function| function.vregs.iter().any(|info| info.ty.is_some());
     if donor.target() != site.function.target() || has_types(donor) != has_types(&site.function) {
         return None;
     }
-    let run = pick_run(&Site::new(donor.clone(), donor.stage()), site.stage, dice)?;
-    let (at, _) = dice.pick(site.ordinary())?;
+    let run = pick_run(
+        &Site::new(donor.clone(), donor.stage()),
+        site.stage,
+        chooser,
+    )?;
+    let (at, _) = chooser.pick(site.ordinary())?;
     let earlier: Vec<Reg> = site
         .slots()
         .filter(|slot| slot.at < at)
@@ -48,7 +52,7 @@ pub(super) fn insert(site: &mut Site, donor: &Function, dice: &mut Dice) -> Opti
                 .iter()
                 .copied()
                 .filter(|&reg| is_input && is_like(site, new, reg));
-            operand.reg = dice.pick(from_host).unwrap_or(new);
+            operand.reg = chooser.pick(from_host).unwrap_or(new);
             // A later def must not overwrite the host's register.
             if operand.reg == new
                 || !run
@@ -75,7 +79,7 @@ pub(super) fn insert(site: &mut Site, donor: &Function, dice: &mut Dice) -> Opti
         .filter(|slot| slot.at.block == at.block && slot.at >= at && can_rewire(site, *slot));
     let uses = later.flat_map(|slot| results.iter().map(move |&result| (slot, result)));
     if let Some((slot, result)) =
-        dice.pick(uses.filter(|&(slot, result)| is_like(site, slot.operand.reg, result)))
+        chooser.pick(uses.filter(|&(slot, result)| is_like(site, slot.operand.reg, result)))
     {
         rewire(site, slot, result);
     }
@@ -84,7 +88,7 @@ pub(super) fn insert(site: &mut Site, donor: &Function, dice: &mut Dice) -> Opti
 }
 
 /// Neighbouring instructions that are legal at `stage` and refer to nothing else in their file.
-fn pick_run(donor: &Site, stage: Stage, dice: &mut Dice) -> Option<Vec<Inst>> {
+fn pick_run(donor: &Site, stage: Stage, chooser: &mut Chooser) -> Option<Vec<Inst>> {
     let fits = |inst: &Inst| {
         let is_virtual = inst.regs().any(|operand| operand.reg.virt().is_some());
         let suits_stage = match stage {
@@ -107,7 +111,7 @@ fn pick_run(donor: &Site, stage: Stage, dice: &mut Dice) -> Option<Vec<Inst>> {
             && inst.operands.iter().all(is_portable)
             && !inst.memory().contains(['%', '@', '!'])
     };
-    let (first, _) = dice.pick(donor.ordinary().filter(|(_, inst)| fits(inst)))?;
+    let (first, _) = chooser.pick(donor.ordinary().filter(|(_, inst)| fits(inst)))?;
     let rest = donor.function.blocks[first.block]
         .insts
         .iter()
@@ -117,7 +121,7 @@ fn pick_run(donor: &Site, stage: Stage, dice: &mut Dice) -> Option<Vec<Inst>> {
         donor.is_alone(InstRef { index, ..first }) && donor.is_ordinary(inst) && fits(inst)
     });
     Some(
-        run.take(1 + dice.below(LONGEST_RUN))
+        run.take(1 + chooser.below(LONGEST_RUN))
             .map(|(_, inst)| inst.clone())
             .collect(),
     )

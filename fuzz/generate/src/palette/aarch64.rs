@@ -1,22 +1,22 @@
 //! AArch64 with NEON. Writing a W, S or D register clears the rest of the X or Q register.
 
-use super::{Bank, Role, Shape, Sketch};
+use super::{Bank, Family, Role, Sketch};
 
 pub fn sketch() -> Sketch {
     let integers = vec![
-        Shape::plain("gpr32 gpr32common gpr32common"),
-        Shape::nested("gpr64 gpr64common gpr64common", "", "sub_32"),
+        Family::plain("gpr32 gpr32common gpr32common"),
+        Family::nested("gpr64 gpr64common gpr64common", "", "sub_32"),
     ];
     let vectors = vec![
-        Shape::plain("fpr32"),
-        Shape::nested("fpr64", "", "ssub"),
-        Shape::nested("fpr128 fpr128 fpr128_lo", "", "ssub dsub"),
-        Shape::tuple("dd", "dsub0 dsub1"),
-        Shape::tuple("ddd", "dsub0 dsub1 dsub2"),
-        Shape::tuple("dddd", "dsub0 dsub1 dsub2 dsub3"),
-        Shape::tuple("qq", "qsub"),
-        Shape::tuple("qqq", "qsub"),
-        Shape::tuple("qqqq", "qsub"),
+        Family::plain("fpr32"),
+        Family::nested("fpr64", "", "ssub"),
+        Family::nested("fpr128 fpr128 fpr128_lo", "", "ssub dsub"),
+        Family::tuple("dd", "dsub0 dsub1"),
+        Family::tuple("ddd", "dsub0 dsub1 dsub2"),
+        Family::tuple("dddd", "dsub0 dsub1 dsub2 dsub3"),
+        Family::tuple("qq", "qsub"),
+        Family::tuple("qqq", "qsub"),
+        Family::tuple("qqqq", "qsub"),
     ];
     let mut sketch = Sketch {
         banks: vec![(Bank::of(29, 64), integers), (Bank::of(32, 128), vectors)],

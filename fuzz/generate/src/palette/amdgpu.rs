@@ -1,17 +1,17 @@
 //! AMDGPU, gfx900. A vector instruction reads at most one scalar register or literal.
 
-use super::{Bank, Form, Role, Shape, Sketch};
+use super::{Bank, Family, Form, Role, Sketch};
 
 pub fn sketch(release: u32, form: Form) -> Sketch {
     let scalars = vec![
-        Shape::plain("sreg_32 sreg_32 sgpr_32 sreg_32_xm0_xexec"),
-        Shape::tuple("sreg_64 sgpr_64 sgpr_64 sreg_64_xexec", "sub"),
-        Shape::tuple("sgpr_128", "sub"),
-        Shape::tuple("sgpr_256", "sub"),
-        Shape::tuple("sgpr_512", "sub"),
-        Shape::tuple("sgpr_1024", "sub"),
+        Family::plain("sreg_32 sreg_32 sgpr_32 sreg_32_xm0_xexec"),
+        Family::tuple("sreg_64 sgpr_64 sgpr_64 sreg_64_xexec", "sub"),
+        Family::tuple("sgpr_128", "sub"),
+        Family::tuple("sgpr_256", "sub"),
+        Family::tuple("sgpr_512", "sub"),
+        Family::tuple("sgpr_1024", "sub"),
     ];
-    let mut vectors = vec![Shape::plain("vgpr_32")];
+    let mut vectors = vec![Family::plain("vgpr_32")];
     let tuples = [
         "vreg_64",
         "vreg_96",
@@ -20,7 +20,7 @@ pub fn sketch(release: u32, form: Form) -> Sketch {
         "vreg_512",
         "vreg_1024",
     ];
-    vectors.extend(tuples.map(|class| Shape::tuple(class, "sub")));
+    vectors.extend(tuples.map(|class| Family::tuple(class, "sub")));
     let mut sketch = Sketch {
         banks: vec![
             (Bank::of(96, 32), scalars),

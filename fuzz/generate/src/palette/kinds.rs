@@ -47,7 +47,7 @@ impl Bank {
 }
 
 /// Classes of one size between which a COPY is legal.
-pub struct Shape {
+pub struct Family {
     /// The first includes the others. A class is as likely as it is often named.
     classes: &'static str,
     /// Prefixes of the indexes that may be written alone.
@@ -57,7 +57,7 @@ pub struct Shape {
     is_tuple: bool,
 }
 
-impl Shape {
+impl Family {
     pub fn plain(classes: &'static str) -> Self {
         Self {
             classes,
@@ -139,7 +139,7 @@ struct Row<'a> {
     class: ClassId,
     info: &'a ClassInfo,
     bank: usize,
-    shape: &'a Shape,
+    family: &'a Family,
 }
 
 pub fn resolve(
@@ -149,9 +149,9 @@ pub fn resolve(
     call_mask: Option<&RegMask>,
 ) -> Vec<Kind> {
     let mut rows: Vec<Row<'_>> = Vec::new();
-    for (bank, (_, shapes)) in sketch.banks.iter().enumerate() {
-        for shape in shapes {
-            for name in shape.classes.split(' ') {
+    for (bank, (_, families)) in sketch.banks.iter().enumerate() {
+        for family in families {
+            for name in family.classes.split(' ') {
                 let class = known(target.class_named(name), name);
                 if rows.iter().all(|row| row.class != class) {
                     rows.push(Row {
@@ -159,7 +159,7 @@ pub fn resolve(
                         class,
                         info: &target.classes()[class],
                         bank,
-                        shape,
+                        family,
                     });
                 }
             }
@@ -187,7 +187,7 @@ pub fn resolve(
                 .copied()
                 .collect()
         };
-        let siblings = row.shape.classes.split(' ');
+        let siblings = row.family.classes.split(' ');
         let siblings = siblings.filter_map(|name| rows.iter().position(|row| row.name == name));
         let usable = row.info.allocation_order.iter().copied().filter(is_usable);
         let lasts = |&reg: &PhysReg| call_mask.is_none() || is_preserved(target, call_mask, reg);
@@ -199,7 +199,7 @@ pub fn resolve(
             class: row.class,
             bank: row.bank,
             bits: row.info.bits,
-            is_tuple: row.shape.is_tuple,
+            is_tuple: row.family.is_tuple,
             views: (0..rows.len()).map(view).collect(),
             narrower: siblings
                 .filter(|&k| k == id || row.info.includes(rows[k].class))
@@ -217,12 +217,12 @@ fn parts(rows: &[Row<'_>], row: &Row<'_>, target: &Target) -> Vec<Part> {
     let usable = |&(index, class): &(SubRegIdx, Option<ClassId>)| {
         let info = &target.sub_regs()[index];
         let clears_rest = row
-            .shape
+            .family
             .low_parts
             .split_whitespace()
             .any(|name| info.name == name);
         let listed = row
-            .shape
+            .family
             .parts
             .split_whitespace()
             .any(|prefix| info.name.starts_with(prefix));

@@ -16,9 +16,9 @@ use mirfuzz_ir::{Function, Mapping, PhysReg, RegMask, Stage, Target, Yaml};
 use mirfuzz_target::Arch;
 
 use super::Config;
-use kinds::Shape;
+use kinds::Family;
 pub use kinds::{Bank, Kind, KindId, KindSet, Part};
-pub use recipe::{Recipe, Step, Token};
+pub use recipe::{Line, Recipe, Token};
 
 /// What a recipe is for. Slots such as `%I` carry registers from one role to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ enum Form {
 /// A palette as its target's file writes it.
 #[derive(Default)]
 struct Sketch {
-    banks: Vec<(Bank, Vec<Shape>)>,
+    banks: Vec<(Bank, Vec<Family>)>,
     /// Registers that hold no variable, though the table would allow it.
     avoided: &'static str,
     /// Arguments that recipes name as slots and never change: letter, class and register.

@@ -36,7 +36,7 @@ pub enum Token {
     Undef,
 }
 
-pub struct Step {
+pub struct Line {
     /// Empty for `...`.
     pub opcodes: Vec<Opcode>,
     pub defs: Vec<Token>,
@@ -47,7 +47,7 @@ pub struct Step {
 
 #[derive(Default)]
 pub struct Recipe {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Line>,
     /// The sizes of its variables, each as the largest kind.
     pub kinds: KindSet,
     /// The kind of variable that it defines last.
@@ -70,7 +70,7 @@ impl Recipe {
         recipe
     }
 
-    fn parse_step(&mut self, text: &str, palette: &Palette, release: u32) -> Step {
+    fn parse_step(&mut self, text: &str, palette: &Palette, release: u32) -> Line {
         let (text, memory) = text
             .split_once(" :: ")
             .map_or((text, None), |(text, memory)| (text, Some(memory)));
@@ -78,7 +78,7 @@ impl Recipe {
         let (opcodes, uses) = text.split_once(' ').unwrap_or((text, ""));
         let opcodes = opcodes.split('|').filter(|&name| name != "...");
         let alternatives = |text: &str| text.split('|').map(|one| token(one, palette)).collect();
-        Step {
+        Line {
             opcodes: opcodes
                 .map(|name| known(palette.target.opcode_named(name), name))
                 .collect(),
@@ -109,7 +109,7 @@ impl Recipe {
     }
 
     /// Records what decides whether the recipe may be used.
-    fn note(&mut self, step: &Step, palette: &Palette) {
+    fn note(&mut self, step: &Line, palette: &Palette) {
         let variable = |token: &Token| match *token {
             Token::Variable { kind, .. } => Some(kind),
             _ => None,

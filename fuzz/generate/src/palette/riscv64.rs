@@ -1,12 +1,15 @@
 //! RISC-V with the V extension. A vector register counts as 64 bits, its smallest size.
 
-use super::{Bank, Form, Role, Shape, Sketch};
+use super::{Bank, Family, Form, Role, Sketch};
 
 pub fn sketch(release: u32, form: Form) -> Sketch {
     let mut sketch = Sketch {
         banks: vec![
-            (Bank::of(28, 64), vec![Shape::plain("gpr gpr gprnox0 gprc")]),
-            (Bank::of(32, 64), vec![Shape::plain("fpr64")]),
+            (
+                Bank::of(28, 64),
+                vec![Family::plain("gpr gpr gprnox0 gprc")],
+            ),
+            (Bank::of(32, 64), vec![Family::plain("fpr64")]),
         ],
         avoided: "x1",
         inputs: &[(b'P', "gpr", "x10"), (b'X', "gpr", "x11")],
@@ -69,7 +72,7 @@ fn scalars(sketch: &mut Sketch) {
 
 /// Whole-register loads and stores, which do not depend on `$vtype`.
 fn vectors(sketch: &mut Sketch) {
-    let mut shapes = vec![Shape::plain("vr vr vrnov0")];
+    let mut families = vec![Family::plain("vr vr vrnov0")];
     let tuples = [
         "vrm2 vrm2nov0",
         "vrm4",
@@ -81,8 +84,8 @@ fn vectors(sketch: &mut Sketch) {
         "vrn3m2",
         "vrn2m4",
     ];
-    shapes.extend(tuples.map(|classes| Shape::tuple(classes, "sub_vrm")));
-    sketch.banks.push((Bank::of(32, 64), shapes));
+    families.extend(tuples.map(|classes| Family::tuple(classes, "sub_vrm")));
+    sketch.banks.push((Bank::of(32, 64), families));
     for (class, count) in [("vr", 1), ("vrm2", 2), ("vrm4", 4), ("vrm8", 8)] {
         let load = format!("%a:gpr = ADDI %P, #2048; {class} = VL{count}RE8_V %a");
         sketch.add(Role::Constant, load);

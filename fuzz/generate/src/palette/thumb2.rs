@@ -1,6 +1,6 @@
 //! Thumb2 with VFP and NEON. Condition codes 0 to 13 are the ones that depend on `$cpsr`.
 
-use super::{Bank, Role, Shape, Sketch};
+use super::{Bank, Family, Role, Sketch};
 
 const CONSTANTS: &str = "
     rgpr = t2MOVi #256, @, $noreg
@@ -35,15 +35,15 @@ const STORES: &str = "
 
 pub fn sketch() -> Sketch {
     let integers = vec![
-        Shape::plain("gprnopc rgpr rgpr rgpr rgpr tgpr"),
-        Shape::tuple("gprpairnosp", "gsub"),
+        Family::plain("gprnopc rgpr rgpr rgpr rgpr tgpr"),
+        Family::tuple("gprpairnosp", "gsub"),
     ];
     let floats = vec![
-        Shape::plain("spr"),
-        Shape::tuple("dpr dpr_vfp2", "ssub"),
-        Shape::tuple("qpr qpr_vfp2", "ssub dsub"),
-        Shape::tuple("qqpr", "dsub qsub"),
-        Shape::tuple("qqqqpr", "dsub qsub qqsub"),
+        Family::plain("spr"),
+        Family::tuple("dpr dpr_vfp2", "ssub"),
+        Family::tuple("qpr qpr_vfp2", "ssub dsub"),
+        Family::tuple("qqpr", "dsub qsub"),
+        Family::tuple("qqqqpr", "dsub qsub qqsub"),
     ];
     let mut sketch = Sketch {
         banks: vec![(Bank::of(14, 32), integers), (Bank::of(32, 64), floats)],

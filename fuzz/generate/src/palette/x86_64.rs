@@ -1,24 +1,24 @@
 //! x86-64. Writing 32 bits clears the top half; writing 8 or 16 keeps the rest.
 
-use super::{Bank, Role, Shape, Sketch};
+use super::{Bank, Family, Role, Sketch};
 
 const ADDRESS: &str = "%P, 1, $noreg, offset, $noreg";
 
 pub fn sketch(release: u32) -> Sketch {
     let integers = vec![
-        Shape::plain("gr8"),
-        Shape::nested("gr16", "sub_8bit", ""),
-        Shape::nested(
+        Family::plain("gr8"),
+        Family::nested("gr16", "sub_8bit", ""),
+        Family::nested(
             "gr32 gr32 gr32 gr32_nosp gr32_abcd",
             "sub_8bit sub_16bit",
             "",
         ),
-        Shape::nested("gr64 gr64 gr64_nosp", "sub_8bit sub_16bit", "sub_32bit"),
+        Family::nested("gr64 gr64 gr64_nosp", "sub_8bit sub_16bit", "sub_32bit"),
     ];
     let mut sketch = Sketch {
         banks: vec![
             (Bank::of(15, 64), integers),
-            (Bank::of(16, 128), vec![Shape::plain("vr128")]),
+            (Bank::of(16, 128), vec![Family::plain("vr128")]),
         ],
         inputs: &[(b'P', "gr64", "rdi"), (b'X', "gr32", "esi")],
         arguments: &[

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use mirfuzz_generate::{Config, seeded};
 use mirfuzz_ir::{Function, RegFlags, Stage};
-use mirfuzz_meaning::{Judges, Options, Verdict, compare};
+use mirfuzz_meaning::{Equivalence, Judges, Options, compare};
 use mirfuzz_passes::{Driver, Faults, pipeline};
 use mirfuzz_target::Arch;
 use rand_chacha::ChaCha8Rng;
@@ -28,7 +28,7 @@ fn cross_check(before: &Function, after: &Function, counts: &mut Counts) {
             },
         )
     });
-    if let (Verdict::Proved, Verdict::Differs(witness)) = (&validator, &interpreter) {
+    if let (Equivalence::Proved, Equivalence::Differs(witness)) = (&validator, &interpreter) {
         panic!("a proof is refuted:\n{before}\n{after}\n{witness}");
     }
     *counts

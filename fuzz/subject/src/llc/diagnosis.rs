@@ -29,7 +29,7 @@ const COMMON_FRAMES: &[&str] = &[
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Finding {
+pub(super) enum Complaint {
     Inconclusive(Reason),
     Failure {
         kind: Kind,
@@ -43,7 +43,7 @@ pub(super) enum Finding {
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Diagnosis {
-    pub(super) finding: Finding,
+    pub(super) finding: Complaint,
     pub(super) function: Option<String>,
     /// Passes were running, so all earlier functions of the file went through them.
     pub(super) in_passes: bool,
@@ -121,7 +121,7 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
                 .replace(&format!("function {name}"), "function F")
                 .replace(&format!("function: {name}"), "function: F")
         });
-        Finding::Failure {
+        Complaint::Failure {
             kind,
             detail,
             title: title.map(str::to_owned),
@@ -135,7 +135,7 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
             let rule = generalise(rule.trim_end_matches('*'));
             title = title.or(banner.and_then(|banner| banner.strip_prefix("# After ")));
             if title.is_none() && banner.is_none() {
-                Finding::Inconclusive(Reason::Rejected(rule))
+                Complaint::Inconclusive(Reason::Rejected(rule))
             } else {
                 failure(
                     Kind::Invalid,
@@ -147,13 +147,13 @@ pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
         }
         (End::Flooded, ..) => failure(Kind::Hang, describe(end), title, false),
         (_, _, Some(error)) if reason_for(error) == Reason::OutOfRegisters => {
-            Finding::Inconclusive(Reason::OutOfRegisters)
+            Complaint::Inconclusive(Reason::OutOfRegisters)
         }
         (_, _, Some(error)) if lacks_property(stderr) => {
-            Finding::Inconclusive(Reason::Rejected(generalise(error)))
+            Complaint::Inconclusive(Reason::Rejected(generalise(error)))
         }
         (_, _, Some(error)) => failure(Kind::Crash, generalise(error), title, false),
-        _ if lacks_property(stderr) => Finding::Inconclusive(Reason::Rejected(
+        _ if lacks_property(stderr) => Complaint::Inconclusive(Reason::Rejected(
             "the pass needs another stage of MIR".to_owned(),
         )),
         _ => failure(

@@ -1,4 +1,4 @@
-//! Finding an llc, starting it, and asking what it supports.
+//! Complaint an llc, starting it, and asking what it supports.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;

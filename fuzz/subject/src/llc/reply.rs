@@ -1,6 +1,6 @@
 //! What one run of llc means for one case, and which pass is to blame.
 
-use super::diagnosis::{self, Finding};
+use super::diagnosis::{self, Complaint};
 use super::{Llc, program, schedule};
 use crate::process::{End, Output};
 use crate::signature::generalise;
@@ -89,10 +89,10 @@ pub fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
     }
     let halt = match (error, diagnosis.finding) {
         (Some(line), _) => diagnosis::reason_for(line).into(),
-        (None, Finding::Inconclusive(reason)) => reason.into(),
+        (None, Complaint::Inconclusive(reason)) => reason.into(),
         (
             None,
-            Finding::Failure {
+            Complaint::Failure {
                 kind,
                 detail,
                 title,

@@ -1,7 +1,7 @@
 //! Pairs the control flow of two programs.
 //!
 //! Block numbers play no part, and neither do blocks that one edge enters and one leaves, so
-//! splitting an edge or changing the layout keeps the shape.
+//! splitting an edge or changing the layout keeps the skeleton.
 
 use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
@@ -24,9 +24,9 @@ pub struct Segment {
     pub forks: bool,
 }
 
-pub type Shape = IndexVec<SegmentId, Segment>;
+pub type Skeleton = IndexVec<SegmentId, Segment>;
 
-enum End {
+enum SegmentEnd {
     Stop,
     Join(NodeId),
     Fork(NodeId),
@@ -53,22 +53,22 @@ fn follow(
     mut node: NodeId,
     mut at_join: bool,
     nodes: &mut SmallVec<[NodeId; 2]>,
-) -> End {
+) -> SegmentEnd {
     while std::mem::take(&mut at_join) || degrees[node] < 2 {
         nodes.push(node);
         match program.nodes[node].targets[..] {
-            [] => return End::Stop,
+            [] => return SegmentEnd::Stop,
             [next] => node = next,
-            _ => return End::Fork(node),
+            _ => return SegmentEnd::Fork(node),
         }
     }
-    End::Join(node)
+    SegmentEnd::Join(node)
 }
 
 /// `None` if the programs branch or join differently.
-pub fn pair(programs: [&Program; 2]) -> Option<Shape> {
+pub fn pair(programs: [&Program; 2]) -> Option<Skeleton> {
     let degrees = programs.map(in_degrees);
-    let mut shape: Shape = index_vec![Segment::default()];
+    let mut skeleton: Skeleton = index_vec![Segment::default()];
     let mut starts: IndexVec<SegmentId, _> = index_vec![([ENTRY; 2], false)];
     let mut joins = FxHashMap::default();
     let mut id = FIRST;
@@ -79,27 +79,27 @@ pub fn pair(programs: [&Program; 2]) -> Option<Shape> {
                 &degrees[side],
                 start[side],
                 at_join,
-                &mut shape[id].nodes[side],
+                &mut skeleton[id].nodes[side],
             )
         });
         match ends {
-            [End::Stop, End::Stop] => {}
-            [End::Join(before), End::Join(after)] => {
+            [SegmentEnd::Stop, SegmentEnd::Stop] => {}
+            [SegmentEnd::Join(before), SegmentEnd::Join(after)] => {
                 let (partner, next) = *joins.entry(before).or_insert_with(|| {
                     starts.push(([before, after], true));
-                    (after, shape.push(Segment::default()))
+                    (after, skeleton.push(Segment::default()))
                 });
-                (partner == after).then(|| shape[next].preds.push(id))?;
+                (partner == after).then(|| skeleton[next].preds.push(id))?;
             }
-            [End::Fork(before), End::Fork(after)] => {
+            [SegmentEnd::Fork(before), SegmentEnd::Fork(after)] => {
                 let targets = [
                     &programs[0].nodes[before].targets,
                     &programs[1].nodes[after].targets,
                 ];
-                (targets[0].len() == targets[1].len()).then(|| shape[id].forks = true)?;
+                (targets[0].len() == targets[1].len()).then(|| skeleton[id].forks = true)?;
                 for (&before, &after) in targets[0].iter().zip(targets[1]) {
                     starts.push(([before, after], false));
-                    shape.push(Segment {
+                    skeleton.push(Segment {
                         preds: SmallVec::from_elem(id, 1),
                         ..Segment::default()
                     });
@@ -109,5 +109,5 @@ pub fn pair(programs: [&Program; 2]) -> Option<Shape> {
         }
         id += 1;
     }
-    Some(shape)
+    Some(skeleton)
 }
