@@ -8,6 +8,7 @@ mod changes;
 mod interpreter;
 mod lower;
 mod program;
+pub mod rows;
 mod skeleton;
 mod validator;
 mod verdict;

@@ -20,6 +20,7 @@ mod observe;
 mod palette;
 mod places;
 mod pool;
+pub mod program;
 mod scan;
 mod style;
 #[cfg(test)]

@@ -3,8 +3,10 @@
 //! A pass is blamed only for a rule that its own input kept. A case with debug instructions also
 //! runs without them, and must give the same code.
 
+pub mod audit;
 mod debug;
 mod effect;
+pub mod execute;
 pub mod replay;
 mod steps;
 

@@ -4,6 +4,7 @@
 //! input and output to its caller. It knows no oracle: the only failures here are the subject's own.
 
 mod built_in;
+pub mod compiler;
 pub mod extract;
 pub mod files;
 mod flags;
@@ -13,6 +14,7 @@ mod machine;
 mod outcome;
 mod passes;
 pub mod process;
+pub mod runner;
 
 mod run_line;
 mod setup;

@@ -1,0 +1,1 @@
+//! Programs in LLVM IR that know their own answer.

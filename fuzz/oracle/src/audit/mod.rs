@@ -1,0 +1,1 @@
+//! Judges every machine pass of a real compile.

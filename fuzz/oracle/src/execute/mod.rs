@@ -1,0 +1,1 @@
+//! Judges a compiler by running what it compiled.

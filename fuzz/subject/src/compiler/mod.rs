@@ -1,0 +1,1 @@
+//! Real compilers that print their passes.

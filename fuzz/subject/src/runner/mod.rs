@@ -1,0 +1,1 @@
+//! Linking and running compiled code.
