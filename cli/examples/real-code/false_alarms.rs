@@ -83,7 +83,8 @@ fn judge(
     if !rules_only {
         let verdict = meaning::compare(before, after, &meaning::Options::default());
         let detail = match &verdict {
-            Equivalence::Proved | Equivalence::Agreed => None,
+            Equivalence::Unchanged | Equivalence::Proved | Equivalence::Agreed => None,
+            Equivalence::Suspect(_) => Some("suspect".to_owned()),
             Equivalence::Differs(witness) => Some(witness.to_string()),
             Equivalence::Inconclusive(reason) => Some(reason.name().to_owned()),
         };

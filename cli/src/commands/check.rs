@@ -59,7 +59,8 @@ impl Tally {
         let mut tally = Self::default();
         for (_, verdict) in verdicts {
             *match verdict {
-                Equivalence::Proved => &mut tally.proved,
+                Equivalence::Suspect(_) => tally.reasons.entry(Obstacle::Suspect).or_default(),
+                Equivalence::Unchanged | Equivalence::Proved => &mut tally.proved,
                 Equivalence::Agreed => &mut tally.agreed,
                 Equivalence::Differs(_) => &mut tally.differs,
                 Equivalence::Inconclusive(reason) => tally.reasons.entry(*reason).or_default(),
@@ -84,6 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         judges,
         runs: args.runs,
         seed: args.seed,
+        ..Options::default()
     };
     ensure!(
         !before.module.functions.is_empty(),
@@ -155,7 +157,7 @@ fn as_text(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Result<String, st
         match verdict {
             Equivalence::Differs(witness) => writeln!(text, "{name}: {witness}")?,
             Equivalence::Inconclusive(reason) => writeln!(text, "{name}: inconclusive: {reason}")?,
-            Equivalence::Proved | Equivalence::Agreed => {}
+            _ => {}
         }
     }
     let Tally {
@@ -198,7 +200,7 @@ fn as_json(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Value {
                     "diagram": witness.diagram,
                 });
             }
-            Equivalence::Proved | Equivalence::Agreed => {}
+            _ => {}
         }
         entry
     };

@@ -25,8 +25,8 @@ use self::lower::{Layouts, lower};
 use self::program::{Commutes, Effect, Kind, Program};
 use self::skeleton::Skeleton;
 use self::validator::{Validation, validate};
-pub use self::verdict::{Equivalence, Obstacle};
-pub use self::witness::{Difference, Witness};
+pub use self::verdict::{Equivalence, Exemption, Obstacle};
+pub use self::witness::{Difference, Harm, Trail, Witness};
 
 /// Steps that the interpreter may spend, roughly, on showing a mismatch that the validator found.
 const SEARCH_EFFORT: usize = 40_000;
@@ -41,8 +41,30 @@ pub enum Judges {
     Interpreter,
 }
 
+/// What is known of the pass that made the second function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PassKind {
+    /// It may know more of an opcode than the judges do.
+    #[default]
+    Any,
+    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
+    MovesValues,
+}
+
+impl PassKind {
+    /// Of the passes with these names, run one after the other.
+    pub fn of<Name: AsRef<str>>(passes: impl IntoIterator<Item = Name>) -> Self {
+        let moves = |name: Name| mirfuzz_target::passes::info(name.as_ref()).only_moves_values;
+        match passes.into_iter().map(moves).min() {
+            Some(true) => Self::MovesValues,
+            _ => Self::Any,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
+    pub pass: PassKind,
     pub judges: Judges,
     /// How many inputs the interpreter tries. It tries more where the validator suspects a fault.
     pub runs: u32,
@@ -53,6 +75,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            pass: PassKind::Any,
             judges: Judges::Both,
             runs: 6,
             seed: 0,
@@ -73,6 +96,7 @@ pub struct Reference {
     lowered: Option<Lowered>,
     /// Whether it is known to observe a defined lane.
     observes: bool,
+    exemptions: Vec<Exemption>,
 }
 
 struct Lowered {
@@ -98,7 +122,18 @@ impl Reference {
             layouts,
             lowered: None,
             observes: false,
+            exemptions: Vec::new(),
         }
+    }
+
+    /// Says what kind of pass makes the functions that are compared from now on.
+    pub fn set_pass(&mut self, pass: PassKind) {
+        self.options.pass = pass;
+    }
+
+    /// Those that the last comparison made use of.
+    pub fn exemptions(&self) -> &[Exemption] {
+        &self.exemptions
     }
 
     pub fn compare(&mut self, after: &Function) -> Equivalence {
@@ -137,6 +172,7 @@ impl Reference {
     }
 
     fn unchanged(&mut self) -> Equivalence {
+        self.exemptions.clear();
         if !self.observes
             && let Some(layouts) = &self.layouts
         {
@@ -152,7 +188,7 @@ impl Reference {
             }
         }
         self.observes = true;
-        Equivalence::Proved
+        Equivalence::Unchanged
     }
 
     fn judge(&mut self, after: &Function) -> (Equivalence, Option<Lowered>) {
@@ -179,7 +215,10 @@ impl Reference {
             layouts,
         );
         let verdict = pair.judge(&self.options, [&mut old.traces, &mut new.traces]);
-        // The runs were made for the first program's wave.
+        let used = [old.program.waives, new.program.has_waterfall];
+        let used = Exemption::ALL.into_iter().zip(used).filter(|it| it.1);
+        self.exemptions = used.map(|it| it.0).collect();
+        // The inputs of a run depend on the size of the first program's wave.
         if old.program.narrow_wave != new.program.narrow_wave {
             new.traces = Traces::default();
         }

@@ -6,21 +6,43 @@ use super::Witness;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Equivalence {
+    /// The pass left the function as it was, which tests nothing.
+    Unchanged,
     /// The validator showed it for all paths and inputs.
     Proved,
     /// The interpreter saw no difference, and observed at least one defined lane.
     Agreed,
     Differs(Box<Witness>),
+    /// Inconclusive, for the reason [`Obstacle::Suspect`]. The witness holds unless the pass knows
+    /// more of an opcode than the judges do.
+    Suspect(Box<Witness>),
     Inconclusive(Obstacle),
 }
 
 impl Equivalence {
     pub fn name(&self) -> &'static str {
         match self {
+            Self::Unchanged => "unchanged",
             Self::Proved => "proved",
             Self::Agreed => "agreed",
             Self::Differs(_) => "differs",
-            Self::Inconclusive(_) => "inconclusive",
+            Self::Suspect(_) | Self::Inconclusive(_) => "inconclusive",
+        }
+    }
+
+    /// Why it is inconclusive, if it is.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        match self {
+            Self::Suspect(_) => Some(Obstacle::Suspect),
+            Self::Inconclusive(obstacle) => Some(*obstacle),
+            _ => None,
+        }
+    }
+
+    pub fn witness(&self) -> Option<&Witness> {
+        match self {
+            Self::Differs(witness) | Self::Suspect(witness) => Some(witness),
+            _ => None,
         }
     }
 }
@@ -39,6 +61,7 @@ pub enum Obstacle {
     DivergentThreads,
     Unconfirmed,
     TooLarge,
+    Suspect,
 }
 
 impl Obstacle {
@@ -56,6 +79,7 @@ impl Obstacle {
             Self::DivergentThreads => "divergent-threads",
             Self::Unconfirmed => "unconfirmed",
             Self::TooLarge => "too-large",
+            Self::Suspect => "suspect",
         }
     }
 }
@@ -74,6 +98,37 @@ impl fmt::Display for Obstacle {
             Self::DivergentThreads => "the validator does not follow threads that diverge",
             Self::Unconfirmed => "a value moved wrongly on some path, but no input shows it",
             Self::TooLarge => "the proof outgrew its budget",
+            Self::Suspect => "they differ, unless the pass knows more of an opcode than mirfuzz",
         })
+    }
+}
+
+/// Something that the judges do not demand of a pass, though a strict reading of MIR would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Exemption {
+    SupersededLanes,
+    WaterfallLiveness,
+}
+
+impl Exemption {
+    pub const ALL: [Self; 2] = [Self::SupersededLanes, Self::WaterfallLiveness];
+
+    /// Stable, for counters and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SupersededLanes => "superseded-lanes",
+            Self::WaterfallLiveness => "waterfall-liveness",
+        }
+    }
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::SupersededLanes => {
+                "to LLVM an implicit def of a super-register ends the values in its other lanes"
+            }
+            Self::WaterfallLiveness => {
+                "threads that wait in a waterfall loop follow no edge, so liveness omits them"
+            }
+        }
     }
 }

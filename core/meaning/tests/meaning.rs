@@ -98,7 +98,7 @@ fn judge(before: &Function, after: &Function) {
             &Options {
                 judges,
                 runs: 16,
-                seed: 0,
+                ..Options::default()
             },
         )
     };

@@ -7,7 +7,7 @@ use mirfuzz_ir::RegOperand;
 use super::diagram::Diagram;
 use super::log::{Clash, Log, Sighting, Value};
 use super::names::{Names, Symbols};
-use super::{Difference, Witness};
+use super::{Difference, Harm, Trail, Witness};
 use crate::Pair;
 use crate::program::{Cell, Home};
 
@@ -240,7 +240,8 @@ impl Pair<'_> {
             (lane.unwrap_or(unnamed.into()), expected, describe(after))
         };
         let mut diagrams = Vec::new();
-        for (side, title) in sides.iter().zip(["before", "after"]) {
+        let mut trails = <[Trail; 2]>::default();
+        for ((side, title), trail) in sides.iter().zip(["before", "after"]).zip(&mut trails) {
             if let Some(seen) = side.seen {
                 let wanted =
                     title == "after" && kind != Difference::WrongEffect && before.seen.is_some();
@@ -251,7 +252,8 @@ impl Pair<'_> {
                     lane: side.cells(&positions),
                     expected: wanted.then_some(&expected_values[..]),
                 };
-                diagrams.push(diagram.draw(title, &mut symbols));
+                trail.observer = Some(seen.at);
+                diagrams.push(diagram.draw(title, &mut symbols, &mut trail.sources));
             }
         }
         let vector = main
@@ -260,6 +262,8 @@ impl Pair<'_> {
             .any(|&cell| main.names.program.cells[cell].vector);
         Witness {
             kind,
+            harm: Harm::Value,
+            trails,
             executed,
             inputs: if executed {
                 before.inputs(&mut symbols)

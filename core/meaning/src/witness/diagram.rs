@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Write;
 
+use mirfuzz_ir::InstRef;
+
 use super::log::{Log, Sighting, Value};
 use super::names::{Names, Symbols};
 use crate::program::{Action, Cause, Cell, Home};
@@ -184,7 +186,7 @@ impl Diagram<'_> {
         format!("<- {expected} {how}")
     }
 
-    pub fn draw(&self, title: &str, symbols: &mut Symbols) -> String {
+    pub fn draw(&self, title: &str, symbols: &mut Symbols, shown: &mut Vec<InstRef>) -> String {
         let program = self.names.program;
         let (mut columns, mut first) = self.provenance();
         let holder = self.last_holder(&columns);
@@ -213,6 +215,12 @@ impl Diagram<'_> {
             loss.into_iter()
                 .chain(holder.map(|holder| holder.0).filter(|&time| time > 0)),
         );
+
+        let place = |&time: &u32| program.steps[self.log.steps[time as usize].0].at;
+        let blocks = &self.names.function.blocks;
+        shown.extend(times.iter().map(place));
+        shown.retain(|at| at.index < blocks[at.block].insts.len());
+        shown.dedup();
 
         let mut show = |values: &[Value]| {
             symbols

@@ -7,12 +7,17 @@ mod names;
 
 use std::fmt;
 
+use mirfuzz_ir::InstRef;
+
 pub(super) use log::{Clash, Log, Sighting, Value};
 
 /// One observation on which two functions differ. `to_string()` gives the whole story as plain text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Witness {
     pub kind: Difference,
+    pub harm: Harm,
+    /// In the first function, and in the second.
+    pub trails: [Trail; 2],
     /// Whether a run with `inputs` shows it. If not, the validator found it along `path`.
     pub executed: bool,
     /// The registers that the first function reads on entry, each with its value.
@@ -29,6 +34,35 @@ pub struct Witness {
     pub actual: String,
     /// Instructions against lanes, for both functions.
     pub diagram: String,
+}
+
+/// The instructions of one function that have a part in a difference.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trail {
+    /// `None` if this function lacks the observation.
+    pub observer: Option<InstRef>,
+    /// Those that made, moved or destroyed the observed value, in the order in which they ran.
+    pub sources: Vec<InstRef>,
+}
+
+/// What a difference does to the compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Harm {
+    /// A wrong value is computed, whatever the flags say.
+    Value,
+    /// The instructions compute the right value, but a `killed`, `dead` or `undef` flag or a
+    /// live-in list disowns it. The code breaks only if a later pass trusts that.
+    Liveness,
+}
+
+impl Harm {
+    /// Stable, for JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Value => "value",
+            Self::Liveness => "liveness",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
