@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Context, Result};
 use mirfuzz_ir::{Module, ParseError, SourceLines, Target};
-use mirfuzz_subject::{Machine, files};
+use mirfuzz_subject::{BuiltIn, Llc, Machine, SharedSubject, files};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target (default: from the RUN line, else the embedded IR)")]
@@ -41,6 +41,26 @@ impl MachineArgs {
             table: self.table.as_ref().map(load).transpose()?,
             ..Machine::default()
         })
+    }
+}
+
+pub fn llc(path: &PathBuf) -> Result<SharedSubject> {
+    Ok(Llc::open(path)?)
+}
+
+pub fn llcs(paths: &[PathBuf]) -> Result<Vec<SharedSubject>> {
+    paths.iter().map(llc).collect()
+}
+
+/// The subject that `--llc` or `--fault` chooses, if one is given.
+pub fn chosen_subject(
+    program: Option<&PathBuf>,
+    faults: &[String],
+) -> Result<Option<SharedSubject>> {
+    match (program, faults) {
+        (Some(program), _) => llc(program).map(Some),
+        (None, []) => Ok(None),
+        (None, faults) => Ok(Some(BuiltIn::with_faults(faults)?)),
     }
 }
 

@@ -23,6 +23,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show each llc command and each decision
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_default_value = true, hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new(), action = clap::ArgAction::Set, value_name = "BOOL")]
+    verbose: bool,
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 nothing wrong, 1 something found, 2 bad usage or input, 3 inconclusive.\n\
@@ -48,6 +51,9 @@ fn jobs(asked: Option<NonZeroUsize>) -> usize {
 
 fn main() -> ExitCode {
     let cli = Cli::parse_from(with_two_dashes(std::env::args_os().collect()));
+    if cli.verbose {
+        terminal::show_trace();
+    }
     match cli.command.run() {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -61,6 +67,8 @@ fn main() -> ExitCode {
 /// LLVM's tools take a long flag with one dash, so `-mtriple=T` means `--mtriple=T` here too.
 fn with_two_dashes(mut args: Vec<OsString>) -> Vec<OsString> {
     let mut command = Cli::command();
+    // This hands the global flags down.
+    command.build();
     let mut is_value = false;
     for arg in args.iter_mut().skip(1).take_while(|arg| *arg != "--") {
         let Some(text) = arg.to_str().filter(|_| !std::mem::take(&mut is_value)) else {

@@ -55,6 +55,7 @@ fn to_json(folder: &Folder) -> serde_json::Value {
         "verdicts": totals.verdicts,
         "inconclusive": totals.inconclusive(),
         "inconclusive_reasons": totals.reasons,
+        "waivers": totals.waivers,
         "features": totals.features,
         "transformations": totals.transformations,
         "comparisons": totals.comparisons,
@@ -86,6 +87,7 @@ fn text(folder: &Folder) -> String {
     );
     for (title, counts) in [
         ("inconclusive", &totals.reasons),
+        ("waived", &totals.waivers),
         ("both subjects", &totals.comparisons),
         ("unusable files", &unusable_files(totals)),
     ] {

@@ -29,6 +29,16 @@ pub fn error(error: &anyhow::Error) {
     }
 }
 
+/// Sends what the libraries trace to standard error.
+pub fn show_trace() {
+    let lines = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .without_time()
+        .with_level(false)
+        .with_target(false);
+    lines.with_max_level(tracing::Level::DEBUG).init();
+}
+
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<io::Error>()
@@ -87,7 +97,7 @@ impl Drop for StatusLine {
     }
 }
 
-/// Makes Ctrl-C and SIGTERM ask the harness to stop. The second one ends the program at once.
+/// Makes Ctrl-C and SIGTERM ask for a stop. The second one ends the program at once.
 pub fn stop_on_interrupt() -> anyhow::Result<()> {
     use mirfuzz_subject::process::{request_stop, stop_requested};
     const INTERRUPTED: i32 = 130;

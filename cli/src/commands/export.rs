@@ -41,14 +41,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .context(source.name.clone())?
         .unwrap_or_default();
     let good = match (args.llc, header.passes_on.iter().max()) {
-        (Some(path), _) => path,
-        (None, Some(&release)) => Llc::of_release(release)?.program().to_owned(),
+        (Some(path), _) => Llc::open(path)?,
+        (None, Some(&release)) => Llc::of_release(release)?,
         (None, None) => bail!("name an llc that gets the case right with --llc PATH"),
     };
-    let choice = Choice {
-        llc: Some(good),
-        ..Choice::default()
-    };
+    let choice = Choice::of(good);
     let good = Setup::of_file(&source.text, &choice)
         .context(source.name.clone())?
         .remove(0);
@@ -60,11 +57,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         // A fixed build has the release of the broken one.
         (None, Recorded::Llc { release }) => Llc::of_release(release)
             .ok()
-            .filter(|bad| good.subject.llc() != Some(bad)),
+            .filter(|bad| good.subject.program() != bad.program()),
         (None, Recorded::BuiltIn) => None,
     };
     match bad.map(|llc| Setup {
-        subject: Subject::Llc(llc),
+        subject: llc,
         ..good.clone()
     }) {
         Some(bad) if !test.fails_on(&bad, &case)? => bail!(

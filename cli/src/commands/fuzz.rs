@@ -10,10 +10,10 @@ use mirfuzz_campaign::{
     self as campaign, Budget, Event, Fate, Known, Plan, Settings, Shard, State,
 };
 use mirfuzz_generate::Config;
-use mirfuzz_subject::{Llc, Passes, RunLine, Subject};
+use mirfuzz_subject::{BuiltIn, Passes, RunLine};
 use mirfuzz_target::Arch;
 
-use crate::input::MachineArgs;
+use crate::input::{MachineArgs, llc};
 use crate::terminal::{self, StatusLine};
 use crate::{Status, summary};
 
@@ -114,8 +114,7 @@ fn seconds(text: &str) -> Result<Duration> {
 
 impl Args {
     fn settings(&self) -> Result<Settings> {
-        let llc = |path: &PathBuf| Ok(Subject::Llc(Llc::open(path)?));
-        let built_in = Subject::with_faults(&self.fault)?;
+        let built_in = BuiltIn::with_faults(&self.fault)?;
         if self.llc.is_some() && !self.fault.is_empty() && !self.both {
             bail!("--fault belongs to the built-in passes; drop --llc, or add --both");
         }
@@ -136,7 +135,7 @@ impl Args {
         };
         Ok(Settings {
             subject: self.llc.as_ref().map_or(Ok(built_in.clone()), llc)?,
-            twin: self.both.then_some(built_in),
+            built_in: self.both.then_some(built_in),
             targets: Arch::ALL.into_iter().filter(is_wanted).collect(),
             passes: (!self.passes.is_empty()).then(|| Passes::list(&self.passes)),
             llc_options: extra.options,
@@ -147,7 +146,7 @@ impl Args {
             shard: self.shard,
             steering: !self.no_steering,
             baseline: self.baseline.as_ref().map(llc).transpose()?,
-            other_releases: self.compare.iter().map(llc).collect::<Result<_>>()?,
+            other_releases: crate::input::llcs(&self.compare)?,
             per_signature: self.per_signature.get(),
             timeout: self.timeout,
         })

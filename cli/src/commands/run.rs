@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use mirfuzz_ir::{Function, Module};
 use mirfuzz_oracle::{self as oracle, Checks, Reason, Verdict};
-use mirfuzz_subject::{Llc, Passes, RunLine, Setup, Subject, files};
+use mirfuzz_subject::{BuiltIn, Llc, Passes, RunLine, Setup, SharedSubject, files};
 
 use crate::input::{Input, MachineArgs};
 use crate::{Status, terminal};
@@ -43,12 +43,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let input = Input::read(&args.file, &args.machine.machine()?)?;
-    let built_in = Subject::with_faults(&args.fault)?;
+    let built_in = BuiltIn::with_faults(&args.fault)?;
     let subject = match &args.llc {
         Some(_) if !args.fault.is_empty() && !args.compare => {
             bail!("--fault is for the built-in passes, and --llc replaces them")
         }
-        Some(llc) => Subject::Llc(Llc::open(llc)?),
+        Some(llc) => Llc::open(llc)?,
         None => built_in.clone(),
     };
     let setup = setup(&args, subject, &input)?;
@@ -83,12 +83,12 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-fn setup(args: &Args, subject: Subject, input: &Input) -> anyhow::Result<Setup> {
+fn setup(args: &Args, subject: SharedSubject, input: &Input) -> anyhow::Result<Setup> {
     let name = &input.source.name;
     if !input.machine.is_known() {
         bail!("{name} names no target; give one with --mtriple");
     }
-    if subject.llc().is_none() && input.machine.target().is_none() {
+    if !subject.abilities().has_pipeline && input.machine.target().is_none() {
         bail!("the built-in passes have no table for the target of {name}; use --llc or --table");
     }
     let line = RunLine::all(&input.source.text)
@@ -110,14 +110,7 @@ fn setup(args: &Args, subject: Subject, input: &Input) -> anyhow::Result<Setup> 
                 .map(Function::stage)
                 .max()
                 .context("the file has no function")?;
-            (
-                Passes::list(
-                    mirfuzz_passes::pipeline(arch, stage)
-                        .iter()
-                        .map(|pass| pass.name),
-                ),
-                Vec::new(),
-            )
+            (BuiltIn::passes(arch, stage), Vec::new())
         }
     };
     let mut setup = Setup::new(subject, input.machine.clone(), passes);
@@ -136,7 +129,7 @@ fn unjudged_output(setup: &Setup, module: &Module) -> anyhow::Result<Option<Modu
         .ok())
 }
 
-fn report(subject: &Subject, verdict: &Verdict) -> Status {
+fn report(subject: &SharedSubject, verdict: &Verdict) -> Status {
     terminal::message(format_args!("{subject}: {verdict}"));
     match verdict {
         Verdict::Proved | Verdict::Agreed => Status::Clean,
@@ -162,13 +155,7 @@ fn compare(
 ) -> anyhow::Result<Status> {
     let verdict = oracle::judge_one(built_in, module, &Checks::default())?.verdict;
     let other = report(&built_in.subject, &verdict);
-    terminal::message(
-        oracle::Comparison {
-            built_in: verdict,
-            llc,
-        }
-        .conclusion(),
-    );
+    terminal::message(oracle::conclusion(&verdict, &llc));
     Ok(if status == Status::Found || other == Status::Clean {
         status
     } else {

@@ -39,7 +39,7 @@ fn cases() -> Vec<Case> {
         fails_on.sort_unstable();
         Case {
             path: path.strip_prefix(ROOT).unwrap().display().to_string(),
-            target: finding::target_name(&machine),
+            target: mirfuzz_subject::target_name(&machine),
             signature: header.signature.unwrap(),
             fails_on,
             module: mirfuzz_ir::parse(&text, machine.target()).unwrap(),

@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{self as oracle, Verdict};
-use mirfuzz_subject::{self as subject, Llc, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{self as subject, Llc, Machine, Passes, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 
 use crate::support::Sandbox;
@@ -70,8 +70,8 @@ body: |
     assert!(replay.stdout.contains("nothing-observed"), "{replay:?}");
 }
 
-fn llc(release: u32) -> Subject {
-    Subject::Llc(Llc::of_release(release).unwrap())
+fn llc(release: u32) -> SharedSubject {
+    Llc::of_release(release).unwrap()
 }
 
 fn setup(release: u32, passes: &[&str]) -> Setup {
@@ -187,10 +187,19 @@ fn guilty_pass() {
 
 fn rotation() {
     let commands = |release| -> String {
-        let pipelines = mirfuzz_campaign::rotation::rotation(&llc(release), Arch::Thumb2).unwrap();
-        pipelines
-            .iter()
-            .map(|pipeline| pipeline.command_line() + "\n")
+        let subject = llc(release);
+        let command = |(passes, options): (Passes, Vec<&str>)| {
+            let mut setup = Setup::new(subject.clone(), Machine::for_arch(Arch::Thumb2), passes);
+            options
+                .into_iter()
+                .for_each(|option| setup.add_option(option));
+            setup.command_line() + "\n"
+        };
+        subject
+            .rotation(Arch::Thumb2)
+            .unwrap()
+            .into_iter()
+            .map(command)
             .collect()
     };
     let (old, new) = (commands(14), commands(22));

@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use mirfuzz_generate::{self as generate, Config, Features, Weights, mutate};
 use mirfuzz_ir::{Module, Stage};
-use mirfuzz_oracle::{self as oracle, Checks, Comparison, Judgement, Verdict};
+use mirfuzz_oracle::{self as oracle, Checks, Judgement, Verdict};
 use mirfuzz_passes::Counters;
-use mirfuzz_subject::{Error, Failure, Reason, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Error, Failure, Reason, Setup};
 use mirfuzz_target::Form;
 use mirfuzz_target::passes::info;
 
 use super::corpus::{Corpus, MUTANTS_PER_VISIT};
-use super::plan::{Plan, Track, is_built_in};
+use super::plan::{Plan, Track};
 use super::state::{Totals, Transformation, count};
 use super::steering::{Nuisance, Observation};
 
@@ -108,7 +108,7 @@ impl Judged {
             .map(|judgement| judgement.verdict)
         {
             Ok(Verdict::Inconclusive(Reason::Rejected(_))) => Some("the subject rejects it"),
-            Ok(Verdict::Fail(_)) if setup.subject.llc().is_some() => {
+            Ok(Verdict::Fail(_)) if !setup.subject.abilities().answers_for_any_input => {
                 Some("fails before any mutation")
             }
             Err(Error::Refused { .. }) => Some("llc refuses its flags"),
@@ -152,15 +152,15 @@ impl Judged {
 
     fn judge(&mut self, plan: &Plan, setup: &Setup, cases: &Cases) -> Result<(), Error> {
         let judgements = oracle::judge_with(setup, &cases.modules, &checks(plan, setup))?;
-        let twin = plan
+        let second = plan
             .settings
-            .twin
+            .built_in
             .clone()
-            .filter(|_| is_built_in(&setup.passes))
-            .map(|twin| setup.with_subject(twin));
-        let twin_verdicts = twin
+            .filter(|_| BuiltIn::has(&setup.passes))
+            .map(|second| setup.with_subject(second));
+        let second_verdicts = second
             .as_ref()
-            .map(|twin| oracle::judge(twin, &cases.modules))
+            .map(|second| oracle::judge(second, &cases.modules))
             .transpose()?;
         let mut counters = Counters::default();
         for (
@@ -169,12 +169,16 @@ impl Judged {
                 verdict,
                 counters: fired,
                 effects,
+                waivers,
                 ..
             },
         ) in judgements.into_iter().enumerate()
         {
             let (case, features) = (&cases.modules[index], cases.features[index]);
             self.count(case, features, &verdict);
+            waivers
+                .iter()
+                .for_each(|waiver| count(&mut self.totals.waivers, waiver.name(), 1));
             fired.inspect(|fired| counters.add(fired));
             self.observations.push(Observation {
                 features,
@@ -182,18 +186,12 @@ impl Judged {
                 effects,
             });
 
-            let built_in = twin_verdicts.as_ref().map(|verdicts| &verdicts[index]);
-            let comparison = built_in.map(|built_in| {
-                Comparison {
-                    built_in: built_in.clone(),
-                    llc: verdict.clone(),
-                }
-                .conclusion()
-            });
+            let built_in = second_verdicts.as_ref().map(|verdicts| &verdicts[index]);
+            let comparison = built_in.map(|built_in| oracle::conclusion(built_in, &verdict));
             comparison.inspect(|conclusion| count(&mut self.totals.comparisons, conclusion, 1));
             for (setup, verdict) in [(setup, &verdict)]
                 .into_iter()
-                .chain(twin.as_ref().zip(built_in))
+                .chain(second.as_ref().zip(built_in))
             {
                 self.failures
                     .extend(verdict.failure().map(|failure| FailingCase {
@@ -234,11 +232,11 @@ impl Judged {
     }
 
     fn try_other_releases(&mut self, plan: &Plan, setup: &Setup) -> Result<(), Error> {
-        let is_llcs = |failing: &FailingCase| failing.setup.subject.llc().is_some();
+        let is_main = |failing: &FailingCase| *failing.setup.subject == *setup.subject;
         let cases: Vec<_> = self
             .failures
             .iter()
-            .filter(|failing| is_llcs(failing))
+            .filter(|failing| is_main(failing))
             .map(|failing| failing.case.clone())
             .collect();
         if cases.is_empty() {
@@ -254,33 +252,33 @@ impl Judged {
             for (failing, verdict) in self
                 .failures
                 .iter_mut()
-                .filter(|failing| is_llcs(failing))
+                .filter(|failing| is_main(failing))
                 .zip(verdicts)
             {
                 match verdict {
-                    Verdict::Fail(_) => failing.fails_on.extend(release(other)),
+                    Verdict::Fail(_) => failing.fails_on.extend(other.release()),
                     Verdict::Inconclusive(
                         Reason::Rejected(_)
                         | Reason::WrongForm(_)
                         | Reason::Unreadable(_)
                         | Reason::OutOfRegisters,
                     ) => {}
-                    _ => failing.passes_on.extend(release(other)),
+                    _ => failing.passes_on.extend(other.release()),
                 }
             }
         }
-        if let Some(baseline) = settings.baseline.as_ref().and_then(release) {
+        if let Some(baseline) = settings
+            .baseline
+            .as_ref()
+            .and_then(|baseline| baseline.release())
+        {
             let before = self.failures.len();
             self.failures
-                .retain(|failing| !is_llcs(failing) || failing.passes_on.last() == Some(&baseline));
+                .retain(|failing| !is_main(failing) || failing.passes_on.last() == Some(&baseline));
             self.totals.shared_with_baseline += (before - self.failures.len()) as u64;
         }
         Ok(())
     }
-}
-
-fn release(subject: &Subject) -> Option<u32> {
-    subject.llc().map(|llc| llc.release())
 }
 
 fn checks(plan: &Plan, setup: &Setup) -> Checks {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_ir::{Module, Stage};
-use mirfuzz_subject::{Passes, RunLine, Setup, Subject, files};
+use mirfuzz_subject::{BuiltIn, Passes, RunLine, Setup, files};
 use mirfuzz_verify as verify;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -110,7 +110,7 @@ fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup
 
     let mut setups = match (&settings.passes, &settings.subject) {
         (Some(passes), subject) => vec![Setup::new(subject.clone(), machine, passes.clone())],
-        (None, Subject::BuiltIn { .. }) => {
+        (None, subject) if !subject.abilities().has_pipeline => {
             let stage = module
                 .functions
                 .iter()
@@ -118,11 +118,7 @@ fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup
                 .max()
                 .unwrap_or(Stage::Ssa);
             let arch = machine.arch().ok_or("no built-in passes for its target")?;
-            let passes = Passes::list(
-                mirfuzz_passes::pipeline(arch, stage)
-                    .iter()
-                    .map(|pass| pass.name),
-            );
+            let passes = BuiltIn::passes(arch, stage);
             vec![Setup::new(settings.subject.clone(), machine, passes)]
         }
         (None, subject) => {

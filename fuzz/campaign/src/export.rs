@@ -7,7 +7,6 @@ use std::fmt::Write;
 
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{self as oracle, Checks, Reason, Signature, Verdict};
-use mirfuzz_subject::llc::Batch;
 use mirfuzz_subject::{self as subject, Setup};
 
 #[derive(Debug, thiserror::Error)]
@@ -94,12 +93,11 @@ fn without_directives(text: &str) -> String {
 
 /// `None` if llc fails.
 fn printed_by(setup: &Setup, case: &Module) -> Result<Option<String>, Error> {
-    let llc = setup
-        .subject
-        .llc()
-        .filter(|_| setup.passes.prints_mir() && setup.passes.fits_one_process());
-    let llc = llc.ok_or_else(|| Error::NoSingleCommand(setup.passes.to_string()))?;
-    let reply = Batch::new(llc, setup, &[case]).all()?.remove(0);
+    let is_one_command = setup.passes.prints_mir() && setup.passes.fits_one_process();
+    if !is_one_command || setup.subject.program().is_none() {
+        return Err(Error::NoSingleCommand(setup.passes.to_string()));
+    }
+    let reply = setup.reply(case)?;
     Ok(reply.end.is_ok().then_some(reply.stdout))
 }
 

@@ -101,12 +101,12 @@ impl Folder {
     /// Settles the entry of a finding. Gives it back unless an earlier one has the same shape.
     pub(super) fn report(&mut self, finding: Finding) -> Result<Option<&Finding>, Error> {
         let id = finding.record.id.clone();
-        let twin = self
+        let earlier = self
             .findings
             .iter()
             .find(|known| known.record.is_duplicate_of(&finding.record));
-        let fate = match twin {
-            Some(twin) => Fate::MergedInto(twin.record.id.clone()),
+        let fate = match earlier {
+            Some(earlier) => Fate::MergedInto(earlier.record.id.clone()),
             None => {
                 let write = files::Error::writing(&self.path);
                 let draft = self.path.join(format!("{}{id}", files::UNFINISHED));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mirfuzz_subject::{Header, Machine, Signature, files};
 
 use super::Error;
-use crate::finding::{self, Record};
+use crate::finding::Record;
 use crate::stored;
 
 /// Each with its target.
@@ -27,7 +27,7 @@ impl Known {
                     let text = files::read_text(&path)?;
                     let header = Header::read(&text)
                         .map_err(|cause| Error::InFile(path.display().to_string(), cause))?;
-                    let target = finding::target_name(&Machine::default().for_file(&text));
+                    let target = mirfuzz_subject::target_name(&Machine::default().for_file(&text));
                     known.extend(
                         header
                             .and_then(|header| header.signature)

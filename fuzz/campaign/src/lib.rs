@@ -9,8 +9,8 @@ mod known;
 mod merge;
 mod page;
 mod plan;
-pub mod rotation;
 mod schedule;
+pub mod seed;
 mod state;
 mod steering;
 pub mod stored;
@@ -64,6 +64,8 @@ pub enum Error {
     Stored(#[from] stored::Error),
     #[error("{0}: {1}")]
     InFile(String, subject::Error),
+    #[error("a failure that campaign.json keeps is damaged: {0}")]
+    Pending(#[from] mirfuzz_ir::ParseError),
     #[error("cannot start a worker: {0}")]
     Thread(std::io::Error),
     #[error(
@@ -99,7 +101,7 @@ pub fn run(
     out: &Path,
     events: &mut dyn FnMut(Event<'_>),
 ) -> Result<Folder, Error> {
-    let mut scheduler = Scheduler::new(plan, budget, known, open(plan, out)?);
+    let mut scheduler = Scheduler::new(plan, budget, known, open(plan, out)?)?;
     scheduler.folder.save()?;
     let (job_sender, jobs) = mpsc::channel::<Job>();
     let (result_sender, results) = mpsc::channel();

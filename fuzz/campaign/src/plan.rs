@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mirfuzz_generate::{Config, Feature};
 use mirfuzz_passes::Fault;
-use mirfuzz_subject::{self as subject, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{self as subject, BuiltIn, Machine, Passes, Setup, SharedSubject, Subject};
 use mirfuzz_target::Arch;
 use mirfuzz_target::passes::info;
 
@@ -18,9 +18,9 @@ use super::corpus::Corpus;
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The built-in passes run with one of their faults at a time.
-    pub subject: Subject,
+    pub subject: SharedSubject,
     /// Built-in passes to run on every case that llc gets.
-    pub twin: Option<Subject>,
+    pub built_in: Option<SharedSubject>,
     /// If empty: the fault's target, else AMDGPU; for a corpus, all.
     pub targets: Vec<Arch>,
     /// If absent, the campaign rotates through the target's pipelines.
@@ -34,9 +34,9 @@ pub struct Settings {
     pub shard: Shard,
     pub steering: bool,
     /// Failures count only if this llc gets the case right.
-    pub baseline: Option<Subject>,
+    pub baseline: Option<SharedSubject>,
     /// Cases of one signature that fail on different ones of these are different findings.
-    pub other_releases: Vec<Subject>,
+    pub other_releases: Vec<SharedSubject>,
     /// How many cases of one signature are reduced.
     pub per_signature: usize,
     pub timeout: Duration,
@@ -85,9 +85,9 @@ impl Track {
         }
     }
 
-    pub fn subject(&self) -> Option<&Subject> {
+    pub fn subject(&self) -> Option<&(dyn Subject + 'static)> {
         match self {
-            Self::Generated { setup, .. } => Some(&setup.subject),
+            Self::Generated { setup, .. } => Some(&*setup.subject),
             Self::Mutated(_) => None,
         }
     }
@@ -105,7 +105,8 @@ impl Plan {
             tracks.push(Track::Mutated(Corpus::load(folder, &settings)?));
             return Ok(Self { settings, tracks });
         }
-        for (subject, fault) in one_fault_at_a_time(&settings.subject)? {
+        for subject in one_fault_at_a_time(&settings.subject)? {
+            let fault = subject.faults().first().copied();
             let own = [fault.map_or(Arch::Amdgpu, Fault::arch)];
             for &arch in if settings.targets.is_empty() {
                 &own
@@ -113,24 +114,23 @@ impl Plan {
                 settings.targets.as_slice()
             } {
                 let pipelines = match &settings.passes {
-                    Some(passes) => vec![Setup::new(
-                        subject.clone(),
-                        Machine::for_arch(arch),
-                        passes.clone(),
-                    )],
-                    None => crate::rotation::rotation(&subject, arch)?,
+                    Some(passes) => vec![(passes.clone(), Vec::new())],
+                    None => subject.rotation(arch)?,
                 };
-                let runs = |pipeline: &Setup, pass: &str| {
-                    pipeline.passes.names().iter().any(|name| name == pass)
-                };
-                let has_fault =
-                    |pipeline: &Setup| fault.is_none_or(|fault| runs(pipeline, fault.pass().name));
-                let has_twin =
-                    |pipeline: &Setup| settings.twin.is_none() || is_built_in(&pipeline.passes);
-                let wanted = pipelines
-                    .into_iter()
-                    .filter(|pipeline| has_fault(pipeline) && has_twin(pipeline));
-                tracks.extend(wanted.map(|pipeline| generated(pipeline, arch, &settings)));
+                for (passes, options) in pipelines {
+                    let runs =
+                        |fault: Fault| passes.names().iter().any(|name| name == fault.pass().name);
+                    if fault.is_none_or(runs)
+                        && (settings.built_in.is_none() || BuiltIn::has(&passes))
+                    {
+                        let mut setup =
+                            Setup::new(subject.clone(), Machine::for_arch(arch), passes);
+                        options
+                            .into_iter()
+                            .for_each(|option| setup.add_option(option));
+                        tracks.push(generated(setup, arch, &settings));
+                    }
+                }
             }
         }
         let mut seen = std::collections::BTreeSet::new();
@@ -157,26 +157,26 @@ impl Plan {
             .div_ceil(stride)
     }
 
-    /// The built-in passes have no failures worth avoiding, and mutants have no weights.
+    /// A failure is worth avoiding only where it costs a process, and mutants have no weights.
     pub fn steers(&self) -> bool {
         self.settings.steering
-            && self.settings.subject.llc().is_some()
+            && self.settings.subject.abilities().batches
             && self.settings.corpus.is_none()
     }
 
     /// What has to stay the same for a campaign to go on, by the name of its flag.
     pub fn identity(&self) -> BTreeMap<String, String> {
         let settings = &self.settings;
-        let names = |subjects: &[Subject]| {
+        let names = |subjects: &[SharedSubject]| {
             subjects
                 .iter()
-                .map(Subject::to_string)
+                .map(ToString::to_string)
                 .collect::<Vec<_>>()
                 .join(", ")
         };
         let rows = [
             ("subject", settings.subject.to_string()),
-            ("both", names(settings.twin.as_slice())),
+            ("both", names(settings.built_in.as_slice())),
             (
                 "target",
                 settings
@@ -220,23 +220,16 @@ impl Plan {
     }
 }
 
-pub fn is_built_in(passes: &Passes) -> bool {
-    !passes.names().is_empty()
-        && passes
-            .names()
-            .iter()
-            .all(|name| mirfuzz_passes::Pass::named(name).is_some())
-}
-
 /// With several faults on, the earliest would hide the others.
-fn one_fault_at_a_time(subject: &Subject) -> Result<Vec<(Subject, Option<Fault>)>, subject::Error> {
-    match subject {
-        Subject::BuiltIn { faults } if !faults.is_empty() => faults
-            .iter()
-            .map(|name| Ok((Subject::with_faults([name])?, Fault::named(name))))
-            .collect(),
-        _ => Ok(vec![(subject.clone(), None)]),
+fn one_fault_at_a_time(subject: &SharedSubject) -> Result<Vec<SharedSubject>, subject::Error> {
+    if subject.faults().is_empty() {
+        return Ok(vec![subject.clone()]);
     }
+    subject
+        .faults()
+        .iter()
+        .map(|fault| BuiltIn::with_faults([fault.name()]))
+        .collect()
 }
 
 fn generated(mut setup: Setup, arch: Arch, settings: &Settings) -> Track {

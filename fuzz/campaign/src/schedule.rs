@@ -15,9 +15,9 @@ use super::folder::Folder;
 use super::plan::{Plan, Track};
 use super::state::{Entry, Fate, TrackState};
 use super::steering::round_end;
-use super::worker::{Done, Job};
+use super::worker::{Done, Job, Unreduced};
 use super::{Budget, Error, Event, Known};
-use crate::finding::{self, Finding};
+use crate::finding::Finding;
 
 const BUILT_IN_BATCH: u64 = 20;
 /// Enough to make llc's start-up a small part of the time.
@@ -45,20 +45,28 @@ pub struct Scheduler<'a> {
     early_batches: BTreeMap<u64, (Batch, Box<Judged>)>,
     /// Set once a batch is cut short, since none after it can count.
     interrupted: bool,
-    to_reduce: VecDeque<Box<Finding>>,
+    to_reduce: VecDeque<Box<Unreduced>>,
     reducing: usize,
     early_reductions: BTreeMap<String, Box<Finding>>,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(plan: &'a Plan, budget: &'a Budget, known: &'a Known, mut folder: Folder) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        budget: &'a Budget,
+        known: &'a Known,
+        mut folder: Folder,
+    ) -> Result<Self, Error> {
         let keys: Vec<_> = plan.tracks.iter().map(Track::description).collect();
         let state = &mut folder.state;
         let planned = keys
             .iter()
             .map(|key| state.tracks.entry(key.clone()).or_default().done)
             .collect();
-        Self {
+        let restored = state
+            .pending()
+            .map(|finding| Unreduced::restore(plan, finding).map(Box::new));
+        Ok(Self {
             plan,
             budget,
             known,
@@ -71,11 +79,11 @@ impl<'a> Scheduler<'a> {
             counted: 0,
             early_batches: BTreeMap::new(),
             interrupted: false,
-            to_reduce: state.pending().cloned().map(Box::new).collect(),
+            to_reduce: restored.collect::<Result<_, _>>()?,
             reducing: 0,
             early_reductions: BTreeMap::new(),
             folder,
-        }
+        })
     }
 
     fn track(&self, track: usize) -> &TrackState {
@@ -122,7 +130,7 @@ impl<'a> Scheduler<'a> {
         }
         let (length, weights) = match &self.plan.tracks[track] {
             Track::Mutated(_) => (MUTANTS_PER_VISIT, Weights::default()),
-            Track::Generated { config, setup } if setup.subject.llc().is_none() => {
+            Track::Generated { config, setup } if !setup.subject.abilities().batches => {
                 (BUILT_IN_BATCH, config.weights.clone())
             }
             // Early batches are small, so that the first findings come early.
@@ -154,10 +162,10 @@ impl<'a> Scheduler<'a> {
                 until: self.deadline(),
             });
         }
-        let finding = self.to_reduce.pop_front()?;
+        let unreduced = self.to_reduce.pop_front()?;
         self.reducing += 1;
         Some(Job::Reduce {
-            finding,
+            unreduced,
             until: self
                 .deadline()
                 .and_then(|deadline| deadline.checked_add(REDUCTION_GRACE)),
@@ -255,14 +263,14 @@ impl<'a> Scheduler<'a> {
             passes_on,
             comparison,
         } = failing;
-        let (signature, target) = (&failure.signature, finding::target_name(&setup.machine));
-        let subject = if setup.subject.llc().is_some() {
-            "llc".to_owned()
-        } else {
-            setup.subject.to_string()
-        };
-        let group = finding::id(signature, &format!("{target} {subject} {fails_on:?}"));
+        let (signature, target) = (
+            &failure.signature,
+            mirfuzz_subject::target_name(&setup.machine),
+        );
+        let subject = setup.subject.family();
+        let group = signature.id(&format!("{target} {subject} {fails_on:?}"));
         let is_known = self.known.contains(&target, signature);
+        tracing::debug!(is_known, "{origin} fails as {group}: {signature}");
         let state = &mut self.folder.state;
         let kept = state
             .entries
@@ -290,10 +298,20 @@ impl<'a> Scheduler<'a> {
         let fate = if is_known {
             Fate::Known
         } else {
-            let mut finding = Box::new(Finding::new(id.clone(), origin, &setup, case, &failure));
+            let mut finding = Box::new(Finding::new(
+                id.clone(),
+                origin,
+                &setup,
+                case.clone(),
+                &failure,
+            ));
             (finding.record.fails_on, finding.record.passes_on) = (fails_on, passes_on);
             finding.record.comparison = comparison.map(str::to_owned);
-            self.to_reduce.push_back(finding.clone());
+            self.to_reduce.push_back(Box::new(Unreduced {
+                finding: finding.clone(),
+                setup,
+                case,
+            }));
             Fate::Pending(finding)
         };
         state.entries.push(Entry {

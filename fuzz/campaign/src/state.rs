@@ -46,6 +46,9 @@ pub struct Totals {
     pub verdicts: Counts,
     /// Why cases were inconclusive.
     pub reasons: Counts,
+    /// In how many cases each waiver applied.
+    #[serde(default)]
+    pub waivers: Counts,
     pub features: Counts,
     /// What came of running both subjects.
     pub comparisons: Counts,
@@ -122,6 +125,7 @@ impl Totals {
         for (ours, theirs) in [
             (&mut self.verdicts, &other.verdicts),
             (&mut self.reasons, &other.reasons),
+            (&mut self.waivers, &other.waivers),
             (&mut self.features, &other.features),
             (&mut self.comparisons, &other.comparisons),
         ] {

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use mirfuzz_ir::Module;
 use mirfuzz_minimise::{self as minimise, Goal, Input};
 use mirfuzz_subject::{Choice, Error, Machine, Setup, process};
 
@@ -13,6 +14,39 @@ use crate::finding::Finding;
 /// Bounds a reduction whose every test is slow. It counts tests, so that results stay reproducible.
 const MAX_TESTS: u64 = 20_000;
 
+/// A failure on its way to the reducer.
+pub struct Unreduced {
+    pub finding: Box<Finding>,
+    pub setup: Setup,
+    pub case: Module,
+}
+
+impl Unreduced {
+    /// From the text that an earlier run left.
+    pub fn restore(plan: &Plan, finding: &Finding) -> Result<Self, crate::Error> {
+        let settings = &plan.settings;
+        let choice = Choice {
+            subject: finding
+                .record
+                .llc
+                .as_ref()
+                .map(|_| settings.subject.clone()),
+            machine: Machine {
+                table: settings.machine.table,
+                ..Machine::default()
+            },
+            passes: None,
+        };
+        let setup = Setup::of_file(&finding.original, &choice)?.swap_remove(0);
+        let case = mirfuzz_ir::parse(&finding.original, setup.machine.target())?;
+        Ok(Self {
+            finding: Box::new(finding.clone()),
+            setup,
+            case,
+        })
+    }
+}
+
 pub enum Job {
     Judge {
         sequence: u64,
@@ -20,7 +54,7 @@ pub enum Job {
         until: Option<Instant>,
     },
     Reduce {
-        finding: Box<Finding>,
+        unreduced: Box<Unreduced>,
         until: Option<Instant>,
     },
 }
@@ -49,46 +83,36 @@ impl Job {
                     result,
                 }
             }
-            Self::Reduce { mut finding, until } => {
-                Done::Reduced(reduce(plan, &mut finding, until).map(|()| finding))
-            }
+            Self::Reduce { unreduced, until } => Done::Reduced(reduce(plan, *unreduced, until)),
         }
     }
 }
 
-/// Starts from the finding's text, as it must after a restart. A case that cannot be reduced stays as it is.
-fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<(), Error> {
+/// A case that cannot be reduced stays as it is.
+fn reduce(
+    plan: &Plan,
+    unreduced: Unreduced,
+    until: Option<Instant>,
+) -> Result<Box<Finding>, Error> {
+    let Unreduced {
+        mut finding,
+        mut setup,
+        case,
+    } = unreduced;
     let settings = &plan.settings;
-    let llc = settings
-        .subject
-        .llc()
-        .filter(|_| finding.record.llc.is_some());
-    let machine = Machine {
-        table: settings.machine.table,
-        ..Machine::default()
-    };
-    let choice = Choice {
-        llc: llc.map(|llc| llc.program().to_owned()),
-        machine,
-        ..Choice::default()
-    };
-    let mut setup = Setup::of_file(&finding.original, &choice)?.swap_remove(0);
     (setup.limits.time, setup.limits.until) = (settings.timeout, until);
-    let Ok(case) = mirfuzz_ir::parse(&finding.original, setup.machine.target()) else {
-        return Ok(());
-    };
     let options = minimise::Options {
         reducer: mirfuzz_reducer::Options {
             max_tests: Some(MAX_TESTS),
             ..Default::default()
         },
         jobs: 1,
-        stays_usual: llc.is_some(),
+        stays_usual: !setup.subject.abilities().answers_for_any_input,
         goal: Goal::Signature(finding.record.signature()),
         must_pass: settings
             .baseline
             .iter()
-            .filter(|_| llc.is_some())
+            .filter(|_| *setup.subject == *settings.subject)
             .cloned()
             .collect(),
     };
@@ -111,5 +135,5 @@ fn reduce(plan: &Plan, finding: &mut Finding, until: Option<Instant>) -> Result<
         Err(minimise::Error::Subject(error)) => return Err(error),
         Err(refusal) => finding.record.message += &format!("\n\nIt was not reduced: {refusal}."),
     }
-    Ok(())
+    Ok(finding)
 }

@@ -5,7 +5,7 @@
 use std::error::Error;
 
 use mirfuzz_engines::FuzzTarget;
-use mirfuzz_subject::{Subject, files};
+use mirfuzz_subject::{BuiltIn, files};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         FuzzTarget::named(name).ok_or_else(|| format!("no fuzz target is named {name}"))?;
     let (paths, mut crashes) = (files::below(folder.as_ref())?, 0);
     for path in &paths {
-        if let Err(crash) = target.check(&files::read_bytes(path)?, &Subject::BUILT_IN) {
+        if let Err(crash) = target.check(&files::read_bytes(path)?, &BuiltIn::sound()) {
             eprintln!("{}: {}", path.display(), crash.title);
             crashes += 1;
         }

@@ -8,7 +8,7 @@ use arbitrary::Unstructured;
 use mirfuzz_generate::Feature::{self, *};
 use mirfuzz_generate::{Config, Weights, generate};
 use mirfuzz_ir::Stage;
-use mirfuzz_subject::{Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{Machine, Passes, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -151,7 +151,7 @@ pub(super) fn first_bytes_for(arch: Arch) -> [u8; 1] {
 }
 
 impl Profile {
-    pub fn case(&self, bytes: &[u8], subject: &Subject) -> Case {
+    pub fn case(&self, bytes: &[u8], subject: &SharedSubject) -> Case {
         let mut bytes = Unstructured::new(bytes);
         let head = Head::read(&mut bytes);
         let stage = self.stages[head.stage % self.stages.len()];

@@ -4,7 +4,7 @@ use std::fmt;
 
 use arbitrary::{Arbitrary, Unstructured};
 
-use super::{FuzzTarget, TARGETS, subject_of_environment};
+use super::{FuzzTarget, TARGETS, subject};
 
 /// The bytes for `TARGETS[TARGET]`; see [`FuzzTarget::position`].
 pub struct Input<'a, const TARGET: usize>(&'a [u8]);
@@ -39,7 +39,7 @@ impl<'a, const TARGET: usize> Arbitrary<'a> for Input<'a, TARGET> {
 
 impl<const TARGET: usize> fmt::Debug for Input<'_, TARGET> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match TARGETS[TARGET].case(self.0, subject_of_environment()) {
+        match TARGETS[TARGET].case(self.0, subject()) {
             Ok(case) => write!(out, "{case}"),
             Err(why) => write!(out, "# {why}\n{}", String::from_utf8_lossy(self.0)),
         }

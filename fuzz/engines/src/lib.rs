@@ -5,13 +5,14 @@
 mod checks;
 mod generated;
 mod input;
+mod replay;
 mod text;
 
 use std::fmt;
 use std::sync::OnceLock;
 
 use mirfuzz_ir::Module;
-use mirfuzz_subject::{self as subject, Setup, Subject};
+use mirfuzz_subject::{self as subject, BuiltIn, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 
 use generated::Profile;
@@ -130,6 +131,8 @@ pub enum NoCase {
     IllFormed(String),
     #[error(transparent)]
     Setup(#[from] subject::Error),
+    #[error(transparent)]
+    File(#[from] subject::files::Error),
 }
 
 /// A failure of a fuzz target. It displays as the MIR and then what is wrong with it.
@@ -166,7 +169,7 @@ impl FuzzTarget {
     }
 
     /// The case that an input, such as a crash artifact, stands for.
-    pub fn case(&self, bytes: &[u8], subject: &Subject) -> Result<Case, NoCase> {
+    pub fn case(&self, bytes: &[u8], subject: &SharedSubject) -> Result<Case, NoCase> {
         match self.source {
             Source::Generator(profile) => Ok(profile.case(bytes, subject)),
             Source::Mutants => text::mutant(bytes, subject),
@@ -175,7 +178,7 @@ impl FuzzTarget {
     }
 
     /// Runs one input. `Ok(false)` means that it stands for no case.
-    pub fn check(&self, bytes: &[u8], subject: &Subject) -> Result<bool, Crash> {
+    pub fn check(&self, bytes: &[u8], subject: &SharedSubject) -> Result<bool, Crash> {
         let case = self.case(bytes, subject);
         match (&self.check, &case) {
             (Check::Reading, _) => {
@@ -194,7 +197,7 @@ impl FuzzTarget {
     /// # Panics
     /// With the [`Crash`] as its message, which is how the engines learn of it.
     pub fn run(&self, bytes: &[u8]) {
-        if let Err(crash) = self.check(bytes, subject_of_environment()) {
+        if let Err(crash) = self.check(bytes, subject()) {
             panic!("\n{crash}");
         }
     }
@@ -204,22 +207,22 @@ impl FuzzTarget {
 pub fn warm_up() {
     for arch in Arch::ALL {
         PIPELINE
-            .case(&generated::first_bytes_for(arch), subject_of_environment())
+            .case(&generated::first_bytes_for(arch), subject())
             .ok();
     }
 }
 
+/// The built-in passes with the faults of [`FAULT_VARIABLE`].
+pub fn subject_of_environment() -> Result<SharedSubject, subject::Error> {
+    let names = std::env::var_os(FAULT_VARIABLE).unwrap_or_default();
+    BuiltIn::with_faults(names.to_string_lossy().split(','))
+}
+
 /// # Panics
 /// If the variable names no fault, rather than let a campaign run without it.
-fn subject_of_environment() -> &'static Subject {
-    static SUBJECT: OnceLock<Subject> = OnceLock::new();
+fn subject() -> &'static SharedSubject {
+    static SUBJECT: OnceLock<SharedSubject> = OnceLock::new();
     SUBJECT.get_or_init(|| {
-        let names = std::env::var_os(FAULT_VARIABLE).unwrap_or_default();
-        let names = names.to_string_lossy();
-        let faults = names
-            .split(',')
-            .map(str::trim)
-            .filter(|name| !name.is_empty() && *name != "none");
-        Subject::with_faults(faults).unwrap_or_else(|error| panic!("{FAULT_VARIABLE}: {error}"))
+        subject_of_environment().unwrap_or_else(|error| panic!("{FAULT_VARIABLE}: {error}"))
     })
 }

@@ -1,7 +1,7 @@
 //! Cases that are MIR text, and libFuzzer's custom mutators for them.
 
 use mirfuzz_generate::mutate::{self, Options};
-use mirfuzz_subject::{Choice, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Choice, Machine, Passes, Setup, SharedSubject};
 use mirfuzz_verify::verify;
 
 use super::generated::{HEAD_BYTES, SMALL};
@@ -13,7 +13,7 @@ const LONGEST_CHAIN: usize = 12;
 const TRIES: u64 = 16;
 
 /// Any text that parses, with the target that it names.
-pub(super) fn unchecked(bytes: &[u8], subject: &Subject) -> Result<Case, NoCase> {
+pub(super) fn unchecked(bytes: &[u8], subject: &SharedSubject) -> Result<Case, NoCase> {
     let text = String::from_utf8_lossy(bytes);
     let machine = Machine::default().for_file(&text);
     let module = mirfuzz_ir::parse(&text, machine.target())?;
@@ -23,7 +23,7 @@ pub(super) fn unchecked(bytes: &[u8], subject: &Subject) -> Result<Case, NoCase>
     })
 }
 
-pub(super) fn mutant(bytes: &[u8], subject: &Subject) -> Result<Case, NoCase> {
+pub(super) fn mutant(bytes: &[u8], subject: &SharedSubject) -> Result<Case, NoCase> {
     if bytes.starts_with(b"# RUN: ") {
         return well_formed(&String::from_utf8_lossy(bytes), subject);
     }
@@ -41,14 +41,8 @@ pub(super) fn mutant(bytes: &[u8], subject: &Subject) -> Result<Case, NoCase> {
     Ok(case)
 }
 
-fn well_formed(text: &str, subject: &Subject) -> Result<Case, NoCase> {
-    let built_in = Choice {
-        faults: Some(Vec::new()),
-        ..Choice::default()
-    };
-    let setup = Setup::of_file(text, &built_in)?
-        .swap_remove(0)
-        .with_subject(subject.clone());
+fn well_formed(text: &str, subject: &SharedSubject) -> Result<Case, NoCase> {
+    let setup = Setup::of_file(text, &Choice::of(subject.clone()))?.swap_remove(0);
     // An empty batch shows whether the subject has the passes.
     setup.run(&[], false, &mut |_| Ok(()))?;
     let module = mirfuzz_ir::parse(text, setup.machine.target())?;
@@ -70,7 +64,7 @@ fn options_for(case: &Case) -> Options {
 }
 
 fn read(bytes: &[u8]) -> Option<Case> {
-    mutant(bytes, &Subject::BUILT_IN)
+    mutant(bytes, &BuiltIn::sound())
         .ok()
         .filter(|_| bytes.starts_with(b"# RUN: "))
 }
@@ -102,7 +96,7 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
                 &(seed << 4 | number)
                     .wrapping_mul(0x9e37_79b9_7f4a_7c15)
                     .to_be_bytes(),
-                &Subject::BUILT_IN,
+                &BuiltIn::sound(),
             ),
         ),
     });

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{self as oracle, Checks, Failure, Kind, Reason, Signature, Verdict};
-use mirfuzz_subject::llc::{Batch, Reply};
-use mirfuzz_subject::{self as subject, Halt, Llc, Setup, Subject};
+use mirfuzz_subject::{self as subject, Halt, Reply, Setup, SharedSubject, Subject};
 
 use super::{Case, Error};
 
@@ -68,7 +67,7 @@ pub(super) struct Held {
     usual_time: Duration,
     /// llc's verifier has stopped on candidates for an oracle's verdict.
     meets_aborts: AtomicBool,
-    pub(super) must_pass: Vec<Subject>,
+    pub(super) must_pass: Vec<SharedSubject>,
     /// The pass in which the input failed, if it did.
     pub(super) guilty: Option<String>,
 }
@@ -78,32 +77,6 @@ fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
         Err(Halt::Failed(failure)) => Some(*failure),
         _ => None,
     }
-}
-
-/// What the subject alone makes of a case, without any oracle.
-fn reply(setup: &Setup, module: &Module) -> Result<Reply, subject::Error> {
-    if let Some(llc) = setup
-        .subject
-        .llc()
-        .filter(|_| setup.passes.fits_one_process())
-    {
-        return Ok(Batch::new(llc, setup, &[module]).all()?.remove(0));
-    }
-    let output = setup
-        .run(&[module], false, &mut |_| Ok(()))?
-        .remove(0)
-        .output;
-    let (stdout, stderr) = match &output {
-        Ok(output) => (output.to_string(), String::new()),
-        Err(Halt::Failed(failure)) => (String::new(), failure.message.clone()),
-        Err(Halt::Inconclusive(reason)) => (String::new(), reason.to_string()),
-    };
-    Ok(Reply {
-        end: output.map(drop),
-        stdout,
-        stderr,
-        function: None,
-    })
 }
 
 impl Held {
@@ -135,7 +108,7 @@ impl Held {
         goal: &Goal,
     ) -> Result<(Self, Option<Failure>), Error> {
         if !matches!(goal, Goal::Signature(_)) {
-            let reply = reply(setup, module)?;
+            let reply = setup.reply(module)?;
             if let Some(held) = Self::of_reply(setup, goal, &reply)? {
                 return Ok((held, failure_of(reply.end)));
             }
@@ -164,7 +137,7 @@ impl Held {
             }
         };
         let signature = failure.signature.clone();
-        let is_abort = failure.by_subject && setup.subject.llc().is_some();
+        let is_abort = failure.by_subject && setup.subject.abilities().batches;
         let wanted = if is_abort {
             Wanted::Abort(signature)
         } else {
@@ -217,7 +190,7 @@ impl Held {
                     setup.subject
                 )));
             }
-            (_, Err(Halt::Failed(failure))) if setup.subject.llc().is_some() => {
+            (_, Err(Halt::Failed(failure))) if setup.subject.abilities().batches => {
                 held(Wanted::Abort(failure.signature.clone()), false)
             }
             _ => None,
@@ -237,7 +210,7 @@ impl Held {
     }
 
     pub(super) fn shares_processes(&self, setup: &Setup) -> bool {
-        !self.careful && setup.subject.llc().is_some() && setup.passes.fits_one_process()
+        !self.careful && setup.subject.abilities().batches && setup.passes.fits_one_process()
     }
 
     pub(super) fn needs_output(&self) -> bool {
@@ -285,7 +258,7 @@ impl Held {
         let seen = if self.judged {
             self.seen_by_oracle(oracle::judge_one(setup, module, &Checks::default())?.verdict)
         } else {
-            self.seen(reply(setup, module)?)
+            self.seen(setup.reply(module)?)
         };
         Ok(Some(seen).filter(|seen| seen.interesting))
     }
@@ -300,10 +273,10 @@ impl Held {
     }
 
     /// Every candidate that hangs costs a whole time limit. The result gets the full one.
-    fn short_time(&self, llc: &Llc) -> Duration {
+    fn short_time(&self, subject: &dyn Subject) -> Duration {
         match self.signature() {
-            Some(signature) if signature.kind == Kind::Hang => llc.ample_time(),
-            _ => llc
+            Some(signature) if signature.kind == Kind::Hang => subject.ample_time(),
+            _ => subject
                 .ample_time()
                 .max(self.usual_time.saturating_mul(PATIENCE)),
         }
@@ -316,8 +289,8 @@ impl Held {
         candidates: &[Module],
     ) -> Result<Vec<Seen>, subject::Error> {
         let mut setup = setup.clone();
-        if let Some(llc) = setup.subject.llc().filter(|_| !self.careful) {
-            setup.limits.time = setup.limits.time.min(self.short_time(llc));
+        if !self.careful {
+            setup.limits.time = setup.limits.time.min(self.short_time(&*setup.subject));
         }
         let shares = |one: &Module| self.shares_processes(&setup) && one.ir.is_none();
         let mut all: Vec<Seen> = Vec::new();
@@ -339,27 +312,21 @@ impl Held {
         if matches!(self.wanted, Wanted::Verdict(_)) || (self.careful && self.judged) {
             return self.screen_and_judge(setup, group);
         }
-        let (Some(llc), [_, _, ..]) = (setup.subject.llc(), group) else {
-            return group
-                .iter()
-                .map(|module| Ok(self.seen(reply(setup, module)?)))
-                .collect();
-        };
         let group: Vec<_> = group.iter().collect();
-        let batch = Batch::new(llc, setup, &group);
-        Ok(if self.needs_output() {
-            batch
-                .all()?
+        let replies = if self.needs_output() || group.len() == 1 {
+            setup
+                .subject
+                .replies(setup, &group)?
                 .into_iter()
-                .map(|reply| self.seen(reply))
+                .map(Some)
                 .collect()
         } else {
-            let replies = batch.until(&|reply| self.wants(reply))?;
-            replies
-                .into_iter()
-                .map(|reply| reply.map(|reply| self.seen(reply)).unwrap_or_default())
-                .collect()
-        })
+            setup
+                .subject
+                .search(setup, &group, &|reply| self.wants(reply))?
+        };
+        let seen = |reply: Option<Reply>| reply.map(|reply| self.seen(reply)).unwrap_or_default();
+        Ok(replies.into_iter().map(seen).collect())
     }
 
     /// Near some failures lie many that make llc's verifier abort, at a process each. Once that has

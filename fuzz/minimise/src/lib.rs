@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{Failure, Signature};
 use mirfuzz_reducer::{Completion, Progress};
-use mirfuzz_subject::{self as subject, Setup, Subject};
+use mirfuzz_subject::{self as subject, Setup, SharedSubject};
 
 pub use goal::Goal;
 use goal::Held;
@@ -34,7 +34,7 @@ pub struct Options {
     pub jobs: usize,
     pub goal: Goal,
     /// Subjects that must accept every candidate and not fail on it, with the same passes and flags.
-    pub must_pass: Vec<Subject>,
+    pub must_pass: Vec<SharedSubject>,
     /// No edit adds what instruction selection never emits, so that what is left of it is needed.
     /// The result may be a little larger, and a large case shrinks more slowly.
     pub stays_usual: bool,

@@ -159,7 +159,8 @@ impl Predicate for Tester<'_> {
             self.jobs
                 * (INSTRUCTIONS_PER_PROCESS / (weight * (instructions + FUNCTION_OVERHEAD)))
                     .clamp(1, self.appetite)
-        } else if self.setup.subject.llc().is_some() || instructions >= INSTRUCTIONS_PER_THREAD {
+        } else if self.setup.subject.abilities().batches || instructions >= INSTRUCTIONS_PER_THREAD
+        {
             self.jobs
         } else {
             1

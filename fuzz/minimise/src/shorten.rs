@@ -1,16 +1,11 @@
 //! Shortens the command: fewer passes, a later start, fewer flags.
 
 use mirfuzz_ir::Module;
-use mirfuzz_subject::llc::{reply_to, stops};
-use mirfuzz_subject::process::Limits;
-use mirfuzz_subject::{self as subject, Anchor, Llc, Passes, Setup};
+use mirfuzz_subject::{self as subject, Anchor, Passes, Setup};
 use mirfuzz_target::passes::{Allocation, info};
 
 use super::goal::{Goal, Held};
 use super::{Case, Error};
-
-/// Compiling IR takes far longer than one pass does.
-const IR_TIME_FACTOR: u32 = 20;
 
 fn is_allocator(pass: &str) -> bool {
     info(pass).allocation == Allocation::Assigns
@@ -19,6 +14,7 @@ fn is_allocator(pass: &str) -> bool {
 /// Makes `candidate` the case if it is interesting.
 fn adopt(case: &mut Case, held: &Held, candidate: Case) -> Result<bool, subject::Error> {
     let holds = (candidate.has_form() || !case.has_form()) && held.holds(&candidate)?;
+    tracing::debug!(holds, "tried {}", candidate.setup.command_line());
     if holds {
         *case = candidate;
     }
@@ -46,7 +42,7 @@ fn output_of(case: &Case, passes: Passes) -> Result<Option<Module>, subject::Err
 /// Whether anything changed.
 pub(super) fn passes(case: &mut Case, held: &Held) -> Result<bool, subject::Error> {
     let original = case.setup.passes.clone();
-    if let (Some(llc), Passes::Range { start, .. }) = (case.setup.subject.llc(), &original) {
+    if let Passes::Range { start, .. } = &original {
         let stop_before = |stop| {
             output_of(
                 case,
@@ -56,7 +52,7 @@ pub(super) fn passes(case: &mut Case, held: &Held) -> Result<bool, subject::Erro
                 },
             )
         };
-        if let Some(isolated) = isolate_in_range(llc, &case.setup, held, &stop_before)? {
+        if let Some(isolated) = isolate_in_range(&case.setup, held, &stop_before)? {
             *case = isolated;
         }
     }
@@ -117,7 +113,6 @@ fn start_later(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
 
 /// Finds a short run of passes inside a range that is interesting on the MIR just before it.
 fn isolate_in_range(
-    llc: &Llc,
     setup: &Setup,
     held: &Held,
     stop_at: &dyn Fn(Anchor) -> Result<Option<Module>, subject::Error>,
@@ -127,7 +122,7 @@ fn isolate_in_range(
     let Some(pass) = &held.guilty else {
         return Ok(None);
     };
-    let stops = stops(llc, setup)?;
+    let stops = setup.subject.stops(setup)?;
     let guilty: Vec<_> = (0..stops.len())
         .filter(|&at| stops[at].pass == *pass)
         .collect();
@@ -192,20 +187,12 @@ pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subj
 
 /// Turns LLVM IR into MIR: that just before the guilty pass, or else that after instruction selection.
 pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Error> {
-    let (Some(llc), Passes::Range { start, stop }) = (setup.subject.llc(), &setup.passes) else {
+    let Passes::Range { start, stop } = &setup.passes else {
         return Err(Error::Lowering(
             "it takes an llc and its own pipeline, without -run-pass".to_owned(),
         ));
     };
-    let limits = Limits {
-        time: setup.limits.time * IR_TIME_FACTOR,
-        output: mirfuzz_ir::MAX_FILE_BYTES,
-        ..setup.limits
-    };
-    let compile = |setup: &Setup| {
-        let output = llc.start(&setup.llc_args(), "ir", text, &limits)?;
-        reply_to(llc, setup, output.into())
-    };
+    let compile = |setup: &Setup| setup.subject.compile(setup, text);
     let stop_at = |stop| match compile(&setup.with_passes(Passes::Range {
         start: start.clone(),
         stop: Some(stop),
@@ -219,7 +206,7 @@ pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Erro
     };
     let reply = compile(setup)?;
     if let Some(held) = Held::of_reply(setup, goal, &reply)?
-        && let Some(case) = isolate_in_range(llc, setup, &held, &stop_at)?
+        && let Some(case) = isolate_in_range(setup, &held, &stop_at)?
     {
         return Ok(case);
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use mirfuzz_ir::Module;
 use mirfuzz_minimise::{self as minimise, Goal, Input, Minimised, Options};
 use mirfuzz_oracle::{self as oracle, Verdict};
-use mirfuzz_subject::{Choice, Error, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Choice, Error, Machine, Passes, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 
 /// `si-fold-operands` makes the second copy read `%0`, past its kill.
@@ -31,7 +31,7 @@ fn parse(text: &str) -> Module {
 
 fn setup(faults: &[&str], passes: &[&str]) -> Setup {
     Setup::new(
-        Subject::with_faults(faults).unwrap(),
+        BuiltIn::with_faults(faults).unwrap(),
         Machine::for_arch(Arch::Amdgpu),
         Passes::list(passes),
     )
@@ -68,7 +68,7 @@ fn the_first_pass_that_breaks_is_named() {
     );
     assert_ne!(failure.before, failure.after);
     assert!(matches!(
-        self::verdict(&faulty().with_subject(Subject::BUILT_IN), CHAIN),
+        self::verdict(&faulty().with_subject(BuiltIn::sound()), CHAIN),
         Verdict::Proved | Verdict::Agreed
     ));
 }
@@ -126,7 +126,7 @@ fn a_text_can_be_the_goal() {
 
 #[test]
 fn no_candidate_counts_that_a_baseline_fails_on_too() {
-    let with_baseline = |baseline: Subject| {
+    let with_baseline = |baseline: SharedSubject| {
         let options = Options {
             must_pass: vec![baseline],
             ..Options::default()
@@ -138,6 +138,6 @@ fn no_candidate_counts_that_a_baseline_fails_on_too() {
         .module
         .to_string()
     };
-    assert!(!with_baseline(Subject::BUILT_IN).contains("V_XOR"));
+    assert!(!with_baseline(BuiltIn::sound()).contains("V_XOR"));
     assert!(with_baseline(faulty().subject).contains("V_XOR"));
 }

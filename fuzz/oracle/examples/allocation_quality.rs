@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use mirfuzz_generate::{Config, seeded};
 use mirfuzz_ir::{Function, Module, Operand, Stage, op};
-use mirfuzz_subject::{Llc, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Llc, Machine, Passes, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 
 const SEED: u64 = 1;
@@ -56,7 +56,7 @@ fn spills_and_reloads(function: &Function) -> usize {
 
 /// For each case its count, unless the subject failed on it or ran out of registers.
 fn counts(
-    subject: &Subject,
+    subject: &SharedSubject,
     arch: Arch,
     measure: &Measure,
     cases: &[Module],
@@ -75,9 +75,8 @@ fn counts(
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let llc = Subject::Llc(Llc::open(
-        args.next().ok_or("usage: allocation_quality LLC [CASES]")?,
-    )?);
+    let llc: SharedSubject =
+        Llc::open(args.next().ok_or("usage: allocation_quality LLC [CASES]")?)?;
     let count = args.next().map_or(Ok(DEFAULT_CASES), |text| text.parse())?;
     let mut status = ExitCode::SUCCESS;
     println!("| target | counted | cases that both finish | built-in | llc | ratio |");
@@ -88,7 +87,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .map(|number| seeded(&config, SEED, number).function.into())
             .collect();
         for measure in &MEASURES {
-            let ours = counts(&Subject::BUILT_IN, arch, measure, &cases)?;
+            let ours = counts(&BuiltIn::sound(), arch, measure, &cases)?;
             let theirs = counts(&llc, arch, measure, &cases)?;
             let pairs = ours
                 .into_iter()

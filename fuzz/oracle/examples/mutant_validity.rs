@@ -11,7 +11,7 @@ use std::path::Path;
 
 use mirfuzz_generate::mutate;
 use mirfuzz_ir::Module;
-use mirfuzz_subject::{Halt, Llc, Machine, Passes, Reason, Run, Setup, Subject, files};
+use mirfuzz_subject::{Halt, Llc, Machine, Passes, Reason, Run, Setup, files};
 use mirfuzz_verify::broken_rules;
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let stride = rest.first().map_or(Ok(1), |text| text.parse())?;
     let count = rest.get(1).map_or(Ok(10), |text| text.parse())?;
     let template = Setup::new(
-        Subject::Llc(Llc::open(llc)?),
+        Llc::open(llc)?,
         Machine::default(),
         Passes::list(rest.get(2)),
     );

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use mirfuzz_generate::{Config, seeded};
 use mirfuzz_ir::{Function, Module, Stage};
 use mirfuzz_passes::{Driver, Faults, Pass, pipeline};
-use mirfuzz_subject::{Llc, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{Llc, Machine, Passes, Setup};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, Options};
 
@@ -80,11 +80,7 @@ fn common_passes(arch: Arch) -> Vec<&'static Pass> {
 
 fn llc_setup(arch: Arch, llc: &str) -> Result<Setup> {
     let passes = Passes::list(common_passes(arch).iter().map(|pass| pass.name));
-    let mut setup = Setup::new(
-        Subject::Llc(Llc::open(llc)?),
-        Machine::for_arch(arch),
-        passes,
-    );
+    let mut setup = Setup::new(Llc::open(llc)?, Machine::for_arch(arch), passes);
     // Without this, llc skips the pass on processors that prefer its other scheduler.
     setup.add_option("-post-RA-scheduler");
     Ok(setup)

@@ -9,20 +9,20 @@ use mirfuzz_ir::{Function, Inst, Module, Operand, Reg, VReg, op};
 use mirfuzz_subject::{Setup, Step};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::{Error, Failure, Kind, steps};
+use super::{Error, Failure, Kind, Waiver, Waivers, steps};
 
 /// The detail of such a failure's signature.
 pub const DEBUG_INVARIANCE: &str = "debug-invariance";
 
 /// The module without debug instructions, if it has any and its registers keep their order.
-pub(super) fn stripped(module: &Module) -> Option<Module> {
-    let mut twin = module
+pub(super) fn stripped(module: &Module, waivers: &mut Waivers) -> Option<Module> {
+    let mut stripped = module
         .functions
         .iter()
         .flat_map(Function::insts)
         .any(Inst::is_debug)
         .then(|| module.clone())?;
-    twin.functions.iter_mut().for_each(strip);
+    stripped.functions.iter_mut().for_each(strip);
     let keeps_order = |(with, without): (&Function, &Function)| {
         let kept = reading_order(without);
         let still_there: FxHashSet<_> = kept.iter().collect();
@@ -32,12 +32,16 @@ pub(super) fn stripped(module: &Module) -> Option<Module> {
             .filter(|vreg| still_there.contains(vreg))
             .eq(&kept)
     };
-    let mut pairs = module.functions.iter().zip(&twin.functions);
-    pairs.all(keeps_order).then_some(twin)
+    let mut pairs = module.functions.iter().zip(&stripped.functions);
+    if pairs.all(keeps_order) {
+        return Some(stripped);
+    }
+    waivers.insert(Waiver::DebugChangesNumbering);
+    None
 }
 
 /// llc numbers undeclared registers as it meets them, and allocators break ties by number. So a
-/// twin in which they come in another order is another input.
+/// copy in which they come in another order is another input.
 fn reading_order(function: &Function) -> Vec<VReg> {
     let mut seen = FxHashSet::default();
     let operands = function.insts().flat_map(Inst::regs);
@@ -108,10 +112,10 @@ pub(super) fn code_hash(function: &Function) -> u64 {
 pub(super) fn explain(
     setup: &Setup,
     case: &Module,
-    twin: &Module,
+    stripped: &Module,
 ) -> Result<Option<Failure>, Error> {
     let mut seen = [Vec::new(), Vec::new()];
-    setup.run(&[case, twin], true, &mut |step| {
+    setup.run(&[case, stripped], true, &mut |step| {
         seen[step.case].push((
             step.pass.to_owned(),
             step.before.clone(),

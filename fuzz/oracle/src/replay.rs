@@ -1,11 +1,11 @@
 //! Runs a stored case as its first lines say, and holds the outcome against the one they record.
 
 use crate as oracle;
-use mirfuzz_ir::Module;
-use mirfuzz_subject::{Error, Expected, Failure, Header, Kind, Reason, Setup};
+use mirfuzz_ir::{Module, ParseError};
+use mirfuzz_subject::{Choice, Error, Expected, Failure, Header, Kind, Reason, Setup, Subject};
 use serde::Serialize;
 
-use crate::{Checks, Verdict};
+use crate::{Checks, Verdict, Waiver};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,6 +19,8 @@ pub enum Outcome {
 pub struct Replayed {
     pub outcome: Outcome,
     pub verdict: Verdict,
+    /// Why it passes without a verdict on its meaning.
+    pub waiver: Option<Waiver>,
     /// `None` if the file records nothing for this subject.
     pub as_recorded: Option<bool>,
 }
@@ -29,9 +31,33 @@ impl Replayed {
     }
 }
 
+/// Why a stored case cannot be run.
+#[derive(Debug, thiserror::Error)]
+pub enum Unrunnable {
+    #[error(transparent)]
+    Subject(#[from] Error),
+    #[error(transparent)]
+    Syntax(#[from] ParseError),
+    #[error("the file holds no function")]
+    Empty,
+}
+
+/// Replays the text of a file, and gives its first setup too.
+pub fn replay_file(text: &str, choice: &Choice) -> Result<(Setup, Replayed), Unrunnable> {
+    let mut runs = Vec::new();
+    for setup in Setup::of_file(text, choice)? {
+        let case = mirfuzz_ir::parse(text, setup.machine.target())?;
+        if case.functions.is_empty() && case.ir.is_none() {
+            return Err(Unrunnable::Empty);
+        }
+        runs.push((setup, case));
+    }
+    let replayed = replay(&runs, Header::read(text)?.as_ref())?;
+    Ok((runs.swap_remove(0).0, replayed))
+}
+
 /// The worst outcome of the setups, of which there is at least one; all have the same subject.
 pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Replayed, Error> {
-    // A case that is about a crash or a broken rule need not compute anything.
     let recorded_kind = header
         .and_then(|header| header.signature.as_ref())
         .map(|signature| signature.kind);
@@ -57,7 +83,7 @@ pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Rep
     let (verdict, (setup, _)) = worst.zip(setups.first()).ok_or(Error::NoRunLine)?;
     let outcome = outcome_of(&verdict);
     let expected = header.map_or(Some(Expected::Passes), |header| {
-        header.expected(&setup.subject)
+        header.expected(&*setup.subject)
     });
     let as_recorded = expected.map(|expected| match expected {
         Expected::Passes => outcome == Outcome::Pass,
@@ -66,9 +92,68 @@ pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Rep
             .failure()
             .is_some_and(|failure| failure.signature == *signature),
     });
+    let is_waived =
+        outcome == Outcome::Pass && matches!(verdict, Verdict::Inconclusive(Reason::Meaning(_)));
     Ok(Replayed {
+        waiver: is_waived.then_some(Waiver::MeaningNotAtIssue),
         outcome,
         verdict,
         as_recorded,
     })
+}
+
+/// One file under one subject.
+#[derive(Default, Serialize)]
+pub struct Row {
+    pub file: String,
+    pub subject: String,
+    /// `None` if the file could not be run; `error` then says why.
+    pub outcome: Option<Outcome>,
+    /// The signature, the reason, or how it passed.
+    pub summary: String,
+    pub kind: Option<&'static str>,
+    pub pass: Option<String>,
+    pub message: Option<String>,
+    pub as_recorded: Option<bool>,
+    pub waiver: Option<&'static str>,
+    pub error: Option<String>,
+    /// The passes ran and broke no rule, whatever is known of the meaning.
+    #[serde(skip)]
+    pub ran_cleanly: bool,
+}
+
+impl Row {
+    pub fn of(subject: &dyn Subject, replayed: &Replayed) -> Self {
+        let failure = replayed.failure();
+        Self {
+            subject: subject.to_string(),
+            outcome: Some(replayed.outcome),
+            summary: match &replayed.verdict {
+                Verdict::Inconclusive(reason) if replayed.outcome == Outcome::Pass => {
+                    format!("valid; meaning not judged ({reason})")
+                }
+                Verdict::Inconclusive(reason) => reason.to_string(),
+                verdict => verdict.to_string(),
+            },
+            kind: failure.map(|failure| failure.signature.kind.name()),
+            pass: failure.map(|failure| failure.signature.pass.clone()),
+            message: failure.map(|failure| {
+                let fullest = failure.witness.as_ref().unwrap_or(&failure.message);
+                fullest.trim_end().to_owned()
+            }),
+            waiver: replayed.waiver.map(Waiver::name),
+            as_recorded: replayed.as_recorded,
+            ran_cleanly: matches!(replayed.verdict, Verdict::Inconclusive(Reason::Meaning(_)))
+                || replayed.outcome == Outcome::Pass,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_bad(&self, expect: bool) -> bool {
+        if expect {
+            self.as_recorded == Some(false)
+        } else {
+            self.outcome == Some(Outcome::Fail)
+        }
+    }
 }

@@ -1,173 +1,173 @@
-//! The oracles for one function and one pass.
+//! The oracles for one function and one pass: the verifier, then the pass's contract, then meaning.
 
 use mirfuzz_ir::{Function, LaneMask};
-use mirfuzz_meaning::{self as meaning, Reference};
-use mirfuzz_subject::{Halt, Setup, Step};
+use mirfuzz_meaning::{self as meaning, Equivalence, Reference};
+use mirfuzz_subject::{Machine, Setup, Step};
 use mirfuzz_target::HasArch;
 use mirfuzz_verify::{self as verify, contract};
 
-use super::{Checks, Failure, Kind, Reason, Signature, Verdict, effect};
+use crate::{Checks, Failure, Kind, Reason, Signature, Verdict, Waiver, Waivers};
 
-/// What the steps of one case have shown so far.
-#[derive(Clone)]
-pub(super) struct Trail {
-    /// The weakest of their verdicts. A failure ends the case instead.
-    pub(super) verdict: Verdict,
-    pub(super) effects: Vec<u64>,
+pub struct StepJudgement {
+    pub verdict: Verdict,
+    pub waivers: Waivers,
 }
 
-impl Default for Trail {
-    fn default() -> Self {
-        Self {
-            verdict: Verdict::Proved,
-            effects: Vec::new(),
-        }
-    }
-}
-
-impl Trail {
-    fn weaken(&mut self, verdict: Verdict) {
-        if !matches!(self.verdict, Verdict::Inconclusive(_)) {
-            self.verdict = verdict;
-        }
-    }
-}
-
-pub(super) struct Judge {
-    checks: Checks,
+/// Judges steps, and is quickest on those of one function in order.
+pub struct StepJudge {
+    checks_meaning: bool,
     rules: verify::Options,
     /// The subject may number lanes otherwise than the table does.
     foreign_lanes: bool,
-    /// Some of LLVM's passes do not promise every strict rule. The built-in ones do.
-    is_llc: bool,
+    keeps_strict_rules: bool,
     /// The last output that was compared, with its case and its function's name.
     reference: Option<(usize, String, Reference)>,
+    waivers: Waivers,
 }
 
-impl Judge {
-    pub(super) fn new(setup: &Setup, checks: &Checks) -> Self {
+impl StepJudge {
+    pub fn new(setup: &Setup, checks: &Checks) -> Self {
         Self {
-            checks: *checks,
-            rules: setup.verify_options(),
-            foreign_lanes: has_foreign_lanes(setup),
-            is_llc: setup.subject.llc().is_some(),
-            reference: None,
+            checks_meaning: checks.meaning,
+            keeps_strict_rules: setup.subject.abilities().answers_for_any_input,
+            ..Self::for_llvm(&setup.machine, setup.release())
         }
     }
 
-    pub(super) fn step(&mut self, step: &Step<'_>, trail: &mut Trail) -> Result<(), Halt> {
-        if !self.foreign_lanes || !(has_lane_masks(step.before) || has_lane_masks(step.after)) {
-            return self.check(step, trail, false);
+    /// With every oracle, for steps that some LLVM made. Without a release, the table's is assumed.
+    pub fn for_llvm(machine: &Machine, release: Option<u32>) -> Self {
+        Self {
+            checks_meaning: true,
+            rules: verify::Options {
+                release,
+                other_processor: !machine.matches_table(),
+                ..verify::Options::STRICT
+            },
+            foreign_lanes: has_foreign_lanes(machine, release),
+            keeps_strict_rules: false,
+            reference: None,
+            waivers: Waivers::new(),
         }
+    }
+
+    pub fn judge(&mut self, step: &Step<'_>) -> StepJudgement {
+        let verdict = if step.after.properties.flag("failedISel") == Some(true) {
+            self.waivers.insert(Waiver::GlobalIselGivesUp);
+            Verdict::Inconclusive(Reason::Rejected(
+                "GlobalISel gives up on the function".to_owned(),
+            ))
+        } else if self.foreign_lanes && (has_lane_masks(step.before) || has_lane_masks(step.after))
+        {
+            self.check_without_lane_masks(step)
+        } else {
+            self.check(step)
+        };
+        StepJudgement {
+            verdict,
+            waivers: std::mem::take(&mut self.waivers),
+        }
+    }
+
+    fn check_without_lane_masks(&mut self, step: &Step<'_>) -> Verdict {
+        self.waivers.insert(Waiver::ForeignLanes);
         let [before, after] = [step.before, step.after].map(without_lane_masks);
         let source = step.source.map(without_lane_masks);
-        self.check(
-            &Step {
-                source: source.as_ref(),
-                before: &before,
-                after: &after,
-                ..*step
-            },
-            trail,
-            true,
-        )
-        .map_err(|mut halt| {
-            if let Halt::Failed(failure) = &mut halt {
-                (failure.before, failure.after) =
-                    (Some(step.before.clone()), Some(step.after.clone()));
-            }
-            halt
-        })
+        let mut verdict = self.check(&Step {
+            source: source.as_ref(),
+            before: &before,
+            after: &after,
+            ..*step
+        });
+        if let Verdict::Fail(failure) = &mut verdict {
+            (failure.before, failure.after) = (Some(step.before.clone()), Some(step.after.clone()));
+        }
+        verdict
     }
 
-    /// If `widened`, live-in lists claim more than the subject did.
-    fn check(&mut self, step: &Step<'_>, trail: &mut Trail, widened: bool) -> Result<(), Halt> {
+    fn check(&mut self, step: &Step<'_>) -> Verdict {
         let untouched = std::ptr::eq(step.before, step.after);
-        if !untouched {
-            self.verify(step, widened)?;
+        if !untouched && let Some(failure) = self.verify(step) {
+            return failure.into();
         }
-        if !step.spans_passes
-            && let Some(breach) = contract::check(step.pass, step.before, step.after).first()
-        {
-            return Err(failure(
+        if step.spans_passes {
+            self.waivers.insert(Waiver::SeveralPasses);
+        } else if let Some(breach) = contract::check(step.pass, step.before, step.after).first() {
+            return failure(
                 step,
                 Kind::Contract,
                 breach.name(),
                 breach.render(step.after),
             )
-            .into());
+            .into();
         }
         if untouched {
-            return Ok(());
-        }
-        if self.checks.effects {
-            trail.effects.extend(effect::of(step));
-        }
-        if !self.checks.meaning {
-            trail.weaken(Verdict::Agreed);
-            return Ok(());
+            return Verdict::Proved;
+        } else if !self.checks_meaning {
+            return Verdict::Agreed;
         }
         match self.compare(step) {
-            meaning::Equivalence::Proved => {}
-            meaning::Equivalence::Agreed => trail.weaken(Verdict::Agreed),
-            meaning::Equivalence::Inconclusive(reason) => {
-                trail.weaken(Verdict::Inconclusive(Reason::Meaning(reason.name())))
+            Equivalence::Proved => Verdict::Proved,
+            Equivalence::Agreed => Verdict::Agreed,
+            Equivalence::Inconclusive(obstacle) => {
+                Verdict::Inconclusive(Reason::Meaning(obstacle.name()))
             }
-            meaning::Equivalence::Differs(witness) => {
-                let failure = failure(
+            Equivalence::Differs(witness) => Failure {
+                witness: Some(witness.to_string()),
+                ..failure(
                     step,
                     Kind::WrongCode,
                     witness.kind.name(),
                     witness.summary(),
-                );
-                return Err(Failure {
-                    witness: Some(witness.to_string()),
-                    ..failure
-                }
-                .into());
+                )
             }
-        }
-        Ok(())
-    }
-
-    fn verify(&self, step: &Step<'_>, widened: bool) -> Result<(), Halt> {
-        let mut report = verify::verify(step.after, &self.rules);
-        report.violations.retain(|violation| {
-            !(widened && violation.rule.is_strict() && violation.at.inst().is_none())
-        });
-        if report.is_clean() {
-            return Ok(());
-        }
-        let mut excused = verify::broken_rules(step.before, &self.rules);
-        if self.is_llc {
-            excused = excused | contract::lax_rules(step.pass, step.before);
-        }
-        match report.first_new(excused) {
-            Some(violation) => Err(failure(
-                step,
-                Kind::Invalid,
-                violation.rule.name(),
-                violation.render(step.after),
-            )
-            .into()),
-            None => Ok(()),
+            .into(),
         }
     }
 
-    /// An earlier pass may leave a value in a lane that its live intervals rightly call undefined,
-    /// and MIR does not show those. To drop that value is right if the source never had it.
-    fn compare(&mut self, step: &Step<'_>) -> meaning::Equivalence {
-        let verdict = self.compare_with_input(step);
-        let (meaning::Equivalence::Differs(_), Some(source)) = (&verdict, step.source) else {
-            return verdict;
+    fn verify(&mut self, step: &Step<'_>) -> Option<Failure> {
+        let mut violations = verify::verify(step.after, &self.rules).violations;
+        if self.waivers.contains(&Waiver::ForeignLanes) {
+            // Widened live-in lists claim more than the subject did.
+            violations
+                .retain(|violation| !violation.rule.is_strict() || violation.at.inst().is_some());
+        }
+        if violations.is_empty() {
+            return None;
+        }
+        let inherited = verify::broken_rules(step.before, &self.rules);
+        let lax = contract::lax_rules(step.pass, step.before);
+        for violation in violations {
+            self.waivers.insert(if inherited.contains(violation.rule) {
+                Waiver::RuleBrokenInInput
+            } else if !self.keeps_strict_rules && lax.contains(violation.rule) {
+                Waiver::LaxRule
+            } else {
+                return Some(failure(
+                    step,
+                    Kind::Invalid,
+                    violation.rule.name(),
+                    violation.render(step.after),
+                ));
+            });
+        }
+        None
+    }
+
+    fn compare(&mut self, step: &Step<'_>) -> Equivalence {
+        let with_input = self.compare_with_input(step);
+        let (Equivalence::Differs(_), Some(source)) = (&with_input, step.source) else {
+            return with_input;
         };
         match meaning::compare(source, step.after, &meaning::Options::default()) {
-            meaning::Equivalence::Differs(_) => verdict,
-            from_source => from_source,
+            Equivalence::Differs(_) => with_input,
+            with_source => {
+                self.waivers.insert(Waiver::UndefinedInSource);
+                with_source
+            }
         }
     }
 
-    fn compare_with_input(&mut self, step: &Step<'_>) -> meaning::Equivalence {
+    fn compare_with_input(&mut self, step: &Step<'_>) -> Equivalence {
         self.reference
             .take_if(|(case, name, _)| *case != step.case || *name != step.before.name);
         let fresh = || {
@@ -186,8 +186,8 @@ impl Judge {
 
 /// A live-in's lane mask is in the numbering of the LLVM that printed it. Between 14 and 22 that
 /// stayed the same for AMDGPU and ARM, and changed for others.
-fn has_foreign_lanes(setup: &Setup) -> bool {
-    let (Some(release), Some(target)) = (setup.release(), setup.machine.target()) else {
+fn has_foreign_lanes(machine: &Machine, release: Option<u32>) -> bool {
+    let (Some(release), Some(target)) = (release, machine.target()) else {
         return false;
     };
     let is_stable = |release| {

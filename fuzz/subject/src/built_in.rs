@@ -1,47 +1,132 @@
 //! The built-in passes as a subject.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
-use mirfuzz_ir::{Function, Module};
+use mirfuzz_ir::{Function, Module, Stage};
 use mirfuzz_passes::{Counters, Driver, Fault, Faults, Pass};
+use mirfuzz_target::Arch;
 use mirfuzz_verify as verify;
 
 use super::signature::generalise;
-use super::{Error, Failure, Halt, Kind, Passes, Reason, Run, Setup, Signature, Step, Watch};
+use super::{
+    Abilities, Error, Failure, Halt, Kind, Passes, Reason, Run, Setup, SharedSubject, Signature,
+    Step, Subject, Watch,
+};
 
-pub(super) fn run(
-    setup: &Setup,
-    faults: &[String],
-    cases: &[&Module],
-    watch: &mut Watch<'_>,
-) -> Result<Vec<Run>, Error> {
-    let Passes::List(names) = &setup.passes else {
-        return Err(Error::NeedsPassList(setup.passes.to_string()));
-    };
-    let pass = |name: &String| Pass::named(name).ok_or_else(|| Error::UnknownPass(name.clone()));
-    let fault = |name: &String| Fault::named(name).ok_or_else(|| Error::UnknownFault(name.clone()));
-    let pipeline = Pipeline {
-        passes: names.iter().map(pass).collect::<Result<_, _>>()?,
-        faults: faults.iter().map(fault).collect::<Result<_, _>>()?,
-        valid: verify::Options {
-            strict: false,
-            ..setup.verify_options()
-        },
-    };
-    let runs = cases.iter().enumerate().map(|(case, &module)| {
-        let (mut module, mut counters) = (module.clone(), Box::<Counters>::default());
-        let end = module
-            .functions
-            .iter_mut()
-            .try_for_each(|function| pipeline.run(case, function, &mut counters, watch));
-        Run {
-            output: end.map(|()| module),
-            counters: Some(counters),
+/// The built-in passes, with some of their faults switched on.
+#[derive(Debug, Default)]
+pub struct BuiltIn {
+    faults: Vec<Fault>,
+}
+
+impl BuiltIn {
+    pub fn sound() -> SharedSubject {
+        Arc::new(Self::default())
+    }
+
+    /// Takes names of faults, `all` and `none`.
+    pub fn with_faults(
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<SharedSubject, Error> {
+        let mut named = Vec::new();
+        for name in names {
+            match name.as_ref().trim() {
+                "all" => named.extend(Fault::ALL),
+                "none" | "" => {}
+                name => named
+                    .push(Fault::named(name).ok_or_else(|| Error::UnknownFault(name.to_owned()))?),
+            }
         }
-    });
-    Ok(runs.collect())
+        let faults = Fault::ALL
+            .iter()
+            .copied()
+            .filter(|fault| named.contains(fault))
+            .collect();
+        Ok(Arc::new(Self { faults }))
+    }
+
+    /// The target's default passes for a function of this stage.
+    pub fn passes(arch: Arch, stage: Stage) -> Passes {
+        Passes::list(
+            mirfuzz_passes::pipeline(arch, stage)
+                .iter()
+                .map(|pass| pass.name),
+        )
+    }
+
+    /// Whether `passes` is a list of built-in ones.
+    pub fn has(passes: &Passes) -> bool {
+        let names = passes.names();
+        !names.is_empty() && names.iter().all(|name| Pass::named(name).is_some())
+    }
+}
+
+impl fmt::Display for BuiltIn {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("the built-in passes")?;
+        match self.fault_names().join(", ").as_str() {
+            "" => Ok(()),
+            names => write!(out, " with the fault {names}"),
+        }
+    }
+}
+
+impl Subject for BuiltIn {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            batches: false,
+            shows_steps_freely: true,
+            has_pipeline: false,
+            answers_for_any_input: true,
+        }
+    }
+
+    fn run(
+        &self,
+        setup: &Setup,
+        cases: &[&Module],
+        _every_pass: bool,
+        watch: &mut Watch<'_>,
+    ) -> Result<Vec<Run>, Error> {
+        let Passes::List(names) = &setup.passes else {
+            return Err(Error::NeedsPassList(setup.passes.to_string()));
+        };
+        let pass =
+            |name: &String| Pass::named(name).ok_or_else(|| Error::UnknownPass(name.clone()));
+        let pipeline = Pipeline {
+            passes: names.iter().map(pass).collect::<Result<_, _>>()?,
+            faults: self.faults.iter().copied().collect(),
+            valid: verify::Options {
+                strict: false,
+                ..setup.verify_options()
+            },
+        };
+        let runs = cases.iter().enumerate().map(|(case, &module)| {
+            let (mut module, mut counters) = (module.clone(), Box::<Counters>::default());
+            let end = module
+                .functions
+                .iter_mut()
+                .try_for_each(|function| pipeline.run(case, function, &mut counters, watch));
+            Run {
+                output: end.map(|()| module),
+                counters: Some(counters),
+            }
+        });
+        Ok(runs.collect())
+    }
+
+    fn rotation(&self, arch: Arch) -> Result<Vec<(Passes, Vec<&'static str>)>, Error> {
+        Ok(Stage::ALL
+            .map(|stage| (Self::passes(arch, stage), Vec::new()))
+            .into())
+    }
+
+    fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
 }
 
 struct Pipeline {

@@ -16,6 +16,14 @@ pub enum Recorded {
     },
 }
 
+impl Recorded {
+    pub fn of(subject: &dyn Subject) -> Self {
+        subject
+            .release()
+            .map_or(Self::BuiltIn, |release| Self::Llc { release })
+    }
+}
+
 /// Prints as one comment line, without a newline.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
@@ -38,19 +46,10 @@ pub enum Expected<'a> {
 }
 
 impl Header {
-    pub fn new(subject: &Subject, signature: Option<Signature>) -> Self {
-        let (subject, faults) = match subject {
-            Subject::BuiltIn { faults } => (Recorded::BuiltIn, faults.clone()),
-            Subject::Llc(llc) => (
-                Recorded::Llc {
-                    release: llc.release(),
-                },
-                Vec::new(),
-            ),
-        };
+    pub fn new(subject: &dyn Subject, signature: Option<Signature>) -> Self {
         Self {
-            subject,
-            faults,
+            subject: Recorded::of(subject),
+            faults: subject.fault_names(),
             signature,
             ..Self::default()
         }
@@ -113,23 +112,31 @@ impl Header {
     }
 
     /// `None` if the file says nothing about this subject. A case that needs a fault passes without.
-    pub fn expected(&self, subject: &Subject) -> Option<Expected<'_>> {
-        let recorded = self
-            .signature
-            .as_ref()
-            .map_or(Expected::Passes, Expected::FailsWith);
-        match subject {
-            Subject::BuiltIn { .. } if self.subject != Recorded::BuiltIn => None,
-            Subject::BuiltIn { faults } if *faults == self.faults => Some(recorded),
-            Subject::BuiltIn { faults } => faults.is_empty().then_some(Expected::Passes),
-            Subject::Llc(llc) => match llc.release() {
-                release if self.subject == (Recorded::Llc { release }) => Some(recorded),
-                release if self.fails_on.contains(&release) => Some(Expected::Fails),
-                release => self
-                    .passes_on
-                    .contains(&release)
-                    .then_some(Expected::Passes),
-            },
+    pub fn expected(&self, subject: &dyn Subject) -> Option<Expected<'_>> {
+        let is_own = Recorded::of(subject) == self.subject;
+        if is_own && subject.fault_names() == self.faults {
+            return Some(
+                self.signature
+                    .as_ref()
+                    .map_or(Expected::Passes, Expected::FailsWith),
+            );
+        }
+        match subject.release() {
+            Some(release) if self.fails_on.contains(&release) => Some(Expected::Fails),
+            Some(release) => self
+                .passes_on
+                .contains(&release)
+                .then_some(Expected::Passes),
+            None => (is_own && subject.faults().is_empty()).then_some(Expected::Passes),
+        }
+    }
+
+    /// Where a folder of seeds keeps the case.
+    pub fn seed_folder(&self, target: &str) -> std::path::PathBuf {
+        match self.subject {
+            Recorded::Llc { .. } => ["llvm", &crate::plain_name(target)].iter().collect(),
+            Recorded::BuiltIn if self.faults.is_empty() => "regressions".into(),
+            Recorded::BuiltIn => "faults".into(),
         }
     }
 }

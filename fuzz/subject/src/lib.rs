@@ -1,7 +1,14 @@
 //! What is under test, and how a case is put to it.
 //!
-//! A [`Setup`] runs a batch of cases on the built-in passes or on a real llc, and shows each pass's
-//! input and output to its caller. It knows no oracle: the only failures here are the subject's own.
+//! - A *subject* runs passes: the built-in ones, or a real llc. Callers know it by the [`Subject`] trait.
+//! - A *setup* is a subject with a machine, passes and llc's other flags.
+//! - A *case* is one input file. A *batch* is many cases for one setup.
+//! - A *step* is one function before and after one pass. A subject shows its steps to a [`Watch`].
+//! - A *reply* is what a subject prints for a case, and how it ends.
+//!
+//! No oracle lives here: the only failures are those that the subject itself reports.
+//!
+//! This crate is internal to mirfuzz: its API may change in any release.
 
 mod built_in;
 pub mod compiler;
@@ -9,79 +16,29 @@ pub mod extract;
 pub mod files;
 mod flags;
 mod header;
-pub mod llc;
+mod llc;
 mod machine;
 mod outcome;
 mod passes;
 pub mod process;
-pub mod runner;
-
 mod run_line;
+pub mod runner;
 mod setup;
 mod signature;
-
-use std::sync::Arc;
+mod subject;
 
 use mirfuzz_passes::Fault;
 
+pub use built_in::BuiltIn;
 pub use header::{Expected, Header, Recorded};
 pub use llc::Llc;
 pub use machine::Machine;
-pub use outcome::{Failure, Halt, Reason, Run, Step, Watch};
+pub use outcome::{Failure, Halt, Reason, Reply, Run, Step, Watch};
 pub use passes::{Anchor, Passes};
-
 pub use run_line::RunLine;
-pub use setup::{Choice, Setup};
-pub use signature::{Kind, Signature};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
-    BuiltIn { faults: Vec<String> },
-    Llc(Arc<Llc>),
-}
-
-impl Subject {
-    /// The built-in passes without a fault.
-    pub const BUILT_IN: Self = Self::BuiltIn { faults: Vec::new() };
-
-    /// Takes names of faults, `all` and `none`.
-    pub fn with_faults(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let mut faults = Vec::new();
-        for name in names {
-            match name.as_ref() {
-                "all" => faults.extend(Fault::ALL),
-                "none" => {}
-                name => faults
-                    .push(Fault::named(name).ok_or_else(|| Error::UnknownFault(name.to_owned()))?),
-            }
-        }
-        let chosen = Fault::ALL.iter().filter(|fault| faults.contains(fault));
-        Ok(Self::BuiltIn {
-            faults: chosen.map(|fault| fault.name().to_owned()).collect(),
-        })
-    }
-
-    pub fn llc(&self) -> Option<&Arc<Llc>> {
-        match self {
-            Self::BuiltIn { .. } => None,
-            Self::Llc(llc) => Some(llc),
-        }
-    }
-}
-
-impl std::fmt::Display for Subject {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::BuiltIn { faults } if faults.is_empty() => out.write_str("the built-in passes"),
-            Self::BuiltIn { faults } => write!(
-                out,
-                "the built-in passes with the fault {}",
-                faults.join(", ")
-            ),
-            Self::Llc(llc) => write!(out, "llc {}", llc.version()),
-        }
-    }
-}
+pub use setup::{Choice, Setup, target_name};
+pub use signature::{Kind, Signature, generalise, plain_name, stable_hash};
+pub use subject::{Abilities, SharedSubject, Subject, Wanted};
 
 /// Why nothing can be judged. What goes wrong with one case is a [`Halt`].
 #[derive(Debug, thiserror::Error)]
@@ -107,6 +64,8 @@ pub enum Error {
     UnknownPass(String),
     #[error("the built-in passes need a list of passes, and cannot run {0}")]
     NeedsPassList(String),
+    #[error("LLVM IR needs an llc to turn it into MIR")]
+    NeedsMir,
 }
 
 impl Error {

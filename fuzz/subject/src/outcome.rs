@@ -5,7 +5,7 @@ use std::fmt;
 use mirfuzz_ir::{Function, Module};
 use mirfuzz_passes::Counters;
 
-use super::Signature;
+use super::{Signature, generalise};
 
 /// All that a report needs.
 #[derive(Clone, Debug)]
@@ -118,3 +118,33 @@ pub struct Step<'a> {
 
 /// Sees each step of a case in order. An error ends that case.
 pub type Watch<'a> = dyn FnMut(&Step<'_>) -> Result<(), Halt> + 'a;
+
+/// What a subject makes of one case, without any oracle.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub end: Result<(), Halt>,
+    pub stdout: String,
+    pub stderr: String,
+    /// The function that it stopped in.
+    pub function: Option<String>,
+}
+
+impl Reply {
+    pub(crate) fn printed(stdout: String) -> Self {
+        Self {
+            end: Ok(()),
+            stdout,
+            stderr: String::new(),
+            function: None,
+        }
+    }
+
+    /// Equal for ends that count as the same.
+    pub(crate) fn identity(&self) -> String {
+        match &self.end {
+            Ok(()) => String::new(),
+            Err(Halt::Failed(failure)) => failure.signature.to_string(),
+            Err(Halt::Inconclusive(reason)) => generalise(&reason.to_string()),
+        }
+    }
+}

@@ -1,6 +1,5 @@
 //! A subject with all that it needs to run, and its form as the first two lines of a file.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use mirfuzz_ir::Module;
@@ -9,8 +8,8 @@ use mirfuzz_verify::{self as verify, contract};
 
 use super::header::quote;
 use super::{
-    Error, Header, Llc, Machine, Passes, Recorded, Run, RunLine, Signature, Subject, Watch,
-    built_in, llc, run_line,
+    BuiltIn, Error, Header, Llc, Machine, Passes, Recorded, Reply, Run, RunLine, SharedSubject,
+    Signature, Watch, run_line,
 };
 use crate::process::Limits;
 
@@ -18,9 +17,9 @@ const VERIFY: &str = "-verify-machineinstrs";
 /// Before this release, live intervals may be gone when the verifier runs after the last pass.
 const VERIFIES_INTERVALS_SINCE: u32 = 19;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Setup {
-    pub subject: Subject,
+    pub subject: SharedSubject,
     pub machine: Machine,
     pub passes: Passes,
     /// llc's other flags, each as `-name` or `-name=value`. The built-in passes ignore them.
@@ -29,22 +28,27 @@ pub struct Setup {
     pub limits: Limits,
 }
 
+impl PartialEq for Setup {
+    fn eq(&self, other: &Self) -> bool {
+        *self.subject == *other.subject
+            && self.machine == other.machine
+            && self.llc_args() == other.llc_args()
+    }
+}
+
 /// What the user's flags say. It overrides what a file says.
 #[derive(Clone, Debug, Default)]
 pub struct Choice {
-    pub llc: Option<PathBuf>,
-    /// Chooses the built-in passes, even if empty.
-    pub faults: Option<Vec<String>>,
+    pub subject: Option<SharedSubject>,
     pub machine: Machine,
     pub passes: Option<Passes>,
 }
 
 impl Choice {
-    /// The subject that the flags choose, if they do.
-    pub fn subject(&self) -> Result<Option<Subject>, Error> {
-        match (&self.llc, &self.faults) {
-            (Some(llc), _) => Ok(Some(Subject::Llc(Llc::open(llc)?))),
-            (None, faults) => faults.as_ref().map(Subject::with_faults).transpose(),
+    pub fn of(subject: SharedSubject) -> Self {
+        Self {
+            subject: Some(subject),
+            ..Self::default()
         }
     }
 }
@@ -53,7 +57,7 @@ impl Setup {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
 
     /// With llc's verifier on after every pass.
-    pub fn new(subject: Subject, machine: Machine, passes: Passes) -> Self {
+    pub fn new(subject: SharedSubject, machine: Machine, passes: Passes) -> Self {
         let line = RunLine {
             machine,
             passes,
@@ -64,7 +68,7 @@ impl Setup {
     }
 
     /// With exactly the line's flags.
-    pub fn of_run_line(subject: Subject, line: RunLine) -> Self {
+    pub fn of_run_line(subject: SharedSubject, line: RunLine) -> Self {
         let limits = Limits {
             time: Self::DEFAULT_TIMEOUT,
             ..Limits::default()
@@ -87,7 +91,7 @@ impl Setup {
     ) -> Result<Self, Error> {
         let mut line = RunLine::from_args(program, args);
         line.machine = choice.machine.or(&line.machine).or_embedded(text);
-        Ok(Self::of_run_line(Subject::Llc(Llc::open(program)?), line))
+        Ok(Self::of_run_line(Llc::open(program)?, line))
     }
 
     /// One for each distinct call of llc in the file's RUN lines; at least one.
@@ -105,7 +109,7 @@ impl Setup {
         }
         let mut setups = Vec::new();
         for mut line in lines {
-            let subject = match (choice.subject()?, &header) {
+            let subject = match (choice.subject.clone(), &header) {
                 (Some(subject), _) => subject,
                 (
                     None,
@@ -113,16 +117,16 @@ impl Setup {
                         subject: Recorded::Llc { release },
                         ..
                     }),
-                ) => Subject::Llc(Llc::of_release(*release)?),
-                (None, Some(header)) => Subject::with_faults(&header.faults)?,
-                (None, None) => Subject::Llc(Llc::open(&line.program)?),
+                ) => Llc::of_release(*release)?,
+                (None, Some(header)) => BuiltIn::with_faults(&header.faults)?,
+                (None, None) => Llc::open(&line.program)?,
             };
             line.machine = choice.machine.or(&line.machine).or_embedded(text);
             line.passes = choice.passes.clone().unwrap_or(line.passes);
             let mut setup = Self::of_run_line(subject, line);
             if header
                 .as_ref()
-                .is_some_and(|header| header.subject != Header::new(&setup.subject, None).subject)
+                .is_some_and(|header| header.subject != Recorded::of(&*setup.subject))
             {
                 setup = setup.verifying_intervals();
             }
@@ -138,7 +142,7 @@ impl Setup {
     }
 
     /// The same work for another subject.
-    pub fn with_subject(&self, subject: Subject) -> Self {
+    pub fn with_subject(&self, subject: SharedSubject) -> Self {
         Self {
             subject,
             ..self.clone()
@@ -190,7 +194,7 @@ impl Setup {
 
     /// The major version of the llc in use.
     pub fn release(&self) -> Option<u32> {
-        self.subject.llc().map(|llc| llc.release())
+        self.subject.release()
     }
 
     /// How to verify this subject's input and output, strict rules included.
@@ -220,18 +224,19 @@ impl Setup {
             .find_map(|function| contract::unmet_expectation(first, function))
     }
 
-    /// Runs all cases. `watch` sees the output of every pass, or with `every_pass` off, of as few
-    /// as is cheapest. The end of a case does not depend on the others.
+    /// See [`crate::Subject::run`].
     pub fn run(
         &self,
         cases: &[&Module],
         every_pass: bool,
         watch: &mut Watch<'_>,
     ) -> Result<Vec<Run>, Error> {
-        match &self.subject {
-            Subject::BuiltIn { faults } => built_in::run(self, faults, cases, watch),
-            Subject::Llc(llc) => llc::run(llc, self, cases, every_pass, watch),
-        }
+        self.subject.run(self, cases, every_pass, watch)
+    }
+
+    /// What the subject alone makes of one case.
+    pub fn reply(&self, case: &Module) -> Result<Reply, Error> {
+        Ok(self.subject.replies(self, &[case])?.remove(0))
     }
 
     /// Machine, passes and options as this subject's llc spells them, without input and output.
@@ -259,9 +264,24 @@ impl Setup {
                 .any(|marker| run_line::directives(comment, marker).next().is_some())
         };
         module.comments.retain(|comment| !is_directive(comment));
-        let header = Header::new(&self.subject, signature.cloned());
+        let header = Header::new(&*self.subject, signature.cloned());
         module
             .comments
             .splice(0..0, [self.run_line(), header.to_string()]);
     }
+}
+
+/// The target's name, or for a back end without an embedded table, its triple.
+pub fn target_name(machine: &Machine) -> String {
+    let own = if machine.march.is_empty() {
+        machine.triple.split('-').next()
+    } else {
+        Some(&*machine.march)
+    };
+    machine
+        .arch()
+        .map(|arch| arch.name())
+        .or(own)
+        .unwrap_or_default()
+        .to_owned()
 }

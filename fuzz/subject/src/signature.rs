@@ -4,10 +4,25 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 /// In order of severity, the worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    EnumString,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     WrongCode,
     Crash,
@@ -17,22 +32,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [
-        Self::WrongCode,
-        Self::Crash,
-        Self::Invalid,
-        Self::Hang,
-        Self::Contract,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::WrongCode => "wrong-code",
-            Self::Crash => "crash",
-            Self::Invalid => "invalid",
-            Self::Hang => "hang",
-            Self::Contract => "contract",
-        }
+        self.into()
     }
 }
 
@@ -53,6 +54,17 @@ impl Signature {
             pass: pass.to_owned(),
             detail: detail.into(),
         }
+    }
+
+    /// A file name. `distinction` is whatever else tells cases with this signature apart.
+    pub fn id(&self, distinction: &str) -> String {
+        let hash = stable_hash(&format!("{self}\n{distinction}"));
+        format!(
+            "{}-{}-{:08x}",
+            self.kind.name(),
+            plain_name(&self.pass),
+            hash >> 32
+        )
     }
 }
 
@@ -75,11 +87,7 @@ impl FromStr for Signature {
         let parse = || {
             let (kind, rest) = text.split_once(" in ")?;
             let (pass, detail) = rest.split_once(": ")?;
-            Some(Self::new(
-                Kind::ALL.into_iter().find(|known| known.name() == kind)?,
-                pass,
-                detail,
-            ))
+            Some(Self::new(kind.parse().ok()?, pass, detail))
         };
         parse().ok_or_else(|| format!("`{text}` is not of the form `KIND in PASS: DETAIL`"))
     }
@@ -113,6 +121,21 @@ pub fn generalise(message: &str) -> String {
     }
     let general: String = general.chars().take(MAX_LETTERS).collect();
     general.trim_end().to_owned()
+}
+
+/// What of a text from a file is safe in a file name.
+pub fn plain_name(text: &str) -> String {
+    text.chars()
+        .filter(|&letter| letter.is_ascii_alphanumeric() || letter == '-')
+        .take(40)
+        .collect()
+}
+
+/// FNV-1a. Ids are stored, so the function must never change.
+pub fn stable_hash(text: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+    // The last bytes hardly reach the high bits without these further rounds.
+    text.bytes().chain([0; 4]).fold(0xcbf2_9ce4_8422_2325, step)
 }
 
 #[cfg(test)]

@@ -43,9 +43,6 @@ pub struct Args {
     /// The language of the input [default: by its name]
     #[arg(short = 'x', value_name = "LANGUAGE")]
     language: Option<Language>,
-    /// Print a line for every improvement
-    #[arg(long)]
-    pub(super) verbose: bool,
 
     /// Run as `SCRIPT ARGS... FILE`; status 0 means interesting
     #[arg(long, value_name = "SCRIPT", help_heading = WHAT, conflicts_with_all = ["llc", "fault", "matching"])]

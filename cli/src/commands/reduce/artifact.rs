@@ -3,27 +3,18 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use mirfuzz_engines::{FAULT_VARIABLE, FuzzTarget};
+use mirfuzz_engines::FuzzTarget;
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::Reduction;
-use mirfuzz_subject::{Machine, Subject, files};
+use mirfuzz_subject::{BuiltIn, Machine, files};
 
 use super::{Args, Keeper};
 use crate::input::Source;
 
 /// The case that the bytes stand for, with the RUN and MIRFUZZ lines of the fuzz target's passes.
 pub fn read(target: &FuzzTarget, file: &Path, args: &Args) -> Result<Source> {
-    let from_environment = std::env::var(FAULT_VARIABLE).unwrap_or_default();
-    let subject = if args.fault.is_empty() {
-        Subject::with_faults(
-            from_environment
-                .split(',')
-                .map(str::trim)
-                .filter(|name| !name.is_empty()),
-        )?
-    } else {
-        Subject::with_faults(&args.fault)?
-    };
+    let subject = crate::input::chosen_subject(None, &args.fault)?;
+    let subject = subject.map_or_else(mirfuzz_engines::subject_of_environment, Ok)?;
     let file = if file == Path::new("-") {
         Path::new("/dev/stdin")
     } else {
@@ -44,7 +35,7 @@ pub fn reduce_own_crash(
     keeper: &mut Keeper,
 ) -> Result<Reduction> {
     let title = |module: &Module| {
-        let checked = target.check(module.to_string().as_bytes(), &Subject::BUILT_IN);
+        let checked = target.check(module.to_string().as_bytes(), &BuiltIn::sound());
         checked.err().map(|crash| crash.title)
     };
     let module = source.parse(Machine::default().for_file(&source.text).target())?;

@@ -24,7 +24,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Keeper {
     file: Option<PathBuf>,
     prints_result: bool,
-    verbose: bool,
+
     input_bytes: usize,
     /// The size of the best case so far, in words.
     size: String,
@@ -57,7 +57,7 @@ impl Keeper {
         Ok(Self {
             prints_result: file.is_none() || (args.output.is_none() && !args.in_place),
             file: file.map(Path::to_owned),
-            verbose: args.verbose,
+
             input_bytes: text.len(),
             size: String::new(),
             other_failures: BTreeSet::new(),
@@ -110,7 +110,7 @@ impl Keeper {
             self.size, progress.step, progress.tests
         );
         let log_is_due = self.status_line.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL;
-        if log_is_due || (self.verbose && progress.improved) {
+        if log_is_due || (tracing::enabled!(tracing::Level::DEBUG) && progress.improved) {
             self.last_logged = Instant::now();
             self.note(&line);
         }

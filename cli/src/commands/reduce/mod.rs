@@ -118,10 +118,8 @@ fn with_subject(
     machine: Machine,
     keeper: &mut Keeper,
 ) -> Result<Reduction> {
-    let faults = (!args.fault.is_empty()).then(|| args.fault.clone());
     let choice = Choice {
-        llc: args.llc.clone(),
-        faults,
+        subject: crate::input::chosen_subject(args.llc.as_ref(), &args.fault)?,
         machine,
         passes: None,
     };

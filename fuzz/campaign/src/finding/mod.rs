@@ -6,6 +6,7 @@ mod shape;
 use std::path::Path;
 
 use mirfuzz_ir::Module;
+use mirfuzz_subject::{stable_hash, target_name};
 use serde::{Deserialize, Serialize};
 
 pub use shape::shape;
@@ -13,7 +14,7 @@ pub use shape::shape;
 use crate::stored;
 use mirfuzz_generate as generate;
 use mirfuzz_subject::files;
-use mirfuzz_subject::{Failure, Kind, Machine, Setup, Signature, Subject};
+use mirfuzz_subject::{Failure, Kind, Setup, Signature};
 
 /// `finding.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,43 +95,6 @@ impl Record {
     }
 }
 
-/// The target's name, or for a back end without an embedded table, its triple.
-pub fn target_name(machine: &Machine) -> String {
-    let own = if machine.march.is_empty() {
-        machine.triple.split('-').next()
-    } else {
-        Some(&*machine.march)
-    };
-    machine
-        .arch()
-        .map(|arch| arch.name())
-        .or(own)
-        .unwrap_or_default()
-        .to_owned()
-}
-
-/// What of a text from a file is safe in a file name.
-pub fn plain_name(text: &str) -> String {
-    text.chars()
-        .filter(|&letter| letter.is_ascii_alphanumeric() || letter == '-')
-        .take(40)
-        .collect()
-}
-
-/// A file name for a signature. `distinction` is whatever else tells findings apart.
-pub fn id(signature: &Signature, distinction: &str) -> String {
-    let pass = plain_name(&signature.pass);
-    let hash = stable_hash(&format!("{signature}\n{distinction}"));
-    format!("{}-{pass}-{:08x}", signature.kind.name(), hash >> 32)
-}
-
-/// FNV-1a. Ids are stored, so the function must never change.
-fn stable_hash(text: &str) -> u64 {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    // The last bytes hardly reach the high bits without these further rounds.
-    text.bytes().chain([0; 4]).fold(0xcbf2_9ce4_8422_2325, step)
-}
-
 impl Finding {
     /// The case stands as its own reduction until [`Self::set_reduced`].
     pub fn new(
@@ -150,11 +114,8 @@ impl Finding {
             detail,
             count: 1,
             target: target_name(&setup.machine),
-            llc: setup.subject.llc().map(|llc| llc.version().to_owned()),
-            faults: match &setup.subject {
-                Subject::BuiltIn { faults } => faults.clone(),
-                Subject::Llc(_) => Vec::new(),
-            },
+            llc: setup.subject.version().map(str::to_owned),
+            faults: setup.subject.fault_names(),
             origin,
             command: String::new(),
             by_subject: false,

@@ -2,7 +2,7 @@
 
 use mirfuzz_engines::{self as engines, FuzzTarget, Input, MUTATE_MIR, PARSE, PIPELINE, TARGETS};
 use mirfuzz_oracle::judge;
-use mirfuzz_subject::{Choice, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Choice, Setup};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
@@ -18,7 +18,7 @@ fn inputs(count: usize) -> impl Iterator<Item = Vec<u8>> {
 
 #[track_caller]
 fn assert_clean(target: &FuzzTarget, bytes: &[u8]) {
-    match target.check(bytes, &Subject::BUILT_IN) {
+    match target.check(bytes, &BuiltIn::sound()) {
         Ok(is_case) => assert!(is_case, "{}", String::from_utf8_lossy(bytes)),
         Err(crash) => panic!("{}: {crash}", target.name),
     }
@@ -33,7 +33,7 @@ fn every_target_is_clean_without_a_fault() {
 
 #[test]
 fn a_crash_shows_mir_pass_and_rule_and_its_case_replays() {
-    let subject = Subject::with_faults(["fold-keeps-kill"]).unwrap();
+    let subject = BuiltIn::with_faults(["fold-keeps-kill"]).unwrap();
     let found =
         inputs(5000).find_map(|bytes| Some((PIPELINE.check(&bytes, &subject).err()?, bytes)));
     let (crash, bytes) = found.expect("the fault is found");
@@ -88,7 +88,7 @@ fn damaged_text_is_no_crash() {
     let mut random = ChaCha8Rng::seed_from_u64(4);
     for bytes in inputs(200) {
         let mut text = PIPELINE
-            .case(&bytes, &Subject::BUILT_IN)
+            .case(&bytes, &BuiltIn::sound())
             .unwrap()
             .to_string()
             .into_bytes();
@@ -105,7 +105,7 @@ fn ill_formed_text_is_no_case_for_the_passes() {
                 tracksRegLiveness: true\nbody: |\n  bb.0:\n    S_ENDPGM 0, implicit %0:vgpr_32\n...\n";
     assert!(
         !MUTATE_MIR
-            .check(text.as_bytes(), &Subject::BUILT_IN)
+            .check(text.as_bytes(), &BuiltIn::sound())
             .unwrap()
     );
     assert_clean(

@@ -6,7 +6,7 @@ use mirfuzz_generate::{Config, Feature, Weights, seeded};
 use mirfuzz_ir::{Module, Stage};
 use mirfuzz_oracle::{Checks, Judgement, Reason, Verdict, judge_one};
 use mirfuzz_passes::Counters;
-use mirfuzz_subject::{Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Machine, Passes, Setup};
 use mirfuzz_target::Arch;
 
 const PASSES: [&str; 4] = [
@@ -18,7 +18,7 @@ const PASSES: [&str; 4] = [
 const CASES: u64 = 400;
 
 fn judge(arch: Arch, passes: &[&str], fault: Option<&str>, case: &Module) -> Judgement {
-    let subject = Subject::with_faults(fault).unwrap();
+    let subject = BuiltIn::with_faults(fault).unwrap();
     let setup = Setup::new(subject, Machine::for_arch(arch), Passes::list(passes));
     judge_one(&setup, case, &Checks::default()).unwrap()
 }

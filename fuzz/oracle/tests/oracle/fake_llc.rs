@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{self as oracle, Error};
-use mirfuzz_subject::{Llc, Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{Llc, Machine, Passes, Setup};
 use mirfuzz_target::Arch;
 
 const VERSION: &str = "[ \"$1\" = --version ] && { echo 'LLVM version 22.1.0'; exit; }";
@@ -66,7 +66,7 @@ fn judge_pass(
     );
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
     let mut setup = Setup::new(
-        Subject::Llc(Llc::open(&path)?),
+        Llc::open(&path)?,
         Machine::for_arch(Arch::Amdgpu),
         Passes::list([pass]),
     );

@@ -6,7 +6,7 @@ use mirfuzz_generate::{Config, seeded};
 use mirfuzz_ir::{Function, InstRef, Stage};
 use mirfuzz_oracle::{self as oracle, Checks, Judgement, Reason, Verdict};
 use mirfuzz_passes::{Counter, Counters, Driver, Error, Fault, Faults, PASSES, pipeline};
-use mirfuzz_subject::{Machine, Passes, Setup, Subject};
+use mirfuzz_subject::{BuiltIn, Machine, Passes, Setup};
 use mirfuzz_target::Arch;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -15,7 +15,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 fn judgements(arch: Arch, fault: Option<Fault>, latest: Stage) -> impl Iterator<Item = Judgement> {
     let stages = Stage::ALL.into_iter().filter(move |&stage| stage <= latest);
     stages.cycle().zip(0..).map(move |(stage, number)| {
-        let subject = Subject::with_faults(fault.map(Fault::name)).unwrap();
+        let subject = BuiltIn::with_faults(fault.map(Fault::name)).unwrap();
         let passes = Passes::list(pipeline(arch, stage).iter().map(|pass| pass.name));
         let setup = Setup::new(subject, Machine::for_arch(arch), passes);
         let config = Config {
@@ -123,7 +123,7 @@ fn the_upstream_test_of_copy_folding_fails_only_with_its_fault() {
     let module = mirfuzz_ir::parse(&text, Some(Arch::Amdgpu.target())).unwrap();
     let verdict = |fault: &str| {
         let (subject, passes) = (
-            Subject::with_faults([fault]).unwrap(),
+            BuiltIn::with_faults([fault]).unwrap(),
             Passes::list(["si-fold-operands"]),
         );
         let setup = Setup::new(subject, Machine::for_arch(Arch::Amdgpu), passes);

@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use mirfuzz_ir::Module;
 
-use super::reply::{Ran, Reply, check_command, reply_to};
+use super::reply::{Ran, check_command, reply_to};
 use super::{Llc, diagnosis};
 use crate::process::{End, Limits};
-use crate::{Error, Halt, Kind, Setup};
+use crate::{Error, Halt, Kind, Reply, Setup, Subject};
 
 /// Functions of a window are named this and their position.
 const NAME: &str = "mirfuzz_case_";
@@ -41,7 +41,7 @@ pub(super) struct History {
     aborts: usize,
 }
 
-pub struct Batch<'a> {
+pub(super) struct Batch<'a> {
     llc: &'a Llc,
     setup: &'a Setup,
     cases: &'a [&'a Module],
@@ -59,7 +59,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(llc: &'a Llc, setup: &'a Setup, cases: &'a [&'a Module]) -> Self {
+    pub(super) fn new(llc: &'a Llc, setup: &'a Setup, cases: &'a [&'a Module]) -> Self {
         Self {
             llc,
             setup,
@@ -76,7 +76,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The reply to every case.
-    pub fn all(mut self) -> Result<Vec<Reply>, Error> {
+    pub(super) fn all(mut self) -> Result<Vec<Reply>, Error> {
         let command = (self.cases.len() >= TELLING_CASES).then(|| self.setup.llc_args());
         if let Some(History { passed, aborts }) =
             command.as_ref().map(|args| self.llc.history(args))
@@ -114,7 +114,10 @@ impl<'a> Batch<'a> {
 
     /// The replies up to and including the first that is `wanted`. A cleared case has none, and no
     /// end is checked alone: this is for a caller that checks its last result itself.
-    pub fn until(mut self, wanted: &dyn Fn(&Reply) -> bool) -> Result<Vec<Option<Reply>>, Error> {
+    pub(super) fn until(
+        mut self,
+        wanted: &dyn Fn(&Reply) -> bool,
+    ) -> Result<Vec<Option<Reply>>, Error> {
         self.confirms = false;
         let mut examined = 0;
         while examined < self.cases.len() {
@@ -225,6 +228,11 @@ impl<'a> Batch<'a> {
                 .for_each(|case| self.pending.push_front(case));
             return Ok(());
         };
+        tracing::debug!(
+            "{} of {} cases end the process, and {cleared} are cleared",
+            replies.len(),
+            window.len()
+        );
         self.resize(cleared, 1);
         for (case, reply) in replies {
             self.replies[case] = Some(self.confirmed(case, reply)?);
@@ -355,6 +363,7 @@ impl<'a> Batch<'a> {
             self.alone(case)?
         };
         let held = alone.identity() == identity;
+        tracing::debug!(held, "tried alone: {identity}");
         // A window that was merely slow says nothing about hangs.
         if held || !is_hang {
             self.llc.note_confirmation(identity, held);

@@ -2,218 +2,111 @@
 
 mod batch;
 mod diagnosis;
+mod legs;
 mod program;
 mod reply;
+mod rotation;
 mod schedule;
 
-use mirfuzz_ir::{Function, Module};
-use mirfuzz_target::passes::THUMB2_IT;
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
 
-use super::{Error, Halt, Passes, Reason, Run, Setup, Step, Watch};
-pub use batch::Batch;
+use mirfuzz_ir::Module;
+use mirfuzz_target::Arch;
+
+use crate::process::Limits;
+use crate::subject::replies_of_runs;
+use crate::{Abilities, Anchor, Error, Passes, Reply, Run, Setup, Subject, Wanted, Watch};
+use batch::Batch;
 pub use program::Llc;
-pub use reply::{Reply, reply_to};
-pub use schedule::stops;
 
-/// One process's worth of passes. llc prints MIR only at its end, so showing the output of every
-/// pass takes one leg for each prefix of the list.
-struct Leg {
-    passes: Passes,
-    last_pass: String,
-    /// It starts from the output of the leg before, not from where that one started.
-    continues: bool,
-    spans_passes: bool,
+/// Compiling IR takes far longer than one pass does.
+const IR_TIME_FACTOR: u32 = 20;
+
+impl fmt::Display for Llc {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "llc {}", self.version)
+    }
 }
 
-fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
-    let whole = |last_pass: &str| {
-        let spans_passes = setup.passes.names().len() != 1;
-        vec![Leg {
-            passes: setup.passes.clone(),
-            last_pass: last_pass.to_owned(),
-            continues: false,
-            spans_passes,
-        }]
-    };
-    Ok(match &setup.passes {
-        Passes::List(names) if names.is_empty() => whole("none"),
-        Passes::List(names) if every_pass || !setup.passes.fits_one_process() => {
-            // The pass without a name needs a process of its own.
-            let parts = names.chunk_by(|one, next| one != THUMB2_IT && next != THUMB2_IT);
-            let prefixes = parts.flat_map(|part| (1..=part.len()).map(|length| &part[..length]));
-            let leg = |prefix: &[String]| Leg {
-                passes: Passes::List(prefix.to_vec()),
-                last_pass: prefix[prefix.len() - 1].clone(),
-                continues: prefix.len() == 1,
-                spans_passes: false,
-            };
-            prefixes.map(leg).collect()
-        }
-        Passes::List(names) => whole(&names[names.len() - 1]),
-        Passes::Range {
-            start,
-            stop: Some(stop),
-        } if every_pass => {
-            let leg = |stop: super::Anchor| Leg {
-                last_pass: stop.pass.clone(),
-                passes: Passes::Range {
-                    start: start.clone(),
-                    stop: Some(stop),
-                },
-                continues: false,
-                spans_passes: false,
-            };
-            let legs: Vec<_> = stops(llc, setup)?.into_iter().map(leg).collect();
-            if legs.is_empty() {
-                whole(&stop.pass)
-            } else {
-                legs
-            }
-        }
-        Passes::NewManager(text) => whole(text),
-        Passes::Range { stop, .. } => whole(stop.as_ref().map_or("asm-printer", |stop| &stop.pass)),
-    })
-}
-
-/// A case between two legs.
-struct Progress {
-    /// What the next leg reads, if not the case itself.
-    source: Option<Module>,
-    latest: Result<Option<Module>, Halt>,
-}
-
-pub(super) fn run(
-    llc: &Llc,
-    setup: &Setup,
-    cases: &[&Module],
-    every_pass: bool,
-    watch: &mut Watch<'_>,
-) -> Result<Vec<Run>, Error> {
-    let mut progress: Vec<_> = cases
-        .iter()
-        .map(|_| Progress {
-            source: None,
-            latest: Ok(None),
-        })
-        .collect();
-    for leg in legs(llc, setup, every_pass)? {
-        let running: Vec<_> = (0..cases.len())
-            .filter(|&case| progress[case].latest.is_ok())
-            .collect();
-        if leg.continues {
-            progress
-                .iter_mut()
-                .for_each(|case| case.source = case.latest.as_ref().ok().cloned().flatten());
-        }
-        let inputs: Vec<_> = running
-            .iter()
-            .map(|&case| progress[case].source.as_ref().unwrap_or(cases[case]))
-            .collect();
-        let replies = match Batch::new(llc, &setup.with_passes(leg.passes.clone()), &inputs).all() {
-            // llc lists some passes of its pipeline by a name that it cannot stop at.
-            Err(Error::Refused { .. })
-                if matches!(setup.passes, Passes::Range { .. }) && leg.passes != setup.passes =>
-            {
-                reply::check_command(llc, setup)?;
-                continue;
-            }
-            replies => replies?,
-        };
-        for (case, reply) in running.into_iter().zip(replies) {
-            let before = progress[case]
-                .latest
-                .as_ref()
-                .ok()
-                .and_then(Option::as_ref)
-                .unwrap_or(cases[case]);
-            let source = progress[case].source.as_ref().unwrap_or(cases[case]);
-            let source =
-                Some(source).filter(|&source| !leg.continues && !std::ptr::eq(source, before));
-            progress[case].latest = leg
-                .finish(setup, case, source, before, reply, watch)
-                .map(Some);
+impl Subject for Llc {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            batches: true,
+            shows_steps_freely: false,
+            has_pipeline: true,
+            answers_for_any_input: false,
         }
     }
-    let output = |(case, input): (Progress, &&Module)| {
-        case.latest
-            .map(|latest| latest.unwrap_or_else(|| (*input).clone()))
-    };
-    Ok(progress
-        .into_iter()
-        .zip(cases)
-        .map(|case| Run {
-            output: output(case),
-            counters: None,
-        })
-        .collect())
-}
 
-impl Leg {
-    fn finish(
+    fn run(
         &self,
         setup: &Setup,
-        case: usize,
-        source: Option<&Module>,
-        input: &Module,
-        reply: Reply,
+        cases: &[&Module],
+        every_pass: bool,
         watch: &mut Watch<'_>,
-    ) -> Result<Module, Halt> {
-        let output = match reply.end {
-            Err(Halt::Failed(mut failure)) => {
-                let guilty = reply.function.and_then(|name| named(input, &name));
-                failure.before = guilty.or(input.functions.first()).cloned();
-                return Err(Halt::Failed(failure));
-            }
-            Err(halt) => return Err(halt),
-            Ok(()) if !self.passes.prints_mir() => return Err(Reason::Assembly.into()),
-            Ok(()) => read_output(setup, &reply.stdout, input)?,
-        };
-        for (position, before) in input.functions.iter().enumerate() {
-            let in_place = output
-                .functions
-                .get(position)
-                .filter(|after| after.name == before.name);
-            let missing = || Reason::Unreadable(format!("the function {} is missing", before.name));
-            let after = in_place
-                .or_else(|| named(&output, &before.name))
-                .ok_or_else(missing)?;
-            // GlobalISel leaves such a function half done, for the other selector to start again.
-            if after.properties.flag("failedISel") == Some(true) {
-                return Err(
-                    Reason::Rejected("GlobalISel gives up on the function".to_owned()).into(),
-                );
-            }
-            watch(&Step {
-                case,
-                pass: &self.last_pass,
-                spans_passes: self.spans_passes,
-                source: source.and_then(|source| named(source, &before.name)),
-                before,
-                after,
-            })?;
+    ) -> Result<Vec<Run>, Error> {
+        legs::run(self, setup, cases, every_pass, watch)
+    }
+
+    fn replies(&self, setup: &Setup, cases: &[&Module]) -> Result<Vec<Reply>, Error> {
+        if setup.passes.fits_one_process() {
+            Batch::new(self, setup, cases).all()
+        } else {
+            replies_of_runs(setup, cases)
         }
-        Ok(output)
     }
-}
 
-fn named<'a>(module: &'a Module, name: &str) -> Option<&'a Function> {
-    module
-        .functions
-        .iter()
-        .find(|function| function.name == name)
-}
-
-fn read_output(setup: &Setup, text: &str, input: &Module) -> Result<Module, Reason> {
-    let target = input
-        .functions
-        .first()
-        .map_or_else(|| setup.machine.target(), Function::target);
-    let mut output =
-        mirfuzz_ir::parse(text, target).map_err(|error| Reason::Unreadable(error.message))?;
-    // llc makes up IR for a file that has none.
-    if input.ir.is_none() {
-        output.ir = None;
+    fn search(
+        &self,
+        setup: &Setup,
+        cases: &[&Module],
+        wanted: &Wanted<'_>,
+    ) -> Result<Vec<Option<Reply>>, Error> {
+        if setup.passes.fits_one_process() {
+            Batch::new(self, setup, cases).until(wanted)
+        } else {
+            Ok(replies_of_runs(setup, cases)?
+                .into_iter()
+                .map(Some)
+                .collect())
+        }
     }
-    output.comments.clone_from(&input.comments);
-    Ok(output)
+
+    fn compile(&self, setup: &Setup, ir: &str) -> Result<Reply, Error> {
+        let limits = Limits {
+            time: setup.limits.time * IR_TIME_FACTOR,
+            output: mirfuzz_ir::MAX_FILE_BYTES,
+            ..setup.limits
+        };
+        let output = self.start(&setup.llc_args(), "ir", ir, &limits)?;
+        reply::reply_to(self, setup, output.into())
+    }
+
+    fn stops(&self, setup: &Setup) -> Result<Vec<Anchor>, Error> {
+        schedule::stops(self, setup)
+    }
+
+    fn rotation(&self, arch: Arch) -> Result<Vec<(Passes, Vec<&'static str>)>, Error> {
+        rotation::of(self, arch)
+    }
+
+    fn ample_time(&self) -> Duration {
+        const LEAST: Duration = Duration::from_millis(400);
+        const STARTS: u32 = 10;
+        LEAST.max(self.start_time * STARTS)
+    }
+
+    fn family(&self) -> String {
+        "llc".to_owned()
+    }
+
+    fn version(&self) -> Option<&str> {
+        Some(&self.version)
+    }
+
+    fn program(&self) -> Option<&Path> {
+        Some(&self.program)
+    }
 }

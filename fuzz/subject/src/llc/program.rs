@@ -27,12 +27,12 @@ const CONFIRMATIONS: u32 = 2;
 
 #[derive(Debug)]
 pub struct Llc {
-    program: PathBuf,
-    version: String,
+    pub(super) program: PathBuf,
+    pub(super) version: String,
     release: u32,
     starts: AtomicU64,
     /// How long `--version` took, which tells a debug build or a slow disk.
-    start_time: Duration,
+    pub(super) start_time: Duration,
     answers: Mutex<BTreeMap<Vec<String>, Arc<Answer>>>,
     /// How often an end seen in a batch was seen again alone; `None` once it was not.
     confirmed: Mutex<BTreeMap<String, Option<u32>>>,
@@ -45,12 +45,6 @@ pub struct Llc {
 pub(super) struct Answer {
     pub(super) end: End,
     pub(super) text: String,
-}
-
-impl PartialEq for Llc {
-    fn eq(&self, other: &Self) -> bool {
-        self.program == other.program
-    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -126,30 +120,9 @@ impl Llc {
         }
     }
 
-    pub fn program(&self) -> &Path {
-        &self.program
-    }
-
-    /// Such as `22.1.8`.
-    pub fn version(&self) -> &str {
-        &self.version
-    }
-
-    /// The major version.
-    pub fn release(&self) -> u32 {
-        self.release
-    }
-
     /// How many processes were started so far.
     pub fn starts(&self) -> u64 {
         self.starts.load(Ordering::Relaxed)
-    }
-
-    /// A time in which this llc is through with a small case that does not hang.
-    pub fn ample_time(&self) -> Duration {
-        const LEAST: Duration = Duration::from_millis(400);
-        const STARTS: u32 = 10;
-        LEAST.max(self.start_time * STARTS)
     }
 
     /// Leaves out the keys that an older release works out by itself, and refuses to read.
@@ -292,7 +265,15 @@ impl Llc {
             command.current_dir(folder);
         }
         self.starts.fetch_add(1, Ordering::Relaxed);
-        Ok(process::run(command, input.as_bytes(), limits)?)
+        let output = process::run(command, input.as_bytes(), limits)?;
+        tracing::debug!(
+            "{} {} on {} bytes of {language} {}",
+            self.program.display(),
+            args.join(" "),
+            input.len(),
+            describe(output.end)
+        );
+        Ok(output)
     }
 
     pub(super) fn history(&self, args: &[String]) -> History {

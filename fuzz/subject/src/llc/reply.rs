@@ -3,11 +3,10 @@
 use super::diagnosis::{self, Complaint};
 use super::{Llc, program, schedule};
 use crate::process::{End, Output};
-use crate::signature::generalise;
-use crate::{Error, Failure, Halt, Passes, Reason, Setup, Signature};
+use crate::{Error, Failure, Passes, Reason, Reply, Setup, Signature};
 
 /// One process of llc's, with its output as text.
-pub struct Ran {
+pub(super) struct Ran {
     pub(super) end: End,
     pub(super) stdout: String,
     pub(super) stderr: String,
@@ -25,36 +24,6 @@ impl From<Output> for Ran {
     }
 }
 
-/// What llc made of one case.
-#[derive(Clone, Debug)]
-pub struct Reply {
-    pub end: Result<(), Halt>,
-    pub stdout: String,
-    pub stderr: String,
-    /// The function that llc stopped in.
-    pub function: Option<String>,
-}
-
-impl Reply {
-    pub(super) fn printed(stdout: String) -> Self {
-        Self {
-            end: Ok(()),
-            stdout,
-            stderr: String::new(),
-            function: None,
-        }
-    }
-
-    /// Equal for ends that count as the same.
-    pub(super) fn identity(&self) -> String {
-        match &self.end {
-            Ok(()) => String::new(),
-            Err(Halt::Failed(failure)) => failure.signature.to_string(),
-            Err(Halt::Inconclusive(reason)) => generalise(&reason.to_string()),
-        }
-    }
-}
-
 /// An error unless llc takes an empty file with this command line.
 pub(super) fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
     let answer = llc.ask(setup.llc_args())?;
@@ -66,7 +35,7 @@ pub(super) fn check_command(llc: &Llc, setup: &Setup) -> Result<(), Error> {
 }
 
 /// Reads the result of a run on one file.
-pub fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
+pub(super) fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
     let Ran {
         end,
         stdout,
@@ -99,9 +68,6 @@ pub fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
                 before_pass,
             },
         ) => match blame(llc, setup, title.as_deref(), before_pass)? {
-            Some(pass) if verifies_too_early(llc, &pass, &detail) => {
-                Reason::Rejected(detail).into()
-            }
             Some(pass) => {
                 Failure::of_subject(Signature::new(kind, &pass, detail), message(end, &stderr))
                     .into()
@@ -115,14 +81,6 @@ pub fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Error> {
         stderr,
         function: diagnosis.function,
     })
-}
-
-/// The verifier of release 10 wants ties lowered as soon as SSA form ends, a pass before they are.
-/// That release's own pipeline does not run it there.
-fn verifies_too_early(llc: &Llc, pass: &str, detail: &str) -> bool {
-    llc.release() <= 10
-        && pass == "phi-node-elimination"
-        && detail == "Two-address instruction operands must be identical"
 }
 
 /// The guilty pass; `None` if it is the input.

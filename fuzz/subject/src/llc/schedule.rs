@@ -69,7 +69,7 @@ fn read(text: &str) -> Vec<Scheduled> {
 }
 
 /// The place after each pass of a range at which llc can stop, in order.
-pub fn stops(llc: &Llc, setup: &Setup) -> Result<Vec<Anchor>, Error> {
+pub(super) fn stops(llc: &Llc, setup: &Setup) -> Result<Vec<Anchor>, Error> {
     let Passes::Range { start, stop } = &setup.passes else {
         return Ok(Vec::new());
     };

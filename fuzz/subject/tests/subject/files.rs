@@ -2,14 +2,14 @@
 
 use mirfuzz_ir::Module;
 use mirfuzz_subject::{
-    Choice, Expected, Header, Kind, Machine, Passes, RunLine, Setup, Signature, Subject,
+    BuiltIn, Choice, Expected, Header, Kind, Machine, Passes, RunLine, Setup, Signature,
 };
 use mirfuzz_target::Arch;
 
 /// Each call of llc as mirfuzz would make it.
 fn commands(text: &str) -> Vec<String> {
     let command = |line| {
-        Setup::of_run_line(Subject::BUILT_IN, line)
+        Setup::of_run_line(BuiltIn::sound(), line)
             .llc_args()
             .join(" ")
     };
@@ -143,7 +143,7 @@ fn a_stamped_file_gives_its_setup_and_outcome_back() {
         "thumb2-it",
         "Assertion `a && \"it's: in $b\"' failed.",
     );
-    let faulty = Subject::with_faults(["bundle-kill-too-early"]).unwrap();
+    let faulty = BuiltIn::with_faults(["bundle-kill-too-early"]).unwrap();
     for passes in [&["thumb2-it"][..], &["if-converter", "thumb2-it"], &[]] {
         let setup = Setup::new(
             faulty.clone(),
@@ -163,17 +163,16 @@ fn a_stamped_file_gives_its_setup_and_outcome_back() {
         assert_eq!(Setup::of_file(&text, &Choice::default()).unwrap(), [setup]);
         let header = Header::read(&text).unwrap().unwrap();
         assert_eq!(
-            header.expected(&faulty),
+            header.expected(&*faulty),
             Some(Expected::FailsWith(&signature))
         );
-        assert_eq!(header.expected(&Subject::BUILT_IN), Some(Expected::Passes));
-        let without_fault = Choice {
-            faults: Some(Vec::new()),
-            ..Choice::default()
-        };
+        assert_eq!(header.expected(&*BuiltIn::sound()), Some(Expected::Passes));
+        let without_fault = Choice::of(BuiltIn::sound());
         assert_eq!(
-            Setup::of_file(&text, &without_fault).unwrap()[0].subject,
-            Subject::BUILT_IN
+            Setup::of_file(&text, &without_fault).unwrap()[0]
+                .subject
+                .faults(),
+            []
         );
     }
 }

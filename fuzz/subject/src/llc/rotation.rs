@@ -1,9 +1,10 @@
-//! The pipelines and options that a campaign rotates through.
+//! The passes and flags that a campaign on llc goes round.
 
 use mirfuzz_ir::Stage;
-use mirfuzz_subject::{Error, Machine, Passes, Setup, Subject};
 use mirfuzz_target::Arch;
 use mirfuzz_target::passes::info;
+
+use crate::{Error, Llc, Machine, Passes};
 
 /// Passes and llc's flags. A row runs on the targets that have its passes. Short lists find more per
 /// second than long ones, since every pass costs a process.
@@ -54,53 +55,33 @@ fn applies(passes: &[&str], options: &str, arch: Arch) -> bool {
     suits_lanes && passes.iter().all(|pass| info(pass).runs_on(Some(arch)))
 }
 
-/// What to run on `arch` when the user names no passes.
-///
-/// The built-in passes run their whole pipeline from each stage. For llc, entries that need a pass
-/// or an option which it lacks are left out; the last entry is the built-in list from SSA form on.
-pub fn rotation(subject: &Subject, arch: Arch) -> Result<Vec<Setup>, Error> {
-    let machine = Machine::for_arch(arch);
-    let setup =
-        |passes: &[&str]| Setup::new(subject.clone(), machine.clone(), Passes::list(passes));
-    let built_in = |stage| -> Vec<_> {
-        mirfuzz_passes::pipeline(arch, stage)
-            .iter()
-            .map(|pass| pass.name)
-            .collect()
-    };
-    let Some(llc) = subject.llc() else {
-        return Ok(Stage::ALL
-            .into_iter()
-            .map(|stage| setup(&built_in(stage)))
-            .collect());
-    };
-    let mut entries: Vec<(Vec<_>, _)> = ROWS
+/// Rows that need a pass or a flag which this llc lacks are left out. The last entry is the
+/// built-in list from SSA form on.
+pub(super) fn of(llc: &Llc, arch: Arch) -> Result<Vec<(Passes, Vec<&'static str>)>, Error> {
+    let rows = ROWS
         .iter()
-        .map(|&(passes, options)| (passes.split(',').collect(), options))
+        .map(|&(passes, options)| (passes.split(',').collect::<Vec<_>>(), options));
+    let mut rows: Vec<_> = rows
+        .filter(|(passes, options)| applies(passes, options, arch))
         .collect();
-    entries.retain(|(passes, options)| applies(passes, options, arch));
-    entries.push((built_in(Stage::Ssa), ""));
-    let mut wanted: Vec<_> = entries
+    let built_in = mirfuzz_passes::pipeline(arch, Stage::Ssa);
+    rows.push((built_in.iter().map(|pass| pass.name).collect(), ""));
+    let mut wanted: Vec<_> = rows
         .iter()
         .flat_map(|(passes, _)| passes)
         .copied()
         .collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let known = llc.known_passes(&machine, &wanted)?;
-    let mut pipelines = Vec::new();
-    'entries: for (passes, options) in entries
-        .iter()
-        .filter(|(passes, _)| passes.iter().all(|pass| known.contains(pass)))
-    {
-        let mut setup = setup(passes);
-        for option in options.split_whitespace() {
-            if !llc.has_option(option)? {
-                continue 'entries;
-            }
-            setup.add_option(option);
+    let known = llc.known_passes(&Machine::for_arch(arch), &wanted)?;
+    let mut rotation = Vec::new();
+    for (passes, options) in rows {
+        let options: Vec<_> = options.split_whitespace().collect();
+        let mut is_known = passes.iter().all(|pass| known.contains(pass));
+        for option in &options {
+            is_known &= llc.has_option(option)?;
         }
-        pipelines.push(setup);
+        rotation.extend(is_known.then(|| (Passes::list(passes), options)));
     }
-    Ok(pipelines)
+    Ok(rotation)
 }
