@@ -132,7 +132,7 @@ fn unjudged_output(setup: &Setup, module: &Module) -> anyhow::Result<Option<Modu
 fn report(subject: &SharedSubject, verdict: &Verdict) -> Status {
     terminal::message(format_args!("{subject}: {verdict}"));
     match verdict {
-        Verdict::Proved | Verdict::Agreed => Status::Clean,
+        Verdict::Unchanged | Verdict::Proved | Verdict::Agreed => Status::Clean,
         Verdict::Inconclusive(_) => Status::Inconclusive,
         Verdict::Fail(failure) => {
             terminal::message(

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use mirfuzz_ir::Module;
-use mirfuzz_oracle::{self as oracle, Checks, Reason, Signature, Verdict};
+use mirfuzz_oracle::{self as oracle, Checks, , Signature};
 use mirfuzz_subject::{self as subject, Setup};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +37,7 @@ impl LitTest {
         };
         let printed = printed_by(good, case)?;
         match oracle::judge_one(good, case, &Checks::default())?.verdict {
-            Verdict::Proved | Verdict::Agreed => {}
-            Verdict::Inconclusive(Reason::Meaning(_)) if !needs_meaning => {}
+            verdict if verdict.is_right() || (verdict.ran_cleanly() && !needs_meaning) => {}
             verdict => return Err(not_right(verdict.to_string())),
         }
         let bodies = bodies(&printed.ok_or_else(|| not_right("it fails on some runs".to_owned()))?);

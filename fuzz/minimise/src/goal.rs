@@ -407,10 +407,7 @@ fn keep_passing(
         .map(|(seen, candidate)| (seen, candidate.clone()))
         .unzip();
     for (seen, verdict) in results.into_iter().zip(oracle::judge(other, &candidates)?) {
-        if !matches!(
-            verdict,
-            Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Meaning(_))
-        ) {
+        if !verdict.ran_cleanly() {
             *seen = Seen::default();
         }
     }

@@ -5,6 +5,7 @@
 
 mod goal;
 mod predicate;
+pub mod program;
 pub mod script;
 mod shorten;
 

@@ -69,7 +69,7 @@ fn the_first_pass_that_breaks_is_named() {
     assert_ne!(failure.before, failure.after);
     assert!(matches!(
         self::verdict(&faulty().with_subject(BuiltIn::sound()), CHAIN),
-        Verdict::Proved | Verdict::Agreed
+        Verdict::Unchanged | Verdict::Proved | Verdict::Agreed
     ));
 }
 

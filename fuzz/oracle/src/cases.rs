@@ -49,6 +49,7 @@ pub fn judge_with(
     if is_coarse {
         let needs_tracing = |case: &usize| match &judgements[*case].verdict {
             Verdict::Fail(failure) => !(is_range && failure.by_subject),
+            Verdict::Inconclusive(Reason::Suspect(_)) => true,
             Verdict::Inconclusive(Reason::Meaning(_)) => checks.every_pass,
             _ => false,
         };

@@ -11,6 +11,7 @@ mod cases;
 mod debug;
 mod effect;
 pub mod execute;
+pub mod programs;
 pub mod replay;
 mod steps;
 mod verdict;

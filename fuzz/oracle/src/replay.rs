@@ -64,10 +64,13 @@ pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Rep
     let needs_meaning = header.is_none() || recorded_kind == Some(Kind::WrongCode);
     let outcome_of = |verdict: &Verdict| match verdict {
         Verdict::Fail(_) => Outcome::Fail,
-        Verdict::Proved | Verdict::Agreed | Verdict::Inconclusive(Reason::Assembly) => {
+        Verdict::Unchanged
+        | Verdict::Proved
+        | Verdict::Agreed
+        | Verdict::Inconclusive(Reason::Assembly) => Outcome::Pass,
+        Verdict::Inconclusive(Reason::Meaning(_) | Reason::Suspect(_)) if !needs_meaning => {
             Outcome::Pass
         }
-        Verdict::Inconclusive(Reason::Meaning(_)) if !needs_meaning => Outcome::Pass,
         Verdict::Inconclusive(_) => Outcome::Inconclusive,
     };
     let mut worst: Option<Verdict> = None;
@@ -143,8 +146,7 @@ impl Row {
             }),
             waiver: replayed.waiver.map(Waiver::name),
             as_recorded: replayed.as_recorded,
-            ran_cleanly: matches!(replayed.verdict, Verdict::Inconclusive(Reason::Meaning(_)))
-                || replayed.outcome == Outcome::Pass,
+            ran_cleanly: replayed.verdict.ran_cleanly() || replayed.outcome == Outcome::Pass,
             ..Self::default()
         }
     }

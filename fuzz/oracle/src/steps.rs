@@ -1,7 +1,7 @@
 //! The oracles for one function and one pass: the verifier, then the pass's contract, then meaning.
 
 use mirfuzz_ir::{Function, LaneMask};
-use mirfuzz_meaning::{self as meaning, Equivalence, Reference};
+use mirfuzz_meaning::{self as meaning, Equivalence, Harm, PassKind, Reference};
 use mirfuzz_subject::{Machine, Setup, Step};
 use mirfuzz_target::HasArch;
 use mirfuzz_verify::{self as verify, contract};
@@ -101,18 +101,27 @@ impl StepJudge {
             .into();
         }
         if untouched {
-            return Verdict::Proved;
+            return Verdict::Unchanged;
         } else if !self.checks_meaning {
             return Verdict::Agreed;
         }
         match self.compare(step) {
+            Equivalence::Unchanged => Verdict::Unchanged,
             Equivalence::Proved => Verdict::Proved,
+            Equivalence::Suspect(witness) => {
+                Verdict::Inconclusive(Reason::Suspect(witness.to_string()))
+            }
             Equivalence::Agreed => Verdict::Agreed,
             Equivalence::Inconclusive(obstacle) => {
                 Verdict::Inconclusive(Reason::Meaning(obstacle.name()))
             }
             Equivalence::Differs(witness) => Failure {
                 witness: Some(witness.to_string()),
+                only_liveness: witness.harm == Harm::Liveness,
+                trails: witness
+                    .trails
+                    .clone()
+                    .map(|trail| trail.sources.into_iter().chain(trail.observer).collect()),
                 ..failure(
                     step,
                     Kind::WrongCode,
@@ -158,7 +167,11 @@ impl StepJudge {
         let (Equivalence::Differs(_), Some(source)) = (&with_input, step.source) else {
             return with_input;
         };
-        match meaning::compare(source, step.after, &meaning::Options::default()) {
+        let options = meaning::Options {
+            pass: pass_kind(step),
+            ..Default::default()
+        };
+        match meaning::compare(source, step.after, &options) {
             Equivalence::Differs(_) => with_input,
             with_source => {
                 self.waivers.insert(Waiver::UndefinedInSource);
@@ -177,10 +190,20 @@ impl StepJudge {
                 Reference::new(step.before, &meaning::Options::default()),
             )
         };
-        self.reference
-            .get_or_insert_with(fresh)
-            .2
-            .advance(step.after)
+        let (.., reference) = self.reference.get_or_insert_with(fresh);
+        reference.set_pass(pass_kind(step));
+        let equivalence = reference.advance(step.after);
+        self.waivers
+            .extend(reference.exemptions().iter().copied().map(Waiver::Meaning));
+        equivalence
+    }
+}
+
+fn pass_kind(step: &Step<'_>) -> PassKind {
+    if step.spans_passes {
+        PassKind::Any
+    } else {
+        PassKind::of([step.pass])
     }
 }
 
@@ -216,11 +239,9 @@ fn without_lane_masks(function: &Function) -> Function {
 
 pub(super) fn failure(step: &Step<'_>, kind: Kind, detail: &str, message: String) -> Failure {
     Failure {
-        signature: Signature::new(kind, step.pass, detail),
-        message,
-        witness: None,
         before: Some(step.before.clone()),
         after: Some(step.after.clone()),
         by_subject: false,
+        ..Failure::of_subject(Signature::new(kind, step.pass, detail), message)
     }
 }

@@ -7,8 +7,10 @@ use mirfuzz_subject::{Failure, Halt, Reason};
 #[derive(Clone, Debug, Default, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
-    /// Every pass was shown right for all paths and inputs.
+    /// No pass changed anything, so nothing was tested.
     #[default]
+    Unchanged,
+    /// Every pass was shown right for all paths and inputs.
     Proved,
     /// No oracle objects, but there is no proof.
     Agreed,
@@ -21,6 +23,20 @@ impl Verdict {
         self.into()
     }
 
+    /// No oracle objects, and none is in doubt.
+    pub fn is_right(&self) -> bool {
+        matches!(self, Self::Unchanged | Self::Proved | Self::Agreed)
+    }
+
+    /// The passes ran to their end and broke no rule, whatever is known of the meaning.
+    pub fn ran_cleanly(&self) -> bool {
+        self.is_right()
+            || matches!(
+                self,
+                Self::Inconclusive(Reason::Meaning(_) | Reason::Suspect(_) | Reason::IllFormed(_))
+            )
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Fail(failure) => Some(failure),
@@ -31,10 +47,12 @@ impl Verdict {
     /// Makes this the verdict on one more step too. Of two that are equally weak, the first stays.
     pub fn weaken(&mut self, next: Self) {
         let weakness = |verdict: &Self| match verdict {
-            Self::Proved => 0,
-            Self::Agreed => 1,
-            Self::Inconclusive(_) => 2,
-            Self::Fail(_) => 3,
+            Self::Unchanged => 0,
+            Self::Proved => 1,
+            Self::Agreed => 2,
+            Self::Inconclusive(Reason::Suspect(_)) => 4,
+            Self::Inconclusive(_) => 3,
+            Self::Fail(_) => 5,
         };
         if weakness(&next) > weakness(self) {
             *self = next;

@@ -1,10 +1,11 @@
 //! Every way in which a subject is let off a verdict. Each is counted where it applies.
 
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use mirfuzz_meaning::Exemption;
+use strum::{EnumIter, EnumMessage, IntoEnumIterator, IntoStaticStr};
 
 /// A variant's doc comment is the reason that reports give.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, EnumIter,
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Waiver {
@@ -28,17 +29,28 @@ pub enum Waiver {
     DebugChangesNumbering,
     /// A stored case that is about a crash or a broken rule need not compute anything.
     MeaningNotAtIssue,
+    /// One that the judges of meaning apply themselves.
+    #[strum(disabled)]
+    Meaning(Exemption),
 }
 
 impl Waiver {
-    pub const ALL: &'static [Self] = Self::VARIANTS;
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter().chain(Exemption::ALL.iter().copied().map(Self::Meaning))
+    }
 
     pub fn name(self) -> &'static str {
-        self.into()
+        match self {
+            Self::Meaning(exemption) => exemption.name(),
+            own => own.into(),
+        }
     }
 
     pub fn reason(self) -> &'static str {
-        self.get_documentation().unwrap_or_default()
+        match self {
+            Self::Meaning(exemption) => exemption.reason(),
+            own => own.get_documentation().unwrap_or_default(),
+        }
     }
 }
 

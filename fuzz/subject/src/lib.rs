@@ -31,7 +31,7 @@ use mirfuzz_passes::Fault;
 
 pub use built_in::BuiltIn;
 pub use header::{Expected, Header, Recorded};
-pub use llc::Llc;
+pub use llc::{Llc, programs};
 pub use machine::Machine;
 pub use outcome::{Failure, Halt, Reason, Reply, Run, Step, Watch};
 pub use passes::{Anchor, Passes};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mirfuzz_ir::{Function, Module};
+use mirfuzz_ir::{Function, InstRef, Module};
 use mirfuzz_passes::Counters;
 
 use super::{Signature, generalise};
@@ -15,6 +15,10 @@ pub struct Failure {
     pub message: String,
     /// For wrong code: inputs, path, values and the lane diagram.
     pub witness: Option<String>,
+    /// For wrong code: the instructions compute the right value, and only flags or live-in lists disown it.
+    pub only_liveness: bool,
+    /// For wrong code: the instructions on the value's way, in `before` and in `after`.
+    pub trails: [Vec<InstRef>; 2],
     /// The guilty pass's input. If llc stops inside a range of passes, this is the range's input.
     pub before: Option<Function>,
     /// Its output, if it printed one.
@@ -24,11 +28,13 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn of_subject(signature: Signature, message: String) -> Self {
+    pub fn of_subject(signature: Signature, message: String) -> Self {
         Self {
             signature,
             message,
             witness: None,
+            only_liveness: false,
+            trails: Default::default(),
             before: None,
             after: None,
             by_subject: true,
@@ -50,6 +56,12 @@ pub enum Reason {
     Assembly,
     /// The output is valid, and nobody can tell whether it means the same. This is the reason's name.
     Meaning(&'static str),
+    /// The output differs, in a way that rests on an opcode which the pass may know more of. This is the witness.
+    Suspect(String),
+    /// The input breaks this rule, so nothing that a pass makes of it is right or wrong.
+    IllFormed(String),
+    /// Something outside ended the subject: a signal, or a full disk.
+    Disturbed(String),
 }
 
 impl Reason {
@@ -62,6 +74,9 @@ impl Reason {
             Self::Unreadable(_) => "output-unreadable",
             Self::Assembly => "output-is-assembly",
             Self::Meaning(name) => name,
+            Self::Suspect(_) => "suspect",
+            Self::IllFormed(_) => "input-ill-formed",
+            Self::Disturbed(_) => "disturbed",
         }
     }
 }
@@ -69,7 +84,10 @@ impl Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Rejected(why) | Self::Unreadable(why) => write!(out, "{}: {why}", self.name()),
+            Self::Rejected(why)
+            | Self::Unreadable(why)
+            | Self::IllFormed(why)
+            | Self::Disturbed(why) => write!(out, "{}: {why}", self.name()),
             Self::WrongForm(promise) => write!(out, "{}: {promise}", self.name()),
             _ => out.write_str(self.name()),
         }

@@ -135,5 +135,5 @@ fn the_upstream_test_of_copy_folding_fails_only_with_its_fault() {
         verdict("fold-keeps-kill").to_string(),
         "invalid in si-fold-operands: read-after-kill"
     );
-    assert!(matches!(verdict("none"), Verdict::Proved | Verdict::Agreed));
+    assert!(verdict("none").is_right());
 }

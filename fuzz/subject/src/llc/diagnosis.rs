@@ -29,7 +29,7 @@ const COMMON_FRAMES: &[&str] = &[
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Complaint {
+pub(crate) enum Complaint {
     Inconclusive(Reason),
     Failure {
         kind: Kind,
@@ -42,22 +42,22 @@ pub(super) enum Complaint {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Diagnosis {
-    pub(super) finding: Complaint,
-    pub(super) function: Option<String>,
+pub(crate) struct Diagnosis {
+    pub(crate) finding: Complaint,
+    pub(crate) function: Option<String>,
     /// Passes were running, so all earlier functions of the file went through them.
-    pub(super) in_passes: bool,
+    pub(crate) in_passes: bool,
 }
 
 /// A complaint that does not end the run at once, or the reader's.
-pub(super) fn is_error_line(line: &str) -> bool {
+pub(crate) fn is_error_line(line: &str) -> bool {
     line.starts_with("error: ")
         || line
             .split_once(": error: ")
             .is_some_and(|(place, _)| place.starts_with('<') || !place.contains(' '))
 }
 
-pub(super) fn reason_for(error_line: &str) -> Reason {
+pub(crate) fn reason_for(error_line: &str) -> Reason {
     if OUT_OF_REGISTERS
         .iter()
         .any(|text| error_line.contains(text))
@@ -74,7 +74,7 @@ pub(super) fn reason_for(error_line: &str) -> Reason {
 }
 
 /// The line of the input that the reader complains about.
-pub(super) fn input_line(error_line: &str) -> Option<usize> {
+pub(crate) fn input_line(error_line: &str) -> Option<usize> {
     let (_, place) = error_line
         .split_once("<stdin>:")
         .or_else(|| error_line.split_once("YAML:"))?;
@@ -82,12 +82,12 @@ pub(super) fn input_line(error_line: &str) -> Option<usize> {
 }
 
 /// Whether llc ended before it was through with the file, for another reason than its errors.
-pub(super) fn is_abort(end: End, stderr: &str) -> bool {
+pub(crate) fn is_abort(end: End, stderr: &str) -> bool {
     !matches!(end, End::Exited(_)) || stderr.contains(FATAL) || !stderr.lines().any(is_error_line)
 }
 
 /// Says why llc aborted. Error lines are the caller's matter.
-pub(super) fn diagnose(end: End, stderr: &str) -> Diagnosis {
+pub(crate) fn diagnose(end: End, stderr: &str) -> Diagnosis {
     let after = |marker: &str| {
         stderr
             .split_once(marker)
@@ -255,13 +255,13 @@ fn is_frame(line: &str) -> bool {
 }
 
 /// Everything but the frames that say nothing about this failure.
-pub(super) fn is_telling(line: &str) -> bool {
+pub(crate) fn is_telling(line: &str) -> bool {
     !is_frame(line) || own_frame(line).is_some()
 }
 
 /// Turns the trace of `-debug-pass=Executions` into what newer releases print by themselves: the
 /// function in each error line, and the running pass at the end.
-pub(super) fn locate_by_trace(stderr: &str) -> String {
+pub(crate) fn locate_by_trace(stderr: &str) -> String {
     let mut running = None;
     let mut located = String::new();
     for line in stderr.lines() {

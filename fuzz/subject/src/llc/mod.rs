@@ -1,9 +1,10 @@
 //! A real llc as a subject.
 
 mod batch;
-mod diagnosis;
+pub(crate) mod diagnosis;
 mod legs;
 mod program;
+pub mod programs;
 mod reply;
 mod rotation;
 mod schedule;

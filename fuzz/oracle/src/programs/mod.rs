@@ -1,0 +1,1 @@
+//! Judges a compiler on generated programs.
