@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use mirfuzz_ir::Module;
-use mirfuzz_oracle::{self as oracle, Checks, , Signature};
+use mirfuzz_oracle::{self as oracle, Checks, Signature};
 use mirfuzz_subject::{self as subject, Setup};
 
 #[derive(Debug, thiserror::Error)]
