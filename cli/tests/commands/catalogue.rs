@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_campaign::finding;
-use mirfuzz_generate as generate;
 use mirfuzz_ir::Module;
-use mirfuzz_subject::{Header, Machine, Recorded, Signature, files};
+use mirfuzz_subject::{Header, Machine, Recorded, RunLine, Signature, files};
 use mirfuzz_verify as verify;
+use mirfuzz_verify::contract::unusual::Census;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TABLE_HEAD: &str = "| Kind | Pass | Target | Detail | Instructions | Fails on | Needs |
@@ -23,6 +23,7 @@ struct Case {
     signature: Signature,
     fails_on: Vec<u32>,
     module: Module,
+    unusual: Vec<String>,
 }
 
 fn cases() -> Vec<Case> {
@@ -37,12 +38,15 @@ fn cases() -> Vec<Case> {
         };
         let mut fails_on = [header.fails_on, vec![release]].concat();
         fails_on.sort_unstable();
+        let module = mirfuzz_ir::parse(&text, machine.target()).unwrap();
+        let passes = RunLine::all(&text).remove(0).passes;
         Case {
+            unusual: Census::of(&module, passes.names().first().map(String::as_str)).names(),
             path: path.strip_prefix(ROOT).unwrap().display().to_string(),
             target: mirfuzz_subject::target_name(&machine),
             signature: header.signature.unwrap(),
             fails_on,
-            module: mirfuzz_ir::parse(&text, machine.target()).unwrap(),
+            module,
         }
     };
     let paths = files::below(&Path::new(ROOT).join("seeds/llvm")).unwrap();
@@ -52,8 +56,7 @@ fn cases() -> Vec<Case> {
 fn row(case: &Case) -> String {
     let Signature { kind, pass, detail } = &case.signature;
     let releases: Vec<_> = case.fails_on.iter().map(u32::to_string).collect();
-    let unusual = generate::unusual(&case.module.functions[0]);
-    let needs: Vec<_> = unusual.iter().map(|feature| feature.name()).collect();
+    let needs = &case.unusual;
     format!(
         "| [{}](../{}) | `{pass}` | {} | {detail} | {} | {} | {} |\n",
         kind.name(),
@@ -73,8 +76,8 @@ fn every_case_is_well_formed_and_has_a_shape_of_its_own() {
             let broken = verify::broken_rules(function, &verify::Options::STRICT);
             assert!(broken.is_empty(), "{}: {broken:?}", case.path);
         }
-        let twin = shapes.insert(finding::shape(&case.module), case.path.clone());
-        assert_eq!(twin, None, "has the shape of {}", case.path);
+        let earlier = shapes.insert(finding::shape(&case.module), case.path.clone());
+        assert_eq!(earlier, None, "has the shape of {}", case.path);
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! The registry says which forms those are. The promises hold for LLVM's passes and the built-in ones alike.
 
+pub mod unusual;
+
 use std::cmp::Reverse;
 
 use fixedbitset::FixedBitSet;
@@ -27,6 +29,9 @@ fn words(form: Form) -> (&'static str, &'static str) {
             "no-headerless-bundle",
             "there is a bundle of copies without a header",
         ),
+        Form::Unselected => ("unselected", "instructions are selected already"),
+        Form::Legalized => ("legalized", "the function is not legalized"),
+        Form::Banked => ("banks-selected", "register banks are not selected"),
         Form::UniqueDefs => ("unique-defs", "a register has more defs than before"),
     }
 }
@@ -38,6 +43,7 @@ fn first_breach(form: Form, function: &Function) -> Option<Breach> {
             .located_insts()
             .find_map(|(at, inst)| Some((at, test(inst)?)))
     };
+    let says = |key| function.properties.flag(key) == Some(true);
     let (at, reg) = match form {
         Form::SsaIfPhis if !function.insts().any(Inst::is_phi) => None,
         Form::Ssa | Form::SsaIfPhis => first_def_outside_ssa(function),
@@ -48,6 +54,9 @@ fn first_breach(form: Form, function: &Function) -> Option<Breach> {
             vreg.filter(|_| !inst.is_debug()).map(Some)
         }),
         Form::NoHeaderlessBundle => first_headerless_bundle(function).map(|at| (at, None)),
+        Form::Unselected => find(&|_| says("selected").then_some(None)),
+        Form::Legalized => find(&|_| (!says("legalized")).then_some(None)),
+        Form::Banked => find(&|_| (!says("regBankSelected")).then_some(None)),
         // It takes the input to tell.
         Form::UniqueDefs => None,
     }?;

@@ -25,6 +25,7 @@ mod scan;
 mod style;
 #[cfg(test)]
 mod tests;
+mod usual;
 
 use arbitrary::Unstructured;
 use mirfuzz_ir::{Function, Stage};
@@ -35,7 +36,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use builder::Builder;
 use dice::{Dice, RECORD_BYTES};
 pub use feature::{Feature, Features, Weights};
-pub use scan::{count_unusual, unusual};
+pub use usual::seeded_usual;
 
 /// What to generate.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,39 +9,6 @@ use super::{Feature, Features};
 
 pub const WIDE_BITS: u32 = 512;
 
-/// What instruction selection never emits, so that a bug that needs it is less urgent.
-const UNUSUAL: [Feature; 4] = [
-    Feature::SelfCopy,
-    Feature::Unreachable,
-    Feature::UndefCopy,
-    Feature::CopyBundle,
-];
-
-/// The features of a function that instruction selection never emits.
-pub fn unusual(function: &Function) -> Features {
-    Features::of(function) & UNUSUAL.into_iter().collect()
-}
-
-/// How many self-copies, copies of `undef` and unreachable blocks the function has, and how many
-/// members of bundles without a header that splitting would not have made.
-pub fn count_unusual(function: &Function) -> [usize; 4] {
-    let bundles = function.blocks.iter().flat_map(|block| block.bundles());
-    let members = bundles.filter(|bundle| is_copy_bundle(bundle)).flatten();
-    let is_odd = |inst: &&Inst| {
-        inst.as_copy()
-            .is_none_or(|(def, _)| inst.bundled && def.is_undef())
-    };
-    let copies = || function.insts().filter_map(Inst::as_copy);
-    [
-        copies()
-            .filter(|(def, source)| is_same(def, source))
-            .count(),
-        copies().filter(|(_, source)| source.is_undef()).count(),
-        function.blocks.len() - Cfg::new(function).order.len(),
-        members.filter(is_odd).count(),
-    ]
-}
-
 /// A pass or a reduction may have turned some of the copies into less.
 fn is_copy_bundle(bundle: &[Inst]) -> bool {
     let only_moves = |inst: &Inst| matches!(inst.opcode, op::COPY | op::IMPLICIT_DEF | op::KILL);

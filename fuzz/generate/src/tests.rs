@@ -1,12 +1,13 @@
 use arbitrary::Unstructured;
-use mirfuzz_ir::{Function, Stage, op, parse};
+use mirfuzz_ir::{Function, Stage, op};
 use mirfuzz_meaning::{self as meaning, Equivalence, Judges};
 use mirfuzz_target::Arch;
 use mirfuzz_verify as verify;
+use mirfuzz_verify::contract::unusual::occurrences;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use super::{Case, Config, Feature, Features, Weights, generate, seeded, unusual};
+use super::{Case, Config, Feature, Weights, generate, seeded};
 
 fn configs() -> impl Iterator<Item = Config> {
     Arch::ALL
@@ -246,27 +247,37 @@ fn every_opcode_with_a_meaning_is_emitted() {
 }
 
 #[test]
-fn says_what_instruction_selection_never_emits() {
-    let read = |body: &str| {
-        let text =
-            format!("---\nname: f\nbody: |\n  bb.0:\n    %0:sreg_32 = S_MOV_B32 1\n{body}\n...\n");
-        unusual(&parse(&text, Some(Arch::Amdgpu.target())).unwrap().functions[0])
-    };
-    let only = |feature| Features::from_iter([feature]);
-    assert_eq!(
-        read("    %1:sreg_32 = COPY %0\n    S_ENDPGM 0"),
-        Features::default()
-    );
-    assert_eq!(
-        read("    %0 = COPY %0\n    S_ENDPGM 0"),
-        only(Feature::SelfCopy)
-    );
-    assert_eq!(
-        read("    %1:sreg_32 = COPY undef %0\n    S_ENDPGM 0"),
-        only(Feature::UndefCopy)
-    );
-    assert_eq!(
-        read("    S_ENDPGM 0\n  bb.1:\n    S_ENDPGM 0"),
-        only(Feature::Unreachable)
-    );
+fn usual_cases_are_well_formed_and_about_as_large() {
+    for pass in [
+        "peephole-opt",
+        "register-coalescer",
+        "regallocfast",
+        "machine-cp",
+        "thumb2-it",
+    ] {
+        let row = mirfuzz_target::passes::info(pass);
+        for arch in Arch::ALL
+            .into_iter()
+            .filter(|&arch| row.runs_on(Some(arch)))
+        {
+            let config = Config::new(arch, row.stage);
+            let (mut size, mut free_size, mut unusual) = (0, 0, 0);
+            for number in 0..60 {
+                let function = crate::seeded_usual(&config, Some(pass), 1, number).function;
+                assert_eq!(occurrences(&function, Some(pass)), [], "{function}");
+                assert!(
+                    verify::broken_rules(&function, &verify::Options::STRICT).is_empty(),
+                    "{function}"
+                );
+                let free = seeded(&config, 1, number).function;
+                unusual += occurrences(&free, Some(pass)).len();
+                size += function.inst_count();
+                free_size += free.inst_count();
+            }
+            assert!(
+                unusual > 0 && 4 * size > 3 * free_size,
+                "{pass} on {arch:?}: {size} of {free_size}"
+            );
+        }
+    }
 }

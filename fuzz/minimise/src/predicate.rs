@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use mirfuzz_generate as generate;
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{Failure, Signature};
 use mirfuzz_reducer::{Answer, Predicate};
 use mirfuzz_subject::{Error, Setup};
+use mirfuzz_verify::contract::unusual::Census;
 
 use super::goal::{Held, Seen};
 use super::{Case, Options};
@@ -30,7 +30,7 @@ pub(super) struct Tester<'a> {
     /// Candidates must have the form that the first pass expects, as the case has.
     keeps_form: bool,
     /// What the best case has of each unusual thing, if a candidate may have no more.
-    most_unusual: Option<[usize; 4]>,
+    most_unusual: Option<Census>,
     /// The most candidates for one process. It grows while none is interesting.
     appetite: usize,
     met: BTreeSet<Signature>,
@@ -50,7 +50,9 @@ impl<'a> Tester<'a> {
             setup: &case.setup,
             keeps_form: case.has_form(),
             held,
-            most_unusual: options.stays_usual.then(|| count_unusual(&case.module)),
+            most_unusual: options
+                .stays_usual
+                .then(|| case.setup.unusual(&case.module)),
             jobs: options.jobs.max(1),
             appetite: APPETITE_AFTER_SUCCESS,
             met: BTreeSet::new(),
@@ -64,11 +66,9 @@ impl<'a> Tester<'a> {
     }
 
     fn is_fit(&self, candidate: &Module) -> bool {
-        let is_within = |most: [usize; 4]| {
-            let mut pairs = count_unusual(candidate).into_iter().zip(most);
-            pairs.all(|(count, most)| count <= most)
-        };
-        self.most_unusual.is_none_or(is_within)
+        self.most_unusual
+            .as_ref()
+            .is_none_or(|most| self.setup.unusual(candidate).is_within(most))
             && (!self.keeps_form || self.setup.unmet_expectation(candidate).is_none())
     }
 
@@ -106,7 +106,8 @@ impl<'a> Tester<'a> {
                 if seen.interesting {
                     self.most_unusual = self
                         .most_unusual
-                        .map(|_| count_unusual(&candidates[position]));
+                        .as_ref()
+                        .map(|_| self.setup.unusual(&candidates[position]));
                     self.appetite = APPETITE_AFTER_SUCCESS.max(2 * position);
                     return Answer::Interesting(position);
                 }
@@ -123,13 +124,6 @@ impl<'a> Tester<'a> {
         self.appetite = self.appetite.saturating_mul(4);
         Answer::None
     }
-}
-
-fn count_unusual(module: &Module) -> [usize; 4] {
-    let counts = module.functions.iter().map(generate::count_unusual);
-    counts.fold([0; 4], |all, more| {
-        std::array::from_fn(|kind| all[kind] + more[kind])
-    })
 }
 
 impl Predicate for Tester<'_> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mirfuzz_ir::Module;
 use mirfuzz_target::passes;
+use mirfuzz_verify::contract::unusual::Census;
 use mirfuzz_verify::{self as verify, contract};
 
 use super::header::quote;
@@ -222,6 +223,11 @@ impl Setup {
         case.functions
             .iter()
             .find_map(|function| contract::unmet_expectation(first, function))
+    }
+
+    /// What `case` has that the pipeline never hands to the first pass.
+    pub fn unusual(&self, case: &Module) -> Census {
+        Census::of(case, self.first_pass())
     }
 
     /// See [`crate::Subject::run`].

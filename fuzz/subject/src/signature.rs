@@ -58,7 +58,7 @@ impl Signature {
 
     /// A file name. `distinction` is whatever else tells cases with this signature apart.
     pub fn id(&self, distinction: &str) -> String {
-        let hash = stable_hash(&format!("{self}\n{distinction}"));
+        let hash = stable_hash(format!("{self}\n{distinction}"));
         format!(
             "{}-{}-{:08x}",
             self.kind.name(),
@@ -132,10 +132,14 @@ pub fn plain_name(text: &str) -> String {
 }
 
 /// FNV-1a. Ids are stored, so the function must never change.
-pub fn stable_hash(text: &str) -> u64 {
+pub fn stable_hash(text: impl AsRef<[u8]>) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
     // The last bytes hardly reach the high bits without these further rounds.
-    text.bytes().chain([0; 4]).fold(0xcbf2_9ce4_8422_2325, step)
+    text.as_ref()
+        .iter()
+        .copied()
+        .chain([0; 4])
+        .fold(0xcbf2_9ce4_8422_2325, step)
 }
 
 #[cfg(test)]

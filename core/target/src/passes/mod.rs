@@ -4,11 +4,13 @@
 //! *keeps* others if its input had them. A pass without a row expects and promises nothing.
 
 mod rows;
+mod unusual;
 
 use mirfuzz_ir::Stage;
 
 use crate::Arch;
 pub use rows::PASSES;
+pub use unusual::Unusual;
 
 /// The pass that llc has no name for.
 pub const THUMB2_IT: &str = "thumb2-it";
@@ -25,6 +27,10 @@ pub enum Form {
     NoHeaderlessBundle,
     /// No register has more defs than in the input.
     UniqueDefs,
+    /// The stages of GlobalISel, in order. A function says which it has been through.
+    Unselected,
+    Legalized,
+    Banked,
 }
 
 /// What a pass does towards allocating registers.
@@ -59,6 +65,10 @@ pub struct PassInfo {
     pub reads_debug_variables: bool,
     /// It lowers the pseudos of divergent control flow.
     pub lowers_control_flow: bool,
+    /// What is unusual for it, besides what is for all passes.
+    unusual: &'static [Unusual],
+    /// It takes GlobalISel's generic instructions, which the generator of MIR does not make.
+    pub takes_generic: bool,
     /// The strict rules, by name, that LLVM does not hold it to.
     pub lax_rules: &'static [&'static str],
     /// The flag without which the verifier of a release before 19 misses its wrong live intervals.
@@ -75,9 +85,9 @@ pub fn info(name: &str) -> &'static PassInfo {
 
 /// The name that the newest LLVM gives a pass.
 pub fn current_name(name: &str) -> &str {
-    Some(info(name).name)
-        .filter(|listed| !listed.is_empty())
-        .unwrap_or(name)
+    Some(info(name))
+        .filter(|row| row.is_listed())
+        .map_or(name, |row| row.name)
 }
 
 /// How a release spells the pass with this current name.
@@ -85,6 +95,37 @@ pub fn name_in(name: &str, release: u32) -> &str {
     match info(name).older {
         Some((old, until)) if release < until => old,
         _ => name,
+    }
+}
+
+/// Whose a pass is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Any,
+    Targets(&'static [Arch]),
+    /// A target without a description.
+    Foreign,
+}
+
+/// llc runs any target's pass on any other, and may crash. A pass without a row goes by its prefix.
+pub fn owner(name: &str) -> Owner {
+    let row = info(name);
+    let mut prefixes = rows::PREFIXES.iter().filter(|_| !row.is_listed());
+    match prefixes.find(|(starts, _)| starts.iter().any(|start| name.starts_with(start))) {
+        Some(&(_, owner)) => owner,
+        None if row.targets.is_empty() => Owner::Any,
+        None => Owner::Targets(row.targets),
+    }
+}
+
+impl Owner {
+    /// `None` stands for a target without a description.
+    pub fn includes(self, arch: Option<Arch>) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Targets(targets) => arch.is_some_and(|arch| targets.contains(&arch)),
+            Self::Foreign => arch.is_none(),
+        }
     }
 }
 
@@ -110,9 +151,27 @@ impl PassInfo {
             uses_intervals: false,
             reads_debug_variables: false,
             lowers_control_flow: false,
+            unusual: &[],
+            takes_generic: false,
             lax_rules: &[],
             interval_check: None,
         }
+    }
+
+    pub fn finds_unusual(&self, what: Unusual) -> bool {
+        match what {
+            Unusual::SelfCopy | Unusual::UndefCopy | Unusual::UndefRead => true,
+            // One pass is there to remove them.
+            Unusual::UnreachableBlock => self.name != "unreachable-mbb-elimination",
+            Unusual::CopyBundle => self.allocation != Allocation::Rewrites,
+            Unusual::PlainBundle => self.targets == [Arch::Thumb2],
+            Unusual::PartlyDefinedTuple => self.stage == Stage::PostRa,
+            _ => self.unusual.contains(&what),
+        }
+    }
+
+    pub fn is_listed(&self) -> bool {
+        !self.name.is_empty()
     }
 
     /// `None` stands for the imported table of some other target.

@@ -4,7 +4,10 @@ use mirfuzz_ir::Stage::{PostRa, PreRa, Ssa};
 
 use super::Allocation::{Assigns, AssignsAndRewrites, Rewrites};
 use super::Form::{self, NoHeaderlessBundle, NoPhis, NoVirtualRegisters, TwoAddress};
-use super::{PassInfo, THUMB2_IT};
+use super::Unusual::{
+    PartialEarlyClobber, PartialImplicitDef, PhysicalKill, SharedKill, SplitMask,
+};
+use super::{Owner, PassInfo, THUMB2_IT};
 use crate::Arch;
 
 const GPU: &[Arch] = &[Arch::Amdgpu];
@@ -13,10 +16,33 @@ const A64: &[Arch] = &[Arch::Aarch64];
 const X86: &[Arch] = &[Arch::X86_64];
 const RV: &[Arch] = &[Arch::Riscv64];
 
+#[rustfmt::skip]
+pub(super) const PREFIXES: &[(&[&str], Owner)] = &[
+    (&["amdgpu-", "si-", "gcn-"], Owner::Targets(GPU)),
+    (&["arm-", "thumb2-"], Owner::Targets(ARM)),
+    (&["aarch64-"], Owner::Targets(A64)),
+    (&["x86"], Owner::Targets(X86)),
+    (&["riscv-"], Owner::Targets(RV)),
+    (&["avr-", "bpf-", "csky-", "hexagon-", "lanai-", "loongarch-", "m68k-", "mips-", "msp430-", "nvptx-", "ppc-", "r600-", "sparc-", "spirv-", "systemz-", "wasm-", "xcore-"], Owner::Foreign),
+];
+
+const EARLY: &[Form] = &[Form::Ssa, Form::Unselected];
+const LEGAL: &[Form] = &[Form::Ssa, Form::Unselected, Form::Legalized];
+const BANKED: &[Form] = &[Form::Ssa, Form::Unselected, Form::Legalized, Form::Banked];
+
+const fn generic(name: &'static str, expects: &'static [Form]) -> PassInfo {
+    PassInfo {
+        expects,
+        takes_generic: true,
+        ..PassInfo::new(name, Ssa)
+    }
+}
+
 const fn ssa(name: &'static str) -> PassInfo {
     PassInfo {
         expects: &[Form::Ssa],
         keeps: &[Form::Ssa],
+        unusual: &[SharedKill, PhysicalKill],
         ..PassInfo::new(name, Ssa)
     }
 }
@@ -71,6 +97,26 @@ impl PassInfo {
 
 #[rustfmt::skip]
 pub static PASSES: &[PassInfo] = &[
+    generic("legalizer", EARLY),
+    generic("localizer", EARLY),
+    generic("loadstore-opt", EARLY),
+    generic("regbankselect", LEGAL),
+    generic("instruction-select", BANKED),
+    generic("amdgpu-prelegalizer-combiner", EARLY).on(GPU),
+    generic("amdgpu-postlegalizer-combiner", LEGAL).on(GPU),
+    generic("amdgpu-global-isel-divergence-lowering", LEGAL).on(GPU),
+    generic("amdgpu-regbankselect", LEGAL).on(GPU),
+    generic("amdgpu-regbanklegalize", LEGAL).on(GPU),
+    generic("amdgpu-regbank-combiner", LEGAL).on(GPU),
+    generic("aarch64-O0-prelegalizer-combiner", EARLY).on(A64),
+    generic("aarch64-prelegalizer-combiner", EARLY).on(A64),
+    generic("aarch64-postlegalizer-combiner", LEGAL).on(A64),
+    generic("aarch64-postlegalizer-lowering", LEGAL).on(A64),
+    generic("x86-prelegalizer-combiner", EARLY).on(X86),
+    generic("riscv-O0-prelegalizer-combiner", EARLY).on(RV),
+    generic("riscv-prelegalizer-combiner", EARLY).on(RV),
+    generic("riscv-postlegalizer-combiner", LEGAL).on(RV),
+
     PassInfo::new("finalize-isel", Ssa).until(9, "expand-isel-pseudos"),
     ssa("early-tailduplication"),
     ssa("opt-phis").moves(),
@@ -98,7 +144,7 @@ pub static PASSES: &[PassInfo] = &[
     PassInfo { allocation: Assigns, ..intervals("regallocbasic").moves() },
     PassInfo { allocation: Assigns, ..intervals("regallocpbqp").moves() },
     PassInfo { allocation: Rewrites, ..intervals("virtregrewriter").moves() },
-    PassInfo { allocation: AssignsAndRewrites, expects: &[NoPhis, TwoAddress], reads_debug_variables: true, ..PassInfo::new("regallocfast", PreRa).moves() },
+    PassInfo { allocation: AssignsAndRewrites, expects: &[NoPhis, TwoAddress], unusual: &[PartialEarlyClobber, PartialImplicitDef], reads_debug_variables: true, ..PassInfo::new("regallocfast", PreRa).moves() },
     PassInfo::new("stack-slot-coloring", PreRa).moves(),
     allocated("machine-cp").moves(),
     late("machinelicm").moves(),
@@ -130,7 +176,7 @@ pub static PASSES: &[PassInfo] = &[
     PassInfo::new("si-optimize-exec-masking-pre-ra", PreRa).on(GPU),
     intervals("rewrite-partial-reg-uses").on(GPU).moves(),
     intervals("si-form-memory-clauses").on(GPU).moves(),
-    allocated("si-optimize-exec-masking").on(GPU),
+    PassInfo { unusual: &[SplitMask], ..allocated("si-optimize-exec-masking").on(GPU) },
     allocated("si-post-ra-bundler").on(GPU).moves(),
     allocated("si-insert-waitcnts").on(GPU),
     allocated("si-pre-emit-peephole").on(GPU),
@@ -152,6 +198,7 @@ pub static PASSES: &[PassInfo] = &[
     allocated("aarch64-expand-pseudo").on(A64),
     allocated("aarch64-ldst-opt").on(A64),
 
+    ssa("lrshrink").moves(),
     ssa("x86-cmov-conversion").on(X86),
     ssa("x86-fixup-setcc").on(X86),
     ssa("x86-optimize-leas").on(X86).until(22, "x86-optimize-LEAs"),

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 pub use shape::shape;
 
 use crate::stored;
-use mirfuzz_generate as generate;
 use mirfuzz_subject::files;
 use mirfuzz_subject::{Failure, Kind, Setup, Signature};
 
@@ -143,28 +142,20 @@ impl Finding {
 
     /// `case` is stamped with `setup`, and fails as `failure` says.
     pub fn set_reduced(&mut self, setup: &Setup, case: &Module, failure: &Failure) {
-        let unusual = case
-            .functions
-            .iter()
-            .map(generate::unusual)
-            .fold(generate::Features::default(), |all, more| all | more);
         let record = &mut self.record;
         record.command = setup.command_line();
         record.by_subject = failure.by_subject;
         record.instructions = mirfuzz_reducer::instruction_count(case);
         record.shape = format!(
             "{:016x}",
-            stable_hash(&format!(
+            stable_hash(format!(
                 "{} {}\n{}",
                 record.target,
                 record.pass,
                 shape(case)
             ))
         );
-        record.unusual = unusual
-            .iter()
-            .map(|feature| feature.name().to_owned())
-            .collect();
+        record.unusual = setup.unusual(case).names();
         record.message = failure.message.clone();
         record.witness = failure.witness.clone();
         record.diff = failure

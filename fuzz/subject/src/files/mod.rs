@@ -1,13 +1,17 @@
 //! Reading files within the size limit, and writing them whole or not at all.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+mod output;
+
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use mirfuzz_ir::MAX_FILE_BYTES;
 
+pub use output::{Content, Output, is_own, write};
+
 /// Work in progress starts with this, and is removed when its folder is next opened.
-pub const UNFINISHED: &str = ".unfinished-";
+pub const UNFINISHED: &str = ".unfinished-mirfuzz-";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -17,10 +21,20 @@ pub enum Error {
     Write(String, io::Error),
     #[error("{0} is larger than the limit of 512 MiB")]
     TooLarge(String),
+    #[error(
+        "{0} is C or a clang crash reproducer, not MIR; run its clang command with `-emit-llvm -o crash.ll` in place of `-emit-obj` or `-S` (for the driver, with `-S -emit-llvm`), and give mirfuzz that LLVM IR and an llc"
+    )]
+    ClangReproducer(String),
     #[error("{0} is LLVM bitcode, not MIR; write MIR with `llc -stop-before=PASS -o FILE.mir`")]
     Bitcode(String),
     #[error("{0}:{1}: this is not UTF-8 text; save the file as UTF-8")]
     NotText(String, usize),
+    #[error("{0} is an input, and is not replaced; name another output")]
+    IsInput(String),
+    #[error(
+        "{0} is a case that mirfuzz did not write or that was changed, and is not replaced; remove it, or name another output"
+    )]
+    IsCase(String),
 }
 
 impl Error {
@@ -44,7 +58,15 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    as_text(read_bytes(path)?, &path.display().to_string())
+    let name = path.display().to_string();
+    let text = as_text(read_bytes(path)?, &name)?;
+    let is_source = ["c", "cc", "cpp", "i", "ii"]
+        .iter()
+        .any(|ending| has_extension(path, ending));
+    if is_source || text.starts_with("# Crash reproducer for ") {
+        return Err(Error::ClangReproducer(name));
+    }
+    Ok(text)
 }
 
 /// `name` is for messages.
@@ -96,33 +118,16 @@ pub fn below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
-pub fn is_mir(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "mir")
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
-/// Replaces a file in one step, so that a reader sees the old contents or the new, never a part.
-/// A device or a pipe is written to directly.
-pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    use std::os::unix::fs::PermissionsExt;
-    let replace = || {
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return fs::write(path, contents.as_ref());
-        }
-        let path = if old.is_some() {
-            path.canonicalize()?
-        } else {
-            std::path::absolute(path)?
-        };
-        let permissions = old.map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-        let folder = path.parent().unwrap_or(&path);
-        let mut draft = tempfile::Builder::new()
-            .prefix(UNFINISHED)
-            .permissions(permissions)
-            .tempfile_in(folder)?;
-        draft.as_file_mut().write_all(contents.as_ref())?;
-        draft.persist(&path)?;
-        Ok(())
-    };
-    replace().map_err(Error::writing(path))
+pub fn is_mir(path: &Path) -> bool {
+    has_extension(path, "mir")
+}
+
+/// As text or as bitcode.
+pub fn is_llvm_ir(path: &Path) -> bool {
+    has_extension(path, "ll") || has_extension(path, "bc")
 }
