@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use mirfuzz_subject::{Machine, extract, files};
+use mirfuzz_target::{Arch, Processor};
 
 use crate::{Status, terminal};
 
@@ -22,6 +23,8 @@ enum Command {
     /// Read a table out of an LLVM installation, for use with --table
     #[command(after_help = EXAMPLE)]
     Import(Import),
+    /// List the embedded tables: name, triple, CPU and features, with a | between them
+    List,
 }
 
 #[derive(clap::Args)]
@@ -52,7 +55,22 @@ struct Import {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let Command::Import(args) = args.command;
+    match args.command {
+        Command::Import(args) => import(args),
+        Command::List => list(),
+    }
+}
+
+fn list() -> anyhow::Result<Status> {
+    let processors = Arch::ALL
+        .iter()
+        .flat_map(|arch| arch.description().processors);
+    let line = |it: &Processor| [it.name, it.triple, it.cpu, it.features].join("|") + "\n";
+    terminal::print(processors.map(line).collect::<String>())?;
+    Ok(Status::Clean)
+}
+
+fn import(args: Import) -> anyhow::Result<Status> {
     let output = args
         .output
         .unwrap_or_else(|| format!("{}.table", args.mtriple).into());

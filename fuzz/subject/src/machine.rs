@@ -88,6 +88,7 @@ impl Machine {
         match self.march.as_str() {
             "" => self.triple.split('-').next().unwrap_or_default(),
             "x86-64" => "x86_64",
+            "x86" => "i386",
             march => march,
         }
     }
@@ -96,9 +97,14 @@ impl Machine {
         Arch::for_triple(self.architecture())
     }
 
-    /// The table that serves this machine's back end, if there is one.
+    /// The imported table, else that of the most similar processor of this machine's back end.
     pub fn target(&self) -> Option<&'static Target> {
-        self.table.or_else(|| self.arch().map(Arch::target))
+        self.table.or_else(|| {
+            let processor = self
+                .arch()?
+                .processor(self.architecture(), &self.cpu, &self.features);
+            Some(processor.table())
+        })
     }
 
     /// Whether the table was made for this very processor, and not just for its back end.

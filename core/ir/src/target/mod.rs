@@ -2,16 +2,19 @@
 //!
 //! Look-ups by id give `None` or nothing for ids past the table's end; see [`crate::Names`].
 
+mod hooks;
 mod rows;
 mod store;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use fixedbitset::FixedBitSet;
 use index_vec::{IndexSlice, IndexVec};
 use rustc_hash::FxHashMap;
 
+pub use hooks::{Commutation, Fold, Hooks, Immediates, Spill};
 pub use rows::{
     ClassInfo, MaskInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind, RegInfo, SubRegInfo,
     Table,
@@ -25,6 +28,10 @@ pub struct Target {
     table: Table,
 
     descriptions: IndexVec<Opcode, Option<u32>>,
+    /// Positions among the hooks' answers.
+    commutations: FxHashMap<Opcode, Range<usize>>,
+    folds: FxHashMap<Opcode, usize>,
+    spills: FxHashMap<Opcode, usize>,
     opcode_ids: FxHashMap<Box<str>, Opcode>,
     reg_ids: FxHashMap<Box<str>, PhysReg>,
     class_ids: FxHashMap<Box<str>, ClassId>,
@@ -50,6 +57,15 @@ fn ids_by_name<I: index_vec::Idx, T>(
         .collect()
 }
 
+fn opcode_at(table: &Table, position: u32) -> Opcode {
+    let named = table.opcodes.get(position as usize);
+    named
+        .and_then(|(name, _)| op::named(name))
+        .unwrap_or_else(|| {
+            Opcode::new(op::NAMES.len() + table.opcodes.len().min(position as usize))
+        })
+}
+
 impl Target {
     pub fn new(table: Table) -> Self {
         let mut descriptions: IndexVec<Opcode, _> = op::NAMES.iter().map(|_| None).collect();
@@ -69,7 +85,25 @@ impl Target {
                 .iter()
                 .for_each(|(unit, _)| reserved_units.remove(unit.index()));
         }
+        let id = |position| opcode_at(&table, position);
+        let (mut commutations, mut folds) = (FxHashMap::default(), FxHashMap::default());
+        for (at, commutation) in table.hooks.commutations.iter().enumerate() {
+            commutations
+                .entry(id(commutation.opcode))
+                .or_insert(at..at)
+                .end = at + 1;
+        }
+        for (at, fold) in table.hooks.folds.iter().enumerate() {
+            let chosen = folds.entry(id(fold.opcode)).or_insert(at);
+            if fold.is_inverse {
+                *chosen = at;
+            }
+        }
+        let spills = table.hooks.spills.iter().enumerate();
         Self {
+            commutations,
+            folds,
+            spills: spills.map(|(at, spill)| (id(spill.opcode), at)).collect(),
             descriptions,
             opcode_ids,
             reg_ids: ids_by_name(&table.regs, |row| &row.name),
@@ -113,6 +147,25 @@ impl Target {
     /// Every opcode that the table describes has an id below this.
     pub fn opcode_id_count(&self) -> usize {
         self.descriptions.len()
+    }
+
+    /// The id of the opcode at a position in the table.
+    pub fn opcode_at(&self, position: u32) -> Opcode {
+        opcode_at(&self.table, position)
+    }
+
+    pub fn commutations(&self, opcode: Opcode) -> &[Commutation] {
+        let range = self.commutations.get(&opcode).cloned();
+        &self.table.hooks.commutations[range.unwrap_or_default()]
+    }
+
+    /// For an opcode with a memory operand, how it arises from one with a register there.
+    pub fn fold(&self, opcode: Opcode) -> Option<&Fold> {
+        Some(&self.table.hooks.folds[*self.folds.get(&opcode)?])
+    }
+
+    pub fn spill(&self, opcode: Opcode) -> Option<&Spill> {
+        Some(&self.table.hooks.spills[*self.spills.get(&opcode)?])
     }
 
     // Physical registers.

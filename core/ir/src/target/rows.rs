@@ -25,6 +25,9 @@ pub struct Table {
     pub descriptions: Vec<OpcodeInfo>,
     /// Each opcode's name and its position in `descriptions`.
     pub opcodes: Vec<(String, u32)>,
+    /// Printed and stored after the rest.
+    #[serde(skip)]
+    pub hooks: super::Hooks,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -159,6 +162,9 @@ bitflags::bitflags! {
         const GENERIC = 1 << 23;
         const DELAY_SLOT = 1 << 24;
         const MAY_RAISE_FP_EXCEPTION = 1 << 25;
+        /// Opens and closes the stack frame of a call. A table of format version 1 lacks these.
+        const FRAME_SETUP = 1 << 26;
+        const FRAME_DESTROY = 1 << 27;
     }
 }
 

@@ -1,4 +1,5 @@
 //! The file format of a table: a magic line, a version byte, then zlib-compressed postcard.
+//! Version 2 appends the hooks' answers to what version 1 holds.
 //!
 //! Thousands of AMDGPU tuples differ only in where they start. So a register's units and parts are
 //! stored relative to it, once for all that share them, and lists of registers as differences.
@@ -10,7 +11,7 @@ use super::{Table, Target};
 use crate::{LaneMask, PhysReg, SubRegIdx, Unit};
 
 const MAGIC: &[u8] = b"mirfuzz target table\n";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const MAX_UNPACKED_BYTES: usize = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -117,8 +118,9 @@ impl Stored {
 }
 
 impl Table {
-    pub fn into_bytes(self) -> Vec<u8> {
-        let plain = postcard::to_stdvec(&Stored::new(self))
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        let hooks = std::mem::take(&mut self.hooks);
+        let plain = postcard::to_stdvec(&(Stored::new(self), hooks))
             .expect("rows hold only numbers, text and lists");
         [
             MAGIC,
@@ -137,13 +139,17 @@ impl Target {
             .strip_prefix(MAGIC)
             .and_then(<[u8]>::split_first)
             .ok_or(TableError::NotATable)?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(TableError::Version(version));
         }
         let plain =
             miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_UNPACKED_BYTES)
                 .map_err(|error| damaged(&error))?;
-        let stored: Stored = postcard::from_bytes(&plain).map_err(|error| damaged(&error))?;
+        let (mut stored, rest): (Stored, _) =
+            postcard::take_from_bytes(&plain).map_err(|error| damaged(&error))?;
+        if version > 1 {
+            stored.table.hooks = postcard::from_bytes(rest).map_err(|error| damaged(&error))?;
+        }
         Ok(Self::new(
             stored
                 .into_table()

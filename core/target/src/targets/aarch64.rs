@@ -15,7 +15,10 @@ pub static DESCRIPTION: Description = Description {
     has_optional_lanes: true,
     copies_keep_width: false,
     is_reserved_somewhere: |file, number| {
-        matches!((file, number), ("x" | "w", Some(1..)) | ("ffr", _))
+        matches!(
+            (file, number),
+            ("x" | "w", Some(1..)) | ("ffr" | "vg" | "fpmr" | "zt", _)
+        ) || file.starts_with("za")
     },
     is_plain_branch: is_direct_branch,
     after_jump: AfterJump::GivesUp,

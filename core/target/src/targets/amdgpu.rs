@@ -8,7 +8,29 @@ use crate::processor::processor;
 pub static DESCRIPTION: Description = Description {
     name: "amdgpu",
     triples: &["amdgcn"],
-    processors: &[processor!("amdgpu", "amdgcn", "gfx900", "")],
+    processors: &[
+        processor!("amdgpu", "amdgcn", "gfx900", ""),
+        processor!(
+            "amdgpu-cdna",
+            "amdgcn",
+            "gfx942",
+            "",
+            "gfx908",
+            "gfx90a",
+            "gfx94",
+            "gfx95"
+        ),
+        processor!(
+            "amdgpu-rdna",
+            "amdgcn",
+            "gfx1100",
+            "",
+            "gfx10",
+            "gfx11",
+            "gfx12",
+            "gfx13"
+        ),
+    ],
     has_waves: true,
     stack_grows_up: true,
     has_stable_lanes: true,

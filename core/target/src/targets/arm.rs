@@ -8,7 +8,18 @@ use crate::processor::processor;
 pub static DESCRIPTION: Description = Description {
     name: "thumb2",
     triples: &["thumb", "arm"],
-    processors: &[processor!("thumb2", "thumbv7", "", "+vfp3,+neon")],
+    processors: &[
+        processor!("thumb2", "thumbv7", "", "+vfp3,+neon"),
+        processor!(
+            "thumb2-mve",
+            "thumbv8.1m.main",
+            "",
+            "+mve.fp",
+            "+mve",
+            "cortex-m55",
+            "cortex-m85"
+        ),
+    ],
     has_waves: false,
     stack_grows_up: false,
     has_stable_lanes: true,

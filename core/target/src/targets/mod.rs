@@ -25,7 +25,7 @@ pub struct Description {
     pub name: &'static str,
     /// How its triples and `-march` names start. Siblings such as `i386` share registers and opcodes.
     triples: &'static [&'static str],
-    /// Cases are generated for the first.
+    /// Cases are generated for the first. Of those that could serve a machine, the last does.
     pub processors: &'static [Processor],
     /// A wave of threads runs each instruction, under the mask `$exec`.
     pub has_waves: bool,
@@ -97,6 +97,17 @@ impl Arch {
     /// The table of its first processor.
     pub fn target(self) -> &'static Target {
         self.description().processors[0].table()
+    }
+
+    /// The processor that is most like the one with this architecture name, CPU and features.
+    pub fn processor(self, architecture: &str, cpu: &str, features: &str) -> &'static Processor {
+        let words = || [architecture, cpu].into_iter().chain(features.split(','));
+        let shows = |sign: &&str| words().any(|word| word.starts_with(sign));
+        let processors = self.description().processors;
+        let mut latest_first = processors.iter().rev();
+        latest_first
+            .find(|processor| processor.signs.iter().any(shows))
+            .unwrap_or(&processors[0])
     }
 }
 

@@ -8,7 +8,10 @@ use crate::processor::processor;
 pub static DESCRIPTION: Description = Description {
     name: "riscv64",
     triples: &["riscv"],
-    processors: &[processor!("riscv64", "riscv64", "", "+m,+a,+f,+d,+c,+v")],
+    processors: &[
+        processor!("riscv64", "riscv64", "", "+m,+a,+f,+d,+c,+v"),
+        processor!("riscv32", "riscv32", "", "+m,+a,+f,+d,+c,+v", "riscv32"),
+    ],
     has_waves: false,
     stack_grows_up: false,
     has_stable_lanes: false,

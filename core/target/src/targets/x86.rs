@@ -8,7 +8,10 @@ use crate::processor::processor;
 pub static DESCRIPTION: Description = Description {
     name: "x86-64",
     triples: &["x86", "amd64", "i386", "i486", "i586", "i686"],
-    processors: &[processor!("x86-64", "x86_64", "", "")],
+    processors: &[
+        processor!("x86-64", "x86_64", "", ""),
+        processor!("i686", "i686", "", "+sse2", "i386", "i486", "i586", "i686"),
+    ],
     has_waves: false,
     stack_grows_up: false,
     has_stable_lanes: false,

@@ -9,7 +9,11 @@ use mirfuzz_ir::target::Table;
 use crate::Machine;
 use crate::process::{self, Limits};
 
-const SOURCE: &str = include_str!("extractor.cpp");
+const SOURCE: &str = concat!(
+    include_str!("table.cpp"),
+    include_str!("hooks.cpp"),
+    include_str!("main.cpp")
+);
 const OLDEST_RELEASE: u32 = 17;
 
 #[derive(Debug, thiserror::Error)]
@@ -77,5 +81,6 @@ pub fn extract(llvm_config: &Path, compiler: &Path, machine: &Machine) -> Result
     )?;
     let mut run = Command::new(&extractor);
     run.args([&machine.triple, &machine.cpu, &machine.features]);
-    Ok(serde_json::from_str(&output_of("the extractor", run, "")?)?)
+    let (table, hooks) = serde_json::from_str(&output_of("the extractor", run, "")?)?;
+    Ok(Table { hooks, ..table })
 }

@@ -1,5 +1,5 @@
-// Prints what LLVM knows about one processor, as the JSON form of mirfuzz_ir::target::Table.
-// Usage: extractor TRIPLE CPU FEATURES. It builds against LLVM 17 and later.
+// What LLVM's tables say of one processor, as the JSON form of mirfuzz_ir::target::Table.
+// The extractor builds against LLVM 17 and later.
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
@@ -31,6 +31,15 @@ template <typename Registers> static Array rows(const Registers &registers) {
   for (unsigned reg : registers)
     all.push_back(row(reg));
   return all;
+}
+
+static const TargetRegisterClass *operandClass(MachineFunction &function, const MCInstrDesc &desc, unsigned index) {
+  const TargetSubtargetInfo &subtarget = function.getSubtarget();
+#if LLVM_VERSION_MAJOR >= 22
+  return subtarget.getInstrInfo()->getRegClass(desc, index);
+#else
+  return subtarget.getInstrInfo()->getRegClass(desc, index, subtarget.getRegisterInfo(), function);
+#endif
 }
 
 struct Extractor {
@@ -203,11 +212,7 @@ struct Extractor {
                        : info.OperandType == MCOI::OPERAND_MEMORY    ? "Memory"
                        : info.OperandType == MCOI::OPERAND_PCREL     ? "PcRelative"
                                                                      : "Other";
-#if LLVM_VERSION_MAJOR >= 22
-    auto *rc = tii.getRegClass(desc, index);
-#else
-    auto *rc = tii.getRegClass(desc, index, &tri, plain);
-#endif
+    auto *rc = operandClass(plain, desc, index);
     int tied = desc.getOperandConstraint(index, MCOI::TIED_TO);
     return Object{{"kind", kind},
                   {"class", classId(rc)},
@@ -245,7 +250,9 @@ struct Extractor {
         {desc.isMetaInstruction(), "META"},
         {desc.isPreISelOpcode(), "GENERIC"},
         {desc.hasDelaySlot(), "DELAY_SLOT"},
-        {desc.mayRaiseFPException(), "MAY_RAISE_FP_EXCEPTION"}};
+        {desc.mayRaiseFPException(), "MAY_RAISE_FP_EXCEPTION"},
+        {desc.getOpcode() == tii.getCallFrameSetupOpcode(), "FRAME_SETUP"},
+        {desc.getOpcode() == tii.getCallFrameDestroyOpcode(), "FRAME_DESTROY"}};
     std::string flags;
     for (auto [set, name] : known)
       if (set)
@@ -290,59 +297,3 @@ struct Extractor {
                   {"opcodes", std::move(opcodes)}};
   }
 };
-
-int main(int argc, char **argv) {
-  if (argc != 4) {
-    errs() << "usage: extractor TRIPLE CPU FEATURES\n";
-    return 2;
-  }
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-#if LLVM_VERSION_MAJOR >= 21
-  Triple triple(Triple::normalize(argv[1]));
-#else
-  std::string triple = Triple::normalize(argv[1]);
-#endif
-  std::string error;
-  const Target *target = TargetRegistry::lookupTarget(triple, error);
-  if (!target) {
-    errs() << error << "\n";
-    return 2;
-  }
-  TargetMachine *machine = target->createTargetMachine(triple, argv[2], argv[3], TargetOptions(), std::nullopt);
-  if (*argv[2] && !machine->getMCSubtargetInfo()->isCPUStringValid(argv[2]))
-    return 2;
-
-  LLVMContext context;
-  Module module("table", context);
-  module.setDataLayout(machine->createDataLayout());
-#if LLVM_VERSION_MAJOR >= 20
-  MachineModuleInfo functions(machine);
-#else
-  MachineModuleInfo functions(static_cast<LLVMTargetMachine *>(machine));
-#endif
-  auto function = [&](const char *framePointer, bool isSmallKernel) -> MachineFunction & {
-    auto *type = FunctionType::get(Type::getVoidTy(context), false);
-    auto *made = Function::Create(type, Function::ExternalLinkage, "f", module);
-    made->addFnAttr("frame-pointer", framePointer);
-    if (isSmallKernel) {
-      made->setCallingConv(CallingConv::AMDGPU_KERNEL);
-      made->addFnAttr("amdgpu-flat-work-group-size", "1,64");
-    }
-    MachineFunction &lowered = functions.getOrCreateMachineFunction(*made);
-    lowered.getFrameInfo().setMaxCallFrameSize(0);
-    return lowered;
-  };
-  // What is reserved depends on the function, so ask about the extremes too.
-  MachineFunction &framed = function("all", false);
-  framed.getFrameInfo().CreateVariableSizedObject(Align(256), nullptr);
-  MachineFunction &roomy = function("none", machine->getTargetTriple().isAMDGCN());
-
-  Object table = Extractor(function("none", false), {&framed, &roomy}).table();
-  table["triple"] = argv[1];
-  table["cpu"] = argv[2];
-  table["features"] = argv[3];
-  outs() << Json(std::move(table));
-  return 0;
-}
