@@ -6,7 +6,8 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::{
-    Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, VReg, Yaml,
+    Block, BlockId, ClassId, Inst, InstRef, Mapping, Names, PhysReg, StackId, Target, Unknown,
+    VReg, Yaml,
 };
 
 /// One MIR file. `to_string()` gives its text.
@@ -44,6 +45,8 @@ pub struct Function {
     pub stack: IndexVec<StackId, StackObject>,
     /// In layout order; the first is the entry.
     pub blocks: IndexVec<BlockId, Block>,
+    /// What the dump that it was read from does not say.
+    pub unknown: Unknown,
     /// Above the number of every virtual register.
     pub(crate) next_vreg_number: u64,
 }
@@ -125,6 +128,7 @@ impl Function {
             live_ins: Vec::new(),
             stack: IndexVec::new(),
             blocks: IndexVec::new(),
+            unknown: Unknown::empty(),
             next_vreg_number: 0,
         }
     }

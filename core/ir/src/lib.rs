@@ -19,6 +19,7 @@ mod operand;
 mod reserved;
 pub mod target;
 mod text;
+mod unknown;
 mod yaml;
 
 pub use block::{Block, LiveIn, Successor};
@@ -33,7 +34,8 @@ pub use operand::{Operand, Reg, RegFlags, RegMask, RegOperand};
 pub use reserved::Reserved;
 pub use target::Target;
 pub use text::{
-    FunctionText, MAX_FILE_BYTES, ParseError, Show, SourceLines, embedded_triple, parse,
+    FunctionText, MAX_FILE_BYTES, ParseError, Show, SourceLines, dump, embedded_triple, parse,
     parse_with_lines, split,
 };
+pub use unknown::Unknown;
 pub use yaml::{Mapping, Yaml};

@@ -128,21 +128,32 @@ impl Reader {
                 share_out(&mut block.successors);
             }
             cursor.expect(":")?;
-            while !cursor.at_line_end() {
-                if successors {
-                    block.successors.push(self.successor(cursor)?);
-                } else {
-                    block.live_ins.push(self.live_in(cursor)?);
-                }
-                if !cursor.at_line_end() {
-                    cursor.expect(",")?;
-                }
+            if successors {
+                self.list(cursor, &mut block.successors, Self::successor)?;
+            } else {
+                self.list(cursor, &mut block.live_ins, Self::live_in)?;
             }
         }
         Ok(())
     }
 
-    fn successor(&self, cursor: &mut Cursor<'_>) -> Result<Successor, ParseError> {
+    /// Adds the items from here to the end of the line.
+    pub fn list<T>(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        items: &mut Vec<T>,
+        item: fn(&mut Self, &mut Cursor<'_>) -> Result<T, ParseError>,
+    ) -> Result<(), ParseError> {
+        while !cursor.at_line_end() {
+            items.push(item(self, cursor)?);
+            if !cursor.at_line_end() {
+                cursor.expect(",")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn successor(&mut self, cursor: &mut Cursor<'_>) -> Result<Successor, ParseError> {
         let mut successor = Successor::from(self.block_reference(cursor)?);
         if cursor.eat("(") {
             successor.weight = Some(cursor.number()?);
@@ -151,7 +162,7 @@ impl Reader {
         Ok(successor)
     }
 
-    fn live_in(&mut self, cursor: &mut Cursor<'_>) -> Result<LiveIn, ParseError> {
+    pub fn live_in(&mut self, cursor: &mut Cursor<'_>) -> Result<LiveIn, ParseError> {
         let start = *cursor;
         let name = if cursor.eat("$") {
             cursor.register_name()

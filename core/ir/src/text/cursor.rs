@@ -200,6 +200,11 @@ impl<'a> Cursor<'a> {
         self.advance(self.run_of(&REGISTER_BYTES))
     }
 
+    /// The text before the next `byte`, or all that is left.
+    pub fn up_to(&mut self, byte: u8) -> &'a str {
+        self.advance(memchr::memchr(byte, self.rest()).unwrap_or(self.rest().len()))
+    }
+
     /// A decimal or `0x` number.
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T, ParseError> {
         let start = *self;

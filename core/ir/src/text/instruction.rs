@@ -6,7 +6,8 @@ use super::ParseError;
 use super::cursor::Cursor;
 use super::reader::{Reader, TOO_MANY_NAMES, take_exact};
 use crate::{
-    Annotations, Inst, Opcode, Operand, Reg, RegFlags, RegMask, RegOperand, SubRegIdx, VReg, op,
+    Annotations, Inst, Opcode, Operand, Reg, RegFlags, RegMask, RegOperand, SubRegIdx, VReg, Yaml,
+    op,
 };
 
 const OPERAND_STOPS: &[u8] = b",{";
@@ -186,6 +187,15 @@ impl Reader {
             Some(b'%') if cursor.eat("%subreg.") => {
                 return self.sub_reg_index(cursor).map(Operand::SubRegIdx);
             }
+            Some(b'<') if self.is_dump() && cursor.eat("<regmask") => {
+                let list = cursor.up_to(b'>');
+                cursor.expect(">")?;
+                let masks = self.masks.get_or_insert_default();
+                let mask = masks.listed(list, &mut self.function);
+                return mask
+                    .map(Operand::from)
+                    .ok_or_else(|| start.error(TOO_MANY_NAMES));
+            }
             Some(b'-' | b'0'..=b'9') => {
                 if let (Ok(value), true) = (cursor.word().parse(), cursor.at_operand_end()) {
                     return Ok(Operand::Imm(value));
@@ -237,21 +247,28 @@ impl Reader {
     }
 
     fn stack_reference(
-        &self,
+        &mut self,
         start: Cursor<'_>,
         cursor: &mut Cursor<'_>,
         fixed: bool,
     ) -> Result<Operand, ParseError> {
         let number = cursor.number()?;
-        if cursor.eat(".") {
-            cursor.word();
-        }
+        let name = match (cursor.eat("."), self.is_dump()) {
+            (false, _) => "",
+            (true, false) => cursor.word(),
+            // A dump puts no quotes round a name.
+            (true, true) => cursor.balanced_text(OPERAND_STOPS)?,
+        };
         let key = if fixed { "fixedStack" } else { "stack" };
-        let object = self
-            .stack
-            .get(&(fixed, number))
-            .map(|&id| Operand::Stack(id));
-        object.ok_or_else(|| start.error(format!("`{key}:` declares no object {number}")))
+        let id = self.stack.get(&(fixed, number)).copied();
+        let id = id.ok_or_else(|| start.error(format!("`{key}:` declares no object {number}")))?;
+        // Nor does it give the name anywhere else.
+        if self.is_dump() && !name.is_empty() {
+            self.function.stack[id]
+                .fields
+                .set("name", Yaml::plain(name));
+        }
+        Ok(Operand::Stack(id))
     }
 
     fn sub_reg_index(&mut self, cursor: &mut Cursor<'_>) -> Result<SubRegIdx, ParseError> {

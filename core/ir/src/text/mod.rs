@@ -8,6 +8,7 @@ mod byte_set;
 mod cursor;
 mod declarations;
 mod documents;
+pub mod dump;
 mod instruction;
 mod print;
 mod print_yaml;
@@ -181,7 +182,7 @@ fn lookalike(text: &str) -> Option<ParseError> {
             "*** IR Dump",
         ]) {
             "this is a debug dump (-print-after-all), which is not MIR; \
-             write MIR with `llc -stop-before=PASS -o FILE.mir`"
+             judge it with `mirfuzz audit`, or write MIR with `llc -stop-before=PASS -o FILE.mir`"
         } else if starts(&["```", "~~~"]) {
             "this is a Markdown code fence; keep only the text between the fences"
         } else if starts(&["define ", "source_filename = ", "target triple = "]) {

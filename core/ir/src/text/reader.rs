@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::documents::Document;
+use super::dump::Masks;
 use super::{ParseError, SourceLines, cursor, declarations};
 use crate::{BlockId, Function, Inst, Label, Operand, PhysReg, StackId, Target, VReg, VRegInfo};
 
@@ -22,6 +23,8 @@ pub struct Reader {
     /// The instruction and the block being read grow here; see [`take_exact`].
     pub operands: Vec<Operand>,
     pub insts: Vec<Inst>,
+    /// Present while a dump is read, whose masks are lists of registers.
+    pub masks: Option<Masks>,
 }
 
 pub fn read(
@@ -29,19 +32,8 @@ pub fn read(
     target: Option<&'static Target>,
 ) -> Result<(Function, SourceLines), ParseError> {
     let body_bytes = document.body.map_or(0, |body| body.text.len());
-    let mut reader = Reader {
-        function: Function::new("", target),
-        lines: SourceLines {
-            function: document.line,
-            ..SourceLines::default()
-        },
-        blocks: FxHashMap::default(),
-        stack: FxHashMap::default(),
-        low_vregs: vec![None; body_bytes / 32],
-        other_vregs: FxHashMap::default(),
-        operands: Vec::with_capacity(16),
-        insts: Vec::with_capacity(32),
-    };
+    let mut reader = Reader::new(Function::new("", target), body_bytes);
+    reader.lines.function = document.line;
     reader.function.tracks_liveness = false;
     declarations::read(&mut reader, document)?;
     if let Some(body) = document.body {
@@ -70,6 +62,25 @@ fn add_vreg(function: &mut Function, label: Label) -> VReg {
 }
 
 impl Reader {
+    pub fn new(function: Function, body_bytes: usize) -> Self {
+        Self {
+            function,
+            lines: SourceLines::default(),
+            blocks: FxHashMap::default(),
+            stack: FxHashMap::default(),
+            low_vregs: vec![None; body_bytes / 32],
+            other_vregs: FxHashMap::default(),
+            operands: Vec::with_capacity(16),
+            insts: Vec::with_capacity(32),
+            masks: None,
+        }
+    }
+
+    #[inline]
+    pub fn is_dump(&self) -> bool {
+        self.masks.is_some()
+    }
+
     /// The register with this after its `%`; `None` if it is neither a name nor a 32-bit number.
     #[inline]
     pub fn vreg(&mut self, name: &str) -> Option<VReg> {

@@ -1,0 +1,182 @@
+//! Takes a dump apart, line by line, as it arrives.
+
+use super::{Banner, Snapshot};
+use crate::MAX_FILE_BYTES;
+
+const HEADER: &[u8] = b"# Machine code for function ";
+const END: &[u8] = b"# End machine code for function ";
+
+/// How lines start that show a snapshot to have been cut short.
+const INTERRUPTIONS: [&[u8]; 5] = [
+    b"PLEASE submit",
+    b"Stack dump:",
+    b"LLVM ERROR",
+    b"```",
+    b"~~~",
+];
+
+/// How the lines of LLVM IR start, labels and indented lines aside.
+#[rustfmt::skip]
+const IR_STARTS: [&[u8]; 14] = [
+    b";", b"}", b"@", b"%", b"!", b"$", b"^", b"define ", b"declare ", b"attributes #", b"target ",
+    b"source_filename ", b"module asm ", b"uselistorder",
+];
+
+#[derive(Debug)]
+pub enum Event<'a> {
+    Snapshot(Snapshot),
+    /// A line of LLVM IR, without its line end.
+    Ir(&'a [u8]),
+    /// A line that is no part of a dump, with its line end: the compiler's own message.
+    Other(&'a [u8]),
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Outside,
+    /// Only blank lines have followed the last snapshot.
+    AfterSnapshot,
+    /// Only blank lines have followed a banner. `None` if it introduces no snapshot.
+    AfterBanner(Option<Banner>),
+    InIr,
+    /// The text of the snapshot is in [`Splitter::text`].
+    InSnapshot(Snapshot),
+}
+
+#[derive(Default)]
+pub struct Splitter {
+    state: State,
+    /// The start of a line whose end has not come yet.
+    unfinished: Vec<u8>,
+    text: Vec<u8>,
+    lines: usize,
+}
+
+impl Splitter {
+    pub fn push(&mut self, mut bytes: &[u8], sink: &mut impl FnMut(Event<'_>)) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            let line;
+            (line, bytes) = bytes.split_at(end + 1);
+            if self.unfinished.is_empty() {
+                self.line(line, sink);
+            } else {
+                self.unfinished.extend_from_slice(line);
+                self.finish_line(sink);
+            }
+        }
+        self.unfinished.extend_from_slice(bytes);
+        if self.unfinished.len() > MAX_FILE_BYTES {
+            self.finish_line(sink);
+        }
+    }
+
+    /// The dump is at its end.
+    pub fn finish(mut self, sink: &mut impl FnMut(Event<'_>)) {
+        if !self.unfinished.is_empty() {
+            self.finish_line(sink);
+        }
+        self.end_snapshot(false, sink);
+    }
+
+    fn finish_line(&mut self, sink: &mut impl FnMut(Event<'_>)) {
+        let line = std::mem::take(&mut self.unfinished);
+        self.line(&line, sink);
+    }
+
+    fn line(&mut self, mut line: &[u8], sink: &mut impl FnMut(Event<'_>)) {
+        if self.lines == 0 {
+            line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        }
+        self.lines += 1;
+        let content = content_of(line);
+        if is_banner(content) {
+            self.end_snapshot(false, sink);
+            self.state = State::AfterBanner(Banner::read(&String::from_utf8_lossy(content)));
+            return;
+        }
+        if let State::InSnapshot(_) = self.state {
+            if content.starts_with(END) {
+                return self.end_snapshot(true, sink);
+            }
+            let is_cut = content.starts_with(HEADER)
+                || INTERRUPTIONS.iter().any(|start| content.starts_with(start))
+                || self.text.len() > MAX_FILE_BYTES;
+            if !is_cut {
+                return self.text.extend_from_slice(line);
+            }
+            self.end_snapshot(false, sink);
+        }
+        self.state = match std::mem::take(&mut self.state) {
+            state @ (State::AfterBanner(_) | State::AfterSnapshot) if content.is_empty() => state,
+            State::AfterBanner(Some(banner)) if content.starts_with(HEADER) => {
+                self.text.extend_from_slice(line);
+                State::InSnapshot(Snapshot {
+                    banner,
+                    function: function_in(&String::from_utf8_lossy(&content[HEADER.len()..])),
+                    line: self.lines,
+                    text: String::new(),
+                    is_whole: false,
+                })
+            }
+            State::AfterBanner(_) | State::InIr if is_ir(line) => {
+                sink(Event::Ir(line.trim_ascii_end()));
+                State::InIr
+            }
+            _ => {
+                sink(Event::Other(line));
+                State::Outside
+            }
+        };
+    }
+
+    fn end_snapshot(&mut self, is_whole: bool, sink: &mut impl FnMut(Event<'_>)) {
+        if let State::InSnapshot(snapshot) = std::mem::take(&mut self.state) {
+            // The lossy conversion is much the slower on text that needs none.
+            let text = String::from_utf8(self.text.clone())
+                .unwrap_or_else(|_| String::from_utf8_lossy(&self.text).into_owned());
+            self.text.clear();
+            self.state = State::AfterSnapshot;
+            sink(Event::Snapshot(Snapshot {
+                text,
+                is_whole,
+                ..snapshot
+            }));
+        }
+    }
+}
+
+/// A line without the blanks around it, or the marks of a quotation.
+fn content_of(line: &[u8]) -> &[u8] {
+    let margin = line
+        .iter()
+        .take_while(|byte| matches!(byte, b' ' | b'\t' | b'>'));
+    line[margin.count()..].trim_ascii_end()
+}
+
+/// Also the lines that say that a pass changed nothing, or deleted a function.
+fn is_banner(content: &[u8]) -> bool {
+    match content {
+        [b'#' | b';', b' ', rest @ ..] | rest => rest.starts_with(b"*** IR "),
+    }
+}
+
+/// The name in `NAME: PROPERTIES`.
+fn function_in(header: &str) -> String {
+    let (name, _) = header.rsplit_once(':').unwrap_or((header, ""));
+    name.to_owned()
+}
+
+/// Nothing marks the end of dumped IR, so a message is known by not looking like it.
+fn is_ir(line: &[u8]) -> bool {
+    let is_label = || {
+        let code = line.split(|&byte| byte == b';').next().unwrap_or(line);
+        let name = code.trim_ascii_end().strip_suffix(b":");
+        line.starts_with(b"\"")
+            || name.is_some_and(|name| !name.contains(&b' ') && !name.contains(&b':'))
+    };
+    line.first().is_none_or(u8::is_ascii_whitespace)
+        || IR_STARTS.iter().any(|start| line.starts_with(start))
+        || is_label()
+        || line.starts_with(b"Printing <null>")
+}
