@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod audit;
 mod check;
 mod completions;
 mod export;
@@ -19,6 +20,7 @@ use crate::Status;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Fuzz(Box<fuzz::Args>),
+    Audit(audit::Args),
     Reduce(reduce::Args),
     Replay(replay::Args),
     Check(check::Args),
@@ -36,6 +38,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         match self {
+            Self::Audit(args) => audit::run(args),
             Self::Reduce(args) => reduce::run(args),
             Self::Fuzz(args) => fuzz::run(*args),
             Self::Replay(args) => replay::run(args),

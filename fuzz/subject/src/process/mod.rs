@@ -5,6 +5,7 @@
 
 mod guardian;
 mod pipes;
+mod stream;
 mod usage;
 
 use std::io;
@@ -17,6 +18,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 pub use guardian::scratch_dir;
 use pipes::Pipes;
+pub use stream::stream;
 
 /// How often a running child is held against its limits.
 const TICK: Duration = Duration::from_millis(50);

@@ -31,6 +31,11 @@ impl History {
         }
     }
 
+    /// Frees what only makes reading quicker.
+    pub fn shrink(&mut self) {
+        self.masks = Masks::default();
+    }
+
     /// `spills` says that the stack objects which this snapshot's pass adds are spill slots.
     pub fn read(&mut self, snapshot: &Snapshot, spills: bool) -> Result<Function, ParseError> {
         let known_objects = self.objects.take();

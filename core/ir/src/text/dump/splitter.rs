@@ -25,8 +25,8 @@ const IR_STARTS: [&[u8]; 14] = [
 #[derive(Debug)]
 pub enum Event<'a> {
     Snapshot(Snapshot),
-    /// A line of LLVM IR, without its line end.
-    Ir(&'a [u8]),
+    /// A line of LLVM IR, without its line end, and whether it is the first below its banner.
+    Ir { line: &'a [u8], is_first: bool },
     /// A line that is no part of a dump, with its line end: the compiler's own message.
     Other(&'a [u8]),
 }
@@ -119,8 +119,8 @@ impl Splitter {
                     is_whole: false,
                 })
             }
-            State::AfterBanner(_) | State::InIr if is_ir(line) => {
-                sink(Event::Ir(line.trim_ascii_end()));
+            state @ (State::AfterBanner(_) | State::InIr) if is_ir(line) => {
+                sink(Event::Ir { line: line.trim_ascii_end(), is_first: !matches!(state, State::InIr) });
                 State::InIr
             }
             _ => {
