@@ -51,7 +51,10 @@ pub struct Args {
     /// How many functions to judge at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    #[command(flatten, next_help_heading = "Target (default: from the compiler, or from IR in the dump)")]
+    #[command(
+        flatten,
+        next_help_heading = "Target (default: from the compiler, or from IR in the dump)"
+    )]
     machine: MachineArgs,
 }
 
@@ -83,12 +86,22 @@ pub fn run(args: Args) -> Result<Status> {
     if let Some(folder) = &args.out {
         for (index, finding) in report.findings.iter().enumerate() {
             let failure = &finding.failure;
-            let name = format!("{}-{}-{index}", failure.signature.pass, failure.signature.detail.replace(['/', ' '], "_"));
+            let name = format!(
+                "{}-{}-{index}",
+                failure.signature.pass,
+                failure.signature.detail.replace(['/', ' '], "_")
+            );
             std::fs::create_dir_all(folder)?;
             for (side, function) in [("before", &failure.before), ("after", &failure.after)] {
                 if let Some(function) = function {
                     let run = finding.machine.llc_args().join(" ");
-                    files::write(&folder.join(format!("{name}.{side}.mir")), format!("# RUN: llc {run} -run-pass={} %s\n{function}", failure.signature.pass))?;
+                    files::write(
+                        &folder.join(format!("{name}.{side}.mir")),
+                        format!(
+                            "# RUN: llc {run} -run-pass={} %s\n{function}",
+                            failure.signature.pass
+                        ),
+                    )?;
                 }
             }
         }
@@ -173,7 +186,8 @@ impl Display {
                 if self.passes_messages {
                     self.bar.set_position(self.functions as u64);
                 }
-                self.bar.set_message(format!("{} failed; {}", self.failures, function.name));
+                self.bar
+                    .set_message(format!("{} failed; {}", self.failures, function.name));
                 if let Some(steps) = &mut self.steps {
                     steps.extend(output::Step::all_of(function));
                 }

@@ -49,18 +49,28 @@ pub fn warnings(report: &Report, args: &Args) -> impl Iterator<Item = String> {
     let mut all: Vec<_> = (report.unreadable.iter().take(LISTED))
         .map(|lost| {
             let (line, why) = (lost.error.line, &lost.error.message);
-            format!("cannot read {} after {}, at line {line} of the dump: {why}", lost.function, lost.pass)
+            format!(
+                "cannot read {} after {}, at line {line} of the dump: {why}",
+                lost.function, lost.pass
+            )
         })
         .collect();
     match report.end {
-        Some(End::Exited(code @ 1..)) => all.push(format!("the compiler exited with status {code}")),
-        Some(End::Signalled(signal)) => all.push(format!("the compiler was ended by signal {signal}")),
+        Some(End::Exited(code @ 1..)) => {
+            all.push(format!("the compiler exited with status {code}"))
+        }
+        Some(End::Signalled(signal)) => {
+            all.push(format!("the compiler was ended by signal {signal}"))
+        }
         _ => {}
     }
     if report.is_interrupted {
         all.push("interrupted; the report is of what came before".to_owned());
     } else if report.functions == 0 && !args.function.is_empty() {
-        all.push(format!("no machine function is named {}", args.function.join(" or ")));
+        all.push(format!(
+            "no machine function is named {}",
+            args.function.join(" or ")
+        ));
     } else if report.snapshots == 0 && args.dump.is_some() {
         all.push("no machine function follows a `*** IR Dump` line; save a compiler's standard error, as UTF-8, with -print-changed=quiet or -print-after-all".to_owned());
     } else if report.snapshots == 0 && report.end == Some(End::Exited(0)) {
@@ -89,7 +99,10 @@ pub fn json(report: &Report, steps: Option<&[Step]>) -> Value {
     let unreadable = report.unreadable.iter().map(|lost| {
         json!({ "function": lost.function, "pass": lost.pass, "dump_line": lost.error.line, "message": lost.error.message })
     });
-    let waivers = report.waivers.iter().map(|(waiver, count)| (waiver.name(), count));
+    let waivers = report
+        .waivers
+        .iter()
+        .map(|(waiver, count)| (waiver.name(), count));
     let mut all = json!({
         "functions": report.functions,
         "steps": report.verdicts.steps(),
@@ -115,15 +128,22 @@ impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let Self(report, steps) = self;
         for step in *steps {
-            let verdict = step.reason.map_or(step.verdict.to_owned(), |reason| format!("inconclusive ({reason})"));
+            let verdict = step.reason.map_or(step.verdict.to_owned(), |reason| {
+                format!("inconclusive ({reason})")
+            });
             writeln!(out, "{}: {}: {verdict}", step.function, step.pass)?;
         }
         if !report.passes.is_empty() {
             table(out, report)?;
         }
         suspects(out, report)?;
-        report.findings.iter().try_for_each(|found| finding(out, found))?;
-        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        report
+            .findings
+            .iter()
+            .try_for_each(|found| finding(out, found))?;
+        let count = |count: usize, noun: &str| {
+            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+        };
         writeln!(
             out,
             "{} in {}; {} decided; {}",
@@ -136,18 +156,42 @@ impl Display for Text<'_> {
 }
 
 fn table(out: &mut Formatter<'_>, report: &Report) -> fmt::Result {
-    let width = report.passes.keys().map(String::len).max().unwrap_or(0).max(4);
-    writeln!(out, "{:width$}  changed  proved  agreed  inconclusive  failed", "pass")?;
+    let width = report
+        .passes
+        .keys()
+        .map(String::len)
+        .max()
+        .unwrap_or(0)
+        .max(4);
+    writeln!(
+        out,
+        "{:width$}  changed  proved  agreed  inconclusive  failed",
+        "pass"
+    )?;
     let mut row = |name: &str, tally: &Tally| {
-        let Tally { proved, agreed, inconclusive, failed } = tally;
+        let Tally {
+            proved,
+            agreed,
+            inconclusive,
+            failed,
+        } = tally;
         let changed = tally.steps();
-        writeln!(out, "{name:width$}  {changed:7}  {proved:6}  {agreed:6}  {inconclusive:12}  {failed:6}")
+        writeln!(
+            out,
+            "{name:width$}  {changed:7}  {proved:6}  {agreed:6}  {inconclusive:12}  {failed:6}"
+        )
     };
-    report.passes.iter().try_for_each(|(pass, tally)| row(pass, tally))?;
+    report
+        .passes
+        .iter()
+        .try_for_each(|(pass, tally)| row(pass, tally))?;
     row("all", &report.verdicts)?;
     let mut reasons: Vec<_> = report.reasons.iter().collect();
     reasons.sort_by_key(|&(_, count)| Reverse(count));
-    let reasons: Vec<_> = reasons.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+    let reasons: Vec<_> = reasons
+        .iter()
+        .map(|(reason, count)| format!("{count} {reason}"))
+        .collect();
     if !reasons.is_empty() {
         writeln!(out, "\ninconclusive: {}", reasons.join(", "))?;
     }
@@ -158,7 +202,10 @@ fn suspects(out: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     if report.suspects.is_empty() {
         return Ok(());
     }
-    writeln!(out, "suspect steps, which differ unless the pass knows more of an opcode than mirfuzz does:")?;
+    writeln!(
+        out,
+        "suspect steps, which differ unless the pass knows more of an opcode than mirfuzz does:"
+    )?;
     for suspect in report.suspects.iter().take(LISTED) {
         let summary = suspect.witness.lines().next().unwrap_or_default();
         writeln!(out, "  {} in {}: {summary}", suspect.pass, suspect.function)?;
@@ -175,15 +222,22 @@ fn finding(out: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     if let Some(source) = &finding.source {
         writeln!(out, "  at {source}")?;
     }
-    if !failure.by_subject && passes::info(&failure.signature.pass).allocation == Allocation::Rewrites {
-        writeln!(out, "  This pass puts in the registers that the allocator chose, so either may be wrong.")?;
+    if !failure.by_subject
+        && passes::info(&failure.signature.pass).allocation == Allocation::Rewrites
+    {
+        writeln!(
+            out,
+            "  This pass puts in the registers that the allocator chose, so either may be wrong."
+        )?;
     }
     for line in failure.witness.as_ref().unwrap_or(&failure.message).lines() {
         writeln!(out, "  {line}")?;
     }
     if let Some(diff) = finding.diff() {
         writeln!(out, "\n  what {} changed:", failure.signature.pass)?;
-        diff.lines().take(DIFF_LINES).try_for_each(|line| writeln!(out, "  {line}"))?;
+        diff.lines()
+            .take(DIFF_LINES)
+            .try_for_each(|line| writeln!(out, "  {line}"))?;
         if let left @ 1.. = diff.lines().count().saturating_sub(DIFF_LINES) {
             writeln!(out, "  and {left} more lines, which --json and --out have")?;
         }

@@ -38,7 +38,11 @@ impl Audit {
                 failure: crash.failure,
                 source: None,
                 line: None,
-                machine: self.origin.as_ref().map(|origin| origin.setting.machine.clone()).unwrap_or_default(),
+                machine: self
+                    .origin
+                    .as_ref()
+                    .map(|origin| origin.setting.machine.clone())
+                    .unwrap_or_default(),
                 module: self.origin.and_then(|origin| origin.module.clone()),
             });
         }
@@ -75,7 +79,9 @@ pub(super) fn run<T>(
     watch: &mut Watch<'_>,
     produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> T,
 ) -> Result<(T, Audit), Error> {
-    let loads: Vec<_> = (0..options.jobs.max(1)).map(|_| AtomicUsize::new(0)).collect();
+    let loads: Vec<_> = (0..options.jobs.max(1))
+        .map(|_| AtomicUsize::new(0))
+        .collect();
     std::thread::scope(|scope| {
         let (done, results) = mpsc::channel();
         let mut queues = Vec::new();
@@ -83,7 +89,9 @@ pub(super) fn run<T>(
             let (sender, jobs) = mpsc::sync_channel(QUEUE_LENGTH);
             let done = done.clone();
             let work = move || Worker::new(options.release).serve(&jobs, load, &done);
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+            std::thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, work)?;
             queues.push(Queue { sender, load });
         }
         drop(done);
@@ -155,14 +163,17 @@ impl Dispatcher<'_, '_> {
         if self.error.is_some() || !(wanted.is_empty() || wanted.contains(&snapshot.function)) {
             return Ok(());
         }
-        let same = self.audit.origin.take().filter(|_| self.current == snapshot.function && !super::worker::starts_function(&snapshot));
+        let same = self.audit.origin.take().filter(|_| {
+            self.current == snapshot.function && !super::worker::starts_function(&snapshot)
+        });
         let origin = match same {
             Some(origin) => origin,
             None => self.origin_of(&snapshot.function)?,
         };
         self.audit.origin = Some(origin.clone());
         let queues = &self.queues;
-        let idlest = || (0..queues.len()).min_by_key(|&index| queues[index].load.load(Ordering::Relaxed));
+        let idlest =
+            || (0..queues.len()).min_by_key(|&index| queues[index].load.load(Ordering::Relaxed));
         let owner = self.owners.entry(stable_hash(&snapshot.function));
         let queue = &queues[*owner.or_insert_with(|| idlest().unwrap_or(0))];
         queue.load.fetch_add(snapshot.text.len(), Ordering::Relaxed);

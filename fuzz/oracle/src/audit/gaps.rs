@@ -8,15 +8,21 @@ use mirfuzz_subject::Step;
 
 use crate::{Reason, StepJudge, StepJudgement, Verdict};
 
+type Reading = fn(&mut Function);
+
 /// Each gap that the judges do not mind by themselves, and its most lenient reading.
-const READINGS: [(Unknown, fn(&mut Function)); 3] = [
+const READINGS: [(Unknown, Reading); 3] = [
     (Unknown::IMMUTABLE_OBJECTS, make_immutable),
     (Unknown::SPILL_SLOTS, make_spill_slots),
     (Unknown::REGISTER_MASKS, preserve_everything),
 ];
 
 /// `fresh` makes a judge like `judge` that has seen no step.
-pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, step: &Step<'_>) -> StepJudgement {
+pub fn judge_with_gaps(
+    judge: &mut StepJudge,
+    fresh: impl Fn() -> StepJudge,
+    step: &Step<'_>,
+) -> StepJudgement {
     let judgement = judge.judge(step);
     let gaps = step.before.unknown | step.after.unknown;
     if judgement.verdict.failure().is_none() {
@@ -26,7 +32,16 @@ pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, ste
     for (gap, read) in READINGS.into_iter().filter(|(gap, _)| gaps.contains(*gap)) {
         lenient.iter_mut().for_each(read);
         let [before, after] = &lenient;
-        if fresh().judge(&Step { before, after, ..*step }).verdict.failure().is_none() {
+        if fresh()
+            .judge(&Step {
+                before,
+                after,
+                ..*step
+            })
+            .verdict
+            .failure()
+            .is_none()
+        {
             return StepJudgement {
                 verdict: Verdict::Inconclusive(Reason::Meaning(gap.reason())),
                 ..judgement

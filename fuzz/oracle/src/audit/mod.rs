@@ -61,19 +61,27 @@ pub enum Error {
 
 impl Error {
     pub fn is_stop(&self) -> bool {
-        matches!(self, Self::Compiler(compiler::Error::Process(process::Error::Stopped)))
+        matches!(
+            self,
+            Self::Compiler(compiler::Error::Process(process::Error::Stopped))
+        )
     }
 }
 
 /// Runs a compiler, and judges its dump as it comes. After Ctrl-C, the report is of what came before.
-pub fn compile(compiler: &Compiler, options: &Options, watch: &mut Watch<'_>) -> Result<Report, Error> {
+pub fn compile(
+    compiler: &Compiler,
+    options: &Options,
+    watch: &mut Watch<'_>,
+) -> Result<Report, Error> {
     let options = Options {
         release: options.release.or(compiler.release()),
         ..options.clone()
     };
     let modules = compiler.modules(&options.machine);
-    let (ended, mut audit) =
-        dispatch::run(&options, modules, watch, |sink| compiler.run(&options.functions, &mut |bytes| _ = sink(bytes)))?;
+    let (ended, mut audit) = dispatch::run(&options, modules, watch, |sink| {
+        compiler.run(&options.functions, &mut |bytes| _ = sink(bytes))
+    })?;
     match ended {
         Ok(ended) => {
             (audit.report.end, audit.report.output) = (Some(ended.end), ended.output);
@@ -88,7 +96,11 @@ pub fn compile(compiler: &Compiler, options: &Options, watch: &mut Watch<'_>) ->
 }
 
 /// Judges a dump that was saved or pasted.
-pub fn dump(mut source: impl Read, options: &Options, watch: &mut Watch<'_>) -> Result<Report, Error> {
+pub fn dump(
+    mut source: impl Read,
+    options: &Options,
+    watch: &mut Watch<'_>,
+) -> Result<Report, Error> {
     let modules = Modules::new(options.machine.clone(), Machine::default(), String::new());
     let (read, mut audit) = dispatch::run(options, modules, watch, |sink| {
         let mut piece = vec![0; 256 << 10];

@@ -52,7 +52,10 @@ impl Finding {
 }
 
 pub(super) fn diff(failure: &Failure, context: usize) -> Option<String> {
-    let (before, after) = (failure.before.as_ref()?.to_string(), failure.after.as_ref()?.to_string());
+    let (before, after) = (
+        failure.before.as_ref()?.to_string(),
+        failure.after.as_ref()?.to_string(),
+    );
     let body = |text: &str| text.find("\nbody:").unwrap_or(0);
     let diff = TextDiff::configure()
         .algorithm(similar::Algorithm::Patience)
@@ -135,7 +138,10 @@ impl Report {
         self.unreadable.extend(function.unreadable);
         for step in function.steps {
             self.verdicts.count(&step.verdict);
-            self.passes.entry(step.pass.clone()).or_default().count(&step.verdict);
+            self.passes
+                .entry(step.pass.clone())
+                .or_default()
+                .count(&step.verdict);
             for waiver in step.waivers {
                 *self.waivers.entry(waiver).or_default() += 1;
             }
@@ -156,6 +162,7 @@ impl Report {
     pub(super) fn sort(&mut self) {
         self.findings.sort_by_key(|finding| finding.line);
         self.suspects.sort_by_key(|suspect| suspect.line);
-        self.unreadable.sort_by_key(|unreadable| unreadable.error.line);
+        self.unreadable
+            .sort_by_key(|unreadable| unreadable.error.line);
     }
 }

@@ -34,7 +34,8 @@ pub(super) struct Job {
 /// Whether the snapshot is instruction selection's, so that an earlier function of its name is another one.
 pub(super) fn starts_function(snapshot: &Snapshot) -> bool {
     let title = &snapshot.banner.title;
-    snapshot.banner.moment == Moment::After && (title.ends_with("Instruction Selection") || title == "IRTranslator")
+    snapshot.banner.moment == Moment::After
+        && (title.ends_with("Instruction Selection") || title == "IRTranslator")
 }
 
 /// A function on its way through the pipeline.
@@ -74,12 +75,19 @@ impl Worker {
         }
     }
 
-    pub fn serve(mut self, jobs: &Receiver<Job>, load: &AtomicUsize, done: &Sender<io::Result<FunctionReport>>) {
+    pub fn serve(
+        mut self,
+        jobs: &Receiver<Job>,
+        load: &AtomicUsize,
+        done: &Sender<io::Result<FunctionReport>>,
+    ) {
         // Nobody listens only after a panic.
         let tell = |result| _ = done.send(result);
         for job in jobs {
             let bytes = job.snapshot.text.len();
-            let ends = |trail: &mut Trail| trail.report.name != job.snapshot.function || starts_function(&job.snapshot);
+            let ends = |trail: &mut Trail| {
+                trail.report.name != job.snapshot.function || starts_function(&job.snapshot)
+            };
             if let Some(trail) = self.trail.take_if(ends) {
                 tell(self.shelve(trail));
             }
@@ -98,10 +106,14 @@ impl Worker {
         trail.history.shrink();
         let shelved = Shelved {
             history: trail.history,
-            text: trail.last.map(|(snapshot, _)| self.shelf.put(&snapshot.text)).transpose()?,
+            text: trail
+                .last
+                .map(|(snapshot, _)| self.shelf.put(&snapshot.text))
+                .transpose()?,
             has_failed: trail.has_failed,
         };
-        self.shelved.insert(stable_hash(&trail.report.name), shelved);
+        self.shelved
+            .insert(stable_hash(&trail.report.name), shelved);
         Ok(trail.report)
     }
 
@@ -130,7 +142,10 @@ impl Worker {
                     is_whole: true,
                     ..snapshot.clone()
                 };
-                trail.last = trail.read(&last, false).ok().map(|function| (last, function));
+                trail.last = trail
+                    .read(&last, false)
+                    .ok()
+                    .map(|function| (last, function));
             }
         }
         Ok(trail)
@@ -138,16 +153,26 @@ impl Worker {
 }
 
 impl Trail {
-    fn read(&mut self, snapshot: &Snapshot, spills: bool) -> Result<Function, mirfuzz_ir::ParseError> {
+    fn read(
+        &mut self,
+        snapshot: &Snapshot,
+        spills: bool,
+    ) -> Result<Function, mirfuzz_ir::ParseError> {
         let mut function = self.history.read(snapshot, spills)?;
         if let Some(convention) = &self.origin.setting.calling_convention {
-            function.properties_mut().set("callingConv", Yaml::plain(convention));
+            function
+                .properties_mut()
+                .set("callingConv", Yaml::plain(convention));
         }
         Ok(function)
     }
 
     fn follow(&mut self, snapshot: Snapshot, release: Option<u32>) {
-        if self.last.as_ref().is_some_and(|(last, _)| last.text == snapshot.text) {
+        if self
+            .last
+            .as_ref()
+            .is_some_and(|(last, _)| last.text == snapshot.text)
+        {
             return;
         }
         let pass = compiler::pass_of(&snapshot.banner);
@@ -237,13 +262,23 @@ fn is_outlined(earlier: &Snapshot, later: &Snapshot) -> bool {
 /// The source line of the instruction that a failure is most about: the last on the wrong value's way,
 /// else one that the message shows, else the first that the pass changed.
 fn source_of(failure: &Failure, snapshots: [&Snapshot; 2]) -> Option<String> {
-    let sides = [&failure.before, &failure.after].into_iter().zip(&failure.trails).rev();
+    let sides = [&failure.before, &failure.after]
+        .into_iter()
+        .zip(&failure.trails)
+        .rev();
     let on_trails = sides.flat_map(|(function, trail)| {
-        let notes = trail.iter().rev().filter_map(|&at| function.as_ref()?[at].notes.as_ref());
+        let notes = trail
+            .iter()
+            .rev()
+            .filter_map(|&at| function.as_ref()?[at].notes.as_ref());
         notes.flat_map(|notes| notes.trailers.iter().map(String::as_str))
     });
     let diff = super::report::diff(failure, 0).unwrap_or_default();
     let mut candidates = on_trails.chain(failure.message.lines()).chain(diff.lines());
-    let place = candidates.find_map(|text| snapshots.iter().find_map(|snapshot| snapshot.source_of(text)));
+    let place = candidates.find_map(|text| {
+        snapshots
+            .iter()
+            .find_map(|snapshot| snapshot.source_of(text))
+    });
     place.map(str::to_owned)
 }

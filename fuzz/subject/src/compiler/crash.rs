@@ -33,7 +33,8 @@ pub struct Messages {
 impl Messages {
     pub fn add(&mut self, line: &[u8]) {
         self.text.extend(line);
-        self.text.drain(..self.text.len().saturating_sub(KEPT_BYTES));
+        self.text
+            .drain(..self.text.len().saturating_sub(KEPT_BYTES));
     }
 
     pub fn note(&mut self, banner: &Banner) {
@@ -51,7 +52,13 @@ impl Messages {
             return None;
         }
         let found = diagnosis::diagnose(end, &text);
-        let Complaint::Failure { kind, detail, title, .. } = found.finding else {
+        let Complaint::Failure {
+            kind,
+            detail,
+            title,
+            ..
+        } = found.finding
+        else {
             return None;
         };
         if let (Some(title), Some(function), Some(compiler)) = (&title, &found.function, compiler)
@@ -60,10 +67,20 @@ impl Messages {
         {
             self.learn_titles(compiler, function);
         }
-        let known = |title: String| self.passes.remove(&title).unwrap_or_else(|| name_from_title(&title));
+        let known = |title: String| {
+            self.passes
+                .remove(&title)
+                .unwrap_or_else(|| name_from_title(&title))
+        };
         let pass = title.map_or_else(|| "unknown-pass".to_owned(), known);
-        let start = SIGNS.iter().filter_map(|sign| text.find(sign)).min().unwrap_or(0);
-        let telling = text[start..].lines().filter(|line| diagnosis::is_telling(line));
+        let start = SIGNS
+            .iter()
+            .filter_map(|sign| text.find(sign))
+            .min()
+            .unwrap_or(0);
+        let telling = text[start..]
+            .lines()
+            .filter(|line| diagnosis::is_telling(line));
         let shown: Vec<_> = telling.take(SHOWN_LINES).collect();
         Some(Crash {
             failure: Failure::of_subject(Signature::new(kind, &pass, detail), shown.join("\n")),
@@ -81,7 +98,9 @@ impl Messages {
         again.without_crash_files();
         let mut splitter = Splitter::default();
         let mut note = |event: Event<'_>| match event {
-            Event::Snapshot(snapshot) if snapshot.banner.moment == Moment::Before => self.note(&snapshot.banner),
+            Event::Snapshot(snapshot) if snapshot.banner.moment == Moment::Before => {
+                self.note(&snapshot.banner)
+            }
             _ => {}
         };
         // If this fails, the title serves.

@@ -33,7 +33,10 @@ pub(super) fn for_command(compiler: &Compiler, functions: &[String]) -> Vec<Stri
     let words = compiler.words();
     let is_given = |flag: &str| words.iter().any(|word| word.contains(flag));
     // No earlier pass prints what the first of these is given.
-    if ["-run-pass", "-start-before", "-start-after"].into_iter().any(is_given) {
+    if ["-run-pass", "-start-before", "-start-after"]
+        .into_iter()
+        .any(is_given)
+    {
         flags.push("-print-before-all".to_owned());
     }
     // LLVM splits the list at commas and rustc at blanks. The star keeps the module whole.
@@ -52,7 +55,10 @@ pub(super) fn for_command(compiler: &Compiler, functions: &[String]) -> Vec<Stri
 pub(super) fn added_to(compiler: &Compiler, flags: Vec<String>) -> Vec<OsString> {
     let added: Vec<String> = match compiler.family {
         Family::Llc => flags,
-        Family::Clang => flags.into_iter().flat_map(|flag| ["-mllvm".to_owned(), flag]).collect(),
+        Family::Clang => flags
+            .into_iter()
+            .flat_map(|flag| ["-mllvm".to_owned(), flag])
+            .collect(),
         // Several units would print at the same time.
         Family::Rustc => vec![
             "-Ccodegen-units=1".to_owned(),
@@ -60,7 +66,10 @@ pub(super) fn added_to(compiler: &Compiler, flags: Vec<String>) -> Vec<OsString>
         ],
     };
     let mut args = compiler.args.clone();
-    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    let end = args
+        .iter()
+        .position(|arg| arg == "--")
+        .unwrap_or(args.len());
     args.splice(end..end, added.into_iter().map(OsString::from));
     args
 }

@@ -82,7 +82,9 @@ impl Compiler {
     pub fn identify(program: impl Into<PathBuf>, args: Vec<OsString>) -> Result<Self, Error> {
         let program = program.into();
         // rustup takes a toolchain before all else.
-        let toolchain = args.first().filter(|arg| arg.as_encoded_bytes().starts_with(b"+"));
+        let toolchain = args
+            .first()
+            .filter(|arg| arg.as_encoded_bytes().starts_with(b"+"));
         let ask = |flag: &str| -> Result<String, Error> {
             let mut command = Command::new(&program);
             command.args(toolchain).arg(flag);
@@ -158,10 +160,25 @@ impl Compiler {
 
     /// What is known of the target before the compiler prints a module, as it never does for MIR.
     pub fn modules(&self, chosen: &Machine) -> Modules {
-        let mut by_flags = self.as_llc().map(|(_, line)| line.machine).unwrap_or_default();
-        let mir = self.args.iter().map(PathBuf::from).filter(|path| files::is_mir(path));
-        let is_input = |path: &PathBuf| !self.args.windows(2).any(|pair| pair[0] == "-o" && pair[1] == **path);
-        for text in mir.filter(is_input).filter_map(|path| files::read_text(&path).ok()) {
+        let mut by_flags = self
+            .as_llc()
+            .map(|(_, line)| line.machine)
+            .unwrap_or_default();
+        let mir = self
+            .args
+            .iter()
+            .map(PathBuf::from)
+            .filter(|path| files::is_mir(path));
+        let is_input = |path: &PathBuf| {
+            !self
+                .args
+                .windows(2)
+                .any(|pair| pair[0] == "-o" && pair[1] == **path)
+        };
+        for text in mir
+            .filter(is_input)
+            .filter_map(|path| files::read_text(&path).ok())
+        {
             by_flags = by_flags.or_embedded(&text);
         }
         Modules::new(chosen.clone(), by_flags, self.default_triple.clone())
@@ -172,7 +189,11 @@ impl Compiler {
         self.run_with(flags::for_command(self, functions), sink)
     }
 
-    fn run_with(&self, llvm_flags: Vec<String>, sink: &mut dyn FnMut(&[u8])) -> Result<Ended, Error> {
+    fn run_with(
+        &self,
+        llvm_flags: Vec<String>,
+        sink: &mut dyn FnMut(&[u8]),
+    ) -> Result<Ended, Error> {
         let mut command = Command::new(&self.program);
         command.args(flags::added_to(self, llvm_flags));
         if let Some(input) = &self.input {

@@ -62,16 +62,22 @@ impl Modules {
             let value = |key| Some(rest.split_once(key)?.1.split_once('"')?.0.to_owned());
             let [cpu, features] = ["\"target-cpu\"=\"", "\"target-features\"=\""].map(value);
             let group = rest.split(' ').next()?.parse().ok()?;
-            self.groups.insert(group, (cpu.unwrap_or_default(), features.unwrap_or_default()));
+            self.groups.insert(
+                group,
+                (cpu.unwrap_or_default(), features.unwrap_or_default()),
+            );
         } else {
             let (before, rest) = line.strip_prefix("define ")?.split_once('@')?;
             let (name, after) = match rest.strip_prefix('"') {
                 Some(quoted) => quoted.split_once('"')?,
                 None => rest.split_once('(')?,
             };
-            let group = after.split(' ').find_map(|word| word.strip_prefix('#')?.parse().ok());
+            let group = after
+                .split(' ')
+                .find_map(|word| word.strip_prefix('#')?.parse().ok());
             let convention = before.split(' ').find(|word| word.starts_with("amdgpu_"));
-            self.functions.insert(stable_hash(name), (group, convention.map(Box::from)));
+            self.functions
+                .insert(stable_hash(name), (group, convention.map(Box::from)));
         }
         Some(())
     }
@@ -83,7 +89,11 @@ impl Modules {
     }
 
     pub fn setting(&self, function: &str) -> Setting {
-        let (group, convention) = self.functions.get(&stable_hash(function)).cloned().unwrap_or_default();
+        let (group, convention) = self
+            .functions
+            .get(&stable_hash(function))
+            .cloned()
+            .unwrap_or_default();
         let in_module = Machine {
             triple: match self.triple.as_str() {
                 "" => self.default_triple.clone(),

@@ -35,7 +35,11 @@ pub fn stream(
 
 impl Group {
     /// `None` if it was stopped.
-    fn relay(mut self, limits: Option<&Limits>, sink: &mut dyn FnMut(&[u8])) -> io::Result<Option<End>> {
+    fn relay(
+        mut self,
+        limits: Option<&Limits>,
+        sink: &mut dyn FnMut(&[u8]),
+    ) -> io::Result<Option<End>> {
         let mut pipe = self.leader.stderr.take().ok_or(ErrorKind::BrokenPipe)?;
         rustix::io::ioctl_fionbio(&pipe, true)?;
         let mut piece = vec![0; PIECE_BYTES];
@@ -61,9 +65,13 @@ impl Group {
             if length < TRICKLE_BYTES && !has_ended {
                 std::thread::sleep(TRICKLE_PAUSE);
             }
-            if let Some(limits) = limits.filter(|_| aborted.is_none() && checked.elapsed() >= 2 * TICK) {
+            if let Some(limits) =
+                limits.filter(|_| aborted.is_none() && checked.elapsed() >= 2 * TICK)
+            {
                 checked = Instant::now();
-                aborted = self.broken_limit(started.elapsed(), limits).map(|end| (end, checked));
+                aborted = self
+                    .broken_limit(started.elapsed(), limits)
+                    .map(|end| (end, checked));
                 aborted.inspect(|_| self.signal(Signal::ABORT));
             }
         }

@@ -26,7 +26,10 @@ const IR_STARTS: [&[u8]; 14] = [
 pub enum Event<'a> {
     Snapshot(Snapshot),
     /// A line of LLVM IR, without its line end, and whether it is the first below its banner.
-    Ir { line: &'a [u8], is_first: bool },
+    Ir {
+        line: &'a [u8],
+        is_first: bool,
+    },
     /// A line that is no part of a dump, with its line end: the compiler's own message.
     Other(&'a [u8]),
 }
@@ -120,7 +123,10 @@ impl Splitter {
                 })
             }
             state @ (State::AfterBanner(_) | State::InIr) if is_ir(line) => {
-                sink(Event::Ir { line: line.trim_ascii_end(), is_first: !matches!(state, State::InIr) });
+                sink(Event::Ir {
+                    line: line.trim_ascii_end(),
+                    is_first: !matches!(state, State::InIr),
+                });
                 State::InIr
             }
             _ => {
