@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use mirfuzz_ir::{Function, SourceLines};
 use mirfuzz_subject::Machine;
-use mirfuzz_verify::{Options, Place, Skipped, Violation, verify};
+use mirfuzz_verify::{Options, Place, Skipped, Undescribed, Violation, verify};
 
 use crate::input::{Input, MachineArgs, files_in};
 use crate::{Status, terminal};
@@ -13,8 +13,10 @@ use crate::{Status, terminal};
 /// Check that MIR is valid, and with --strict that it is well-formed
 ///
 /// Valid MIR breaks no rule that LLVM's verifier also enforces. The strict rules are those that
-/// LLVM's passes assume and its verifier overlooks. Checks that need a table for the file's target,
-/// release or processor are skipped and counted if there is none.
+/// LLVM's passes assume and its verifier overlooks. Checks that need a table for the file's release
+/// or processor are skipped and counted if there is none. The exit status is 3 if no rule is broken
+/// but a file cannot be checked: it has no function, there is no table for its target, or the table
+/// lacks one of its opcodes or registers.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  mirfuzz verify --strict reduced.mir\n  \
                         mirfuzz verify --llvm-release 19 llvm/test/CodeGen/AMDGPU")]
@@ -36,6 +38,8 @@ pub struct Args {
 struct Totals {
     functions: usize,
     violations: usize,
+    /// Functions with something undescribed, and files that are unreadable or have no function.
+    unchecked: usize,
     skipped: Skipped,
 }
 
@@ -57,14 +61,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             }
         }
     }
+    totals.unchecked += unreadable;
     summarise(&totals, files.len() - unreadable, args.strict);
     if unreadable > 0 {
         bail!("{} could not be read", counted(unreadable, "file"));
     }
-    Ok(if totals.violations == 0 {
-        Status::Clean
-    } else {
-        Status::Found
+    Ok(match (totals.violations, totals.unchecked) {
+        (0, 0) => Status::Clean,
+        (0, _) => Status::Inconclusive,
+        _ => Status::Found,
     })
 }
 
@@ -82,10 +87,31 @@ fn verify_file(
         other_processor,
     };
     let options = options.for_ir(input.module.ir.as_deref());
+    let file = &input.source.name;
+    if input.module.functions.is_empty() {
+        terminal::message(format_args!(
+            "{file}: not checked: there is no machine function"
+        ));
+        totals.unchecked += 1;
+    }
+    let mut told_of_target = false;
     for (function, lines) in input.module.functions.iter().zip(&input.lines) {
         let report = verify(function, &options);
         for violation in &report.violations {
-            terminal::message(describe(&input.source.name, function, lines, violation));
+            terminal::message(describe(file, function, lines, violation));
+        }
+        if let Some(undescribed) = Undescribed::find(function) {
+            totals.unchecked += 1;
+            if !std::mem::replace(&mut told_of_target, undescribed == Undescribed::Target) {
+                let (line, excerpt) = locate(function, lines, undescribed.place());
+                let (cause, remedy) = (
+                    undescribed.message(function),
+                    remedy(undescribed, &input.machine),
+                );
+                terminal::message(format_args!(
+                    "{file}:{line}: not checked: {cause}; {remedy}{excerpt}"
+                ));
+            }
         }
         totals.functions += 1;
         totals.violations += report.violations.len();
@@ -94,16 +120,29 @@ fn verify_file(
     Ok(())
 }
 
-/// In the form that editors jump to, and then the instruction.
-fn describe(file: &str, function: &Function, lines: &SourceLines, violation: &Violation) -> String {
-    let (line, excerpt) = match violation.at {
+fn remedy(undescribed: Undescribed, machine: &Machine) -> &'static str {
+    match undescribed {
+        Undescribed::Target if !machine.is_known() => "name the target with --mtriple",
+        Undescribed::Target => "make one with `mirfuzz target import`, and give it with --table",
+        _ => "if it is spelt right, give a table of the file's release with --table",
+    }
+}
+
+/// The line of a place, and its instruction as a line to append.
+fn locate(function: &Function, lines: &SourceLines, place: Place) -> (usize, String) {
+    match place {
         Place::Function => (lines.function, String::new()),
         Place::Block(block) => (lines.block(block), String::new()),
         Place::Inst(at) => (
             lines.inst(at),
             format!("\n    {}", function.show(&function[at])),
         ),
-    };
+    }
+}
+
+/// In the form that editors jump to, and then the instruction.
+fn describe(file: &str, function: &Function, lines: &SourceLines, violation: &Violation) -> String {
+    let (line, excerpt) = locate(function, lines, violation.at);
     let kind = if violation.rule.is_strict() {
         "ill-formed"
     } else {
@@ -118,6 +157,7 @@ fn describe(file: &str, function: &Function, lines: &SourceLines, violation: &Vi
 
 fn summarise(totals: &Totals, files: usize, strict: bool) {
     let outcome = match totals.violations {
+        0 if totals.unchecked > 0 => "not fully checked".to_owned(),
         0 if strict => "well-formed".to_owned(),
         0 => "valid".to_owned(),
         count => counted(count, "violation"),

@@ -40,7 +40,7 @@ fn another_release_or_processor_skips_operand_lists_and_counts_them() {
             .stderr
             .contains("operand-count")
     );
-    for flag in ["--llvm-release 14", "-mcpu=gfx1100"] {
+    for flag in ["--llvm-release 14", "-mcpu=gfx803"] {
         let said = sandbox
             .mirfuzz(&format!("verify a.mir {flag}"))
             .exits(0)
@@ -135,4 +135,42 @@ fn the_corpus_tests_of_llvms_verifier_are_rejected() {
         found += 1;
     }
     assert!(found > 0, "the corpus has no MachineVerifier tests");
+}
+
+#[test]
+fn what_could_not_be_checked_is_called_neither_valid_nor_well_formed() {
+    let sound = KILLED.replace("killed ", "");
+    let cases = [
+        (
+            "--- |\n  declare void @f()\n...\n".to_owned(),
+            "no machine function",
+        ),
+        (
+            sound.replace("S_NOP", "S_NOPE"),
+            "a.mir:8: not checked: the table of LLVM 22 has no opcode S_NOPE",
+        ),
+        (
+            sound.replace("0, implicit %0", "0, implicit $sgrp0"),
+            "no register $sgrp0",
+        ),
+        (sound.replace("-mtriple=amdgcn", ""), "--mtriple"),
+        (
+            sound.replace("amdgcn -mcpu=gfx900", "hexagon"),
+            "target import",
+        ),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("good.mir", &sound);
+    sandbox.mirfuzz("verify --strict good.mir").exits(0);
+    for (text, cause) in cases {
+        sandbox.write("a.mir", text);
+        for args in ["verify a.mir", "verify --strict good.mir a.mir"] {
+            let said = sandbox.mirfuzz(args).exits(3).stderr;
+            assert!(said.contains(cause), "{said}");
+            assert!(
+                !said.contains("valid") && !said.contains("well-formed"),
+                "{said}"
+            );
+        }
+    }
 }

@@ -355,3 +355,36 @@ fn virtual_registers_are_repaired_without_tracked_liveness() {
     let text = function.to_string();
     assert!(text.contains("(s64) = G_IMPLICIT_DEF"), "{text}");
 }
+
+/// gfx900's table reserves them, and a function that has them is for a later processor.
+#[test]
+fn a_split_block_gets_the_live_ins_that_only_another_processor_tracks() {
+    let diff = "bb.0:
+        $agpr0 = IMPLICIT_DEF
+        $m0 = IMPLICIT_DEF
+        +bb.1:
+        +liveins: $agpr0
+        S_ENDPGM 0, implicit $agpr0, implicit $m0";
+    let at = InstRef {
+        block: bb(0),
+        index: 2,
+    };
+    check(GPU, diff, |function| {
+        let repair = Repair::for_edits_of(function);
+        edit::split_block(function, at).unwrap();
+        repair.apply(function);
+    });
+}
+
+#[test]
+fn a_read_of_just_the_half_that_a_predecessor_lacks_becomes_undef() {
+    check_repair(
+        "bb.0:
+        $sgpr0 = S_MOV_B32 0
+        bb.1:
+        liveins: $sgpr0_sgpr1
+        S_NOP 0, implicit $sgpr0_sgpr1
+        -S_ENDPGM 0, implicit $sgpr1
+        +S_ENDPGM 0, implicit undef $sgpr1",
+    );
+}

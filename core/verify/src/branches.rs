@@ -14,7 +14,7 @@ pub(super) fn check(verifier: &mut Verifier) {
             continue;
         };
         let terminators = &block.insts[first..];
-        match analyse(verifier.function, terminators) {
+        match analyse(verifier, terminators) {
             Some(exits) => check_exits(verifier, id, block, &exits),
             None => check_opaque_exits(verifier, id, block, terminators),
         }
@@ -99,13 +99,14 @@ struct Exits {
 }
 
 /// Understands the sequences that LLVM's targets can analyse, since LLVM checks only those.
-fn analyse(function: &Function, terminators: &[Inst]) -> Option<Exits> {
-    let sets_exec = |inst: &&Inst| function.names.opcode(inst.opcode).ends_with("_term");
+fn analyse(verifier: &Verifier, terminators: &[Inst]) -> Option<Exits> {
+    let function = verifier.function;
+    let is_passed = |inst: &&Inst| (verifier.own_rules.precedes_branches)(function, inst);
     let description = function.description();
     function.target()?;
     let after_jump = description.map(|target| target.after_jump);
     let mut exits = Exits::default();
-    for inst in terminators.iter().skip_while(sets_exec) {
+    for inst in terminators.iter().skip_while(is_passed) {
         if exits.jump.is_some() && after_jump == Some(AfterJump::IgnoresAll) {
             break;
         }

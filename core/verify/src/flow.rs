@@ -1,14 +1,17 @@
 //! Sparse dataflow over 64 facts at a time.
 //!
 //! A caller gives each register or lane of a batch one bit, describes the blocks that mention it,
-//! and solves. Only blocks where something is live are visited, so a batch of short-lived values
-//! costs little however large the function, and long-lived values share each visit.
+//! and solves. Only blocks where something is live are visited, and [`Shortcuts`] lead past most of
+//! those that the batch does not mention. So what a cell says is complete only for the blocks that
+//! the caller described, and for those where control starts.
 
 use std::collections::BinaryHeap;
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::{BlockId, Cfg, Function};
+use smallvec::SmallVec;
 
+use super::Shortcuts;
 use super::branches::fallthrough_is_guessed;
 
 #[derive(Clone, Copy, Default)]
@@ -22,13 +25,19 @@ pub(super) struct Cell {
     pub bottom: u64,
     /// The marks that cannot pass between `top` and `bottom`.
     pub barrier: u64,
+    /// The block that stands for its predecessors, if any.
+    source: Option<BlockId>,
+    /// Its incoming edges are among [`Flow::live_succs`].
+    linked: bool,
     touched: bool,
     queued: bool,
 }
 
 pub(super) struct Flow<'a> {
-    function: &'a Function,
     cfg: &'a Cfg,
+    shortcuts: Option<Shortcuts>,
+    /// The edges and shortcuts that liveness has followed, forwards.
+    live_succs: IndexVec<BlockId, SmallVec<[BlockId; 2]>>,
     cells: IndexVec<BlockId, Cell>,
     touched: Vec<BlockId>,
     /// Taking blocks in layout order, or against it, lets facts travel together.
@@ -45,19 +54,25 @@ pub(super) enum Spread {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
+    pub fn new(function: &Function, cfg: &'a Cfg) -> Self {
         let count = function.blocks.len();
         let guessed = function
             .blocks
             .indices()
             .filter(|&id| fallthrough_is_guessed(function, id));
+        let guessed: Vec<_> = guessed.collect();
         Self {
-            function,
             cfg,
+            // A shortcut does not tell whether it passes a guessed edge.
+            shortcuts: guessed
+                .is_empty()
+                .then(|| Shortcuts::if_worthwhile(&cfg.preds))
+                .flatten(),
+            live_succs: index_vec![SmallVec::new(); count],
             cells: index_vec![Cell::default(); count],
             touched: Vec::with_capacity(count),
             queue: BinaryHeap::new(),
-            guessed: guessed.collect(),
+            guessed,
         }
     }
 
@@ -89,6 +104,7 @@ impl<'a> Flow<'a> {
     pub fn clear(&mut self) {
         for block in self.touched.drain(..) {
             self.cells[block] = Cell::default();
+            self.live_succs[block].clear();
         }
     }
 
@@ -123,15 +139,34 @@ impl<'a> Flow<'a> {
         Some(block)
     }
 
+    fn link(&mut self, block: BlockId) {
+        let source = self.shortcuts.as_ref().and_then(|it| it.source(block));
+        self.cells[block].source = source;
+        for &pred in preds(self.cfg, block, &source) {
+            self.edit(pred);
+            self.live_succs[pred].push(block);
+        }
+    }
+
     /// Extends `live_in` and `live_out` backwards. Guessed edges are followed only if asked for.
     pub fn solve_liveness(&mut self, follow_guesses: bool) {
         const BACKWARD: isize = 1;
+        if let Some(shortcuts) = &mut self.shortcuts {
+            shortcuts.set_stops(self.touched.iter().copied());
+        }
         self.enqueue_where(BACKWARD, |cell| cell.live_in | cell.live_out != 0);
         while let Some(block) = self.dequeue() {
             let cell = &mut self.cells[block];
             cell.live_in |= cell.live_out & !cell.supplied;
             let wanted = cell.live_in;
-            for &pred in &self.cfg.preds[block] {
+            if wanted == 0 {
+                continue;
+            }
+            if !std::mem::replace(&mut cell.linked, true) {
+                self.link(block);
+            }
+            let source = self.cells[block].source;
+            for &pred in preds(self.cfg, block, &source) {
                 let gained = wanted & !self.cells[pred].live_out;
                 let guessed = || pred + 1 == block && self.guessed.binary_search(&pred).is_ok();
                 if gained != 0 && (follow_guesses || !guessed()) {
@@ -152,8 +187,14 @@ impl<'a> Flow<'a> {
             if spread == Spread::BothWays {
                 cell.top |= cell.bottom & !cell.barrier & cell.live_in;
             }
-            let Cell { top, bottom, .. } = *cell;
-            for successor in self.function.blocks[block].succs() {
+            let Cell {
+                top,
+                bottom,
+                source,
+                ..
+            } = *cell;
+            for position in 0..self.live_succs[block].len() {
+                let successor = self.live_succs[block][position];
                 let cell = &mut self.cells[successor];
                 let gained = bottom & cell.live_in & !cell.top;
                 if gained != 0 {
@@ -161,7 +202,7 @@ impl<'a> Flow<'a> {
                     self.enqueue(successor, FORWARD);
                 }
             }
-            for &pred in &self.cfg.preds[block] {
+            for &pred in preds(self.cfg, block, &source) {
                 if spread == Spread::BothWays && top & !self.cells[pred].bottom != 0 {
                     self.cells[pred].bottom |= top;
                     self.enqueue(pred, FORWARD);
@@ -169,4 +210,10 @@ impl<'a> Flow<'a> {
             }
         }
     }
+}
+
+fn preds<'a>(cfg: &'a Cfg, block: BlockId, source: &'a Option<BlockId>) -> &'a [BlockId] {
+    source
+        .as_ref()
+        .map_or(&cfg.preds[block], std::slice::from_ref)
 }

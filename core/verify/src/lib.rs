@@ -1,14 +1,19 @@
-//! The verifier.
+//! The verifier, and the contracts of passes.
 //!
-//! A function is *valid* if it breaks none of the rules that LLVM's verifier also enforces, and
-//! *well-formed* if it breaks none of the strict rules either. The valid rules keep LLVM's blind
-//! spots on purpose: what LLVM overlooks is always a strict rule.
+//! - A *rule* is one thing that the verifier demands, and a *violation* one place that breaks it.
+//! - A function is *valid* if it breaks none of the rules that LLVM's verifier also enforces. These
+//!   keep LLVM's blind spots on purpose.
+//! - A *strict* rule is one that LLVM's passes assume and its verifier overlooks. A valid function
+//!   that breaks none of those either is *well-formed*.
+//! - A check is *skipped*, and counted, if it takes a table of the function's own release or
+//!   processor. A function with something [`Undescribed`] cannot be called valid at all.
+//! - A *unit* is the smallest piece in which physical registers overlap, and a *lane* is the same
+//!   within one virtual register.
 //!
 //! Not checked: the type rules of single `G_` opcodes, call frames, convergence tokens, inline
 //! assembly, and the targets' own rules apart from AMDGPU's constant bus and copies.
 
 mod accesses;
-mod amdgpu;
 mod branches;
 mod bundles;
 pub mod contract;
@@ -20,18 +25,24 @@ mod pseudos;
 mod report;
 mod reserved;
 mod rule;
+mod shortcuts;
+mod targets;
+mod undescribed;
 mod values;
 mod virtuals;
 
 use std::cell::OnceCell;
 
-use mirfuzz_ir::{Cfg, Function, PhysReg, Reserved, Target};
+use mirfuzz_ir::{Cfg, Function, InstRef, PhysReg, Reserved, Target};
 
 use accesses::Accesses;
 pub(crate) use bundles::is_headerless_copies;
 use flow::Flow;
 pub use report::{Culprit, Place, Report, Skip, Skipped, Violation};
+pub use reserved::reservation_varies;
 pub use rule::{Rule, RuleSet};
+pub use shortcuts::Shortcuts;
+pub use undescribed::Undescribed;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
@@ -103,12 +114,30 @@ pub fn broken_rules(function: &Function, options: &Options) -> RuleSet {
     verify(function, options).rules()
 }
 
+/// The operands that break [`Rule::LaneNotLiveOut`], for a repair that has mended the rest.
+pub fn reads_of_missing_lanes(function: &Function) -> Vec<(InstRef, usize)> {
+    let cfg = Cfg::new(function);
+    let mut verifier = Verifier::new(function, &cfg, &Options::STRICT);
+    physical::check(&mut verifier);
+    let operand = |found: &Violation| match (found.rule, found.at, found.culprit) {
+        (Rule::LaneNotLiveOut, Place::Inst(at), Culprit::Operand(index)) => Some((at, index)),
+        _ => None,
+    };
+    verifier
+        .report
+        .violations
+        .iter()
+        .filter_map(operand)
+        .collect()
+}
+
 /// What all checks share.
 struct Verifier<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
     options: Options,
     target: Option<&'static Target>,
+    own_rules: &'static targets::TargetRules,
     same_release: bool,
     /// The table, if it is of the function's own release and processor.
     exact: Option<&'static Target>,
@@ -133,6 +162,7 @@ impl<'a> Verifier<'a> {
             cfg,
             options: *options,
             target,
+            own_rules: targets::rules_for(function),
             same_release,
             exact,
             reserved,

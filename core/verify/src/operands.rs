@@ -3,7 +3,7 @@
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind};
 use mirfuzz_ir::{ClassId, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, Target, op};
 
-use super::{Culprit, Rule, Skip, Verifier, amdgpu, reserved};
+use super::{Culprit, Rule, Skip, Verifier, reserved};
 
 pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     for (index, operand) in inst.operands.iter().enumerate() {
@@ -27,9 +27,9 @@ pub(super) fn check(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
     {
         Some((target, info)) => {
             check_list(verifier, at, inst, target, info);
-            check_implicit(verifier, at, inst, info);
+            check_implicit(verifier, at, inst, target, info);
             check_memory(verifier, at, inst, info);
-            amdgpu::check(verifier, at, inst, target, info);
+            (verifier.own_rules.check_instruction)(verifier, at, inst, target);
         }
         None => verifier.skip(Skip::OperandList),
     }
@@ -53,7 +53,7 @@ fn has_misplaced_flag(verifier: &Verifier, operand: &RegOperand) -> bool {
                 operand.flags.contains(RegFlags::RENAMABLE)
                     && verifier.exact.is_some()
                     && verifier.is_reserved(reg)
-                    && !reserved::depends_on_processor(verifier, reg)
+                    && !reserved::reservation_varies(verifier.function, reg)
             }
             Reg::None => false,
         }
@@ -205,18 +205,26 @@ fn fits_class(verifier: &Verifier, target: &Target, operand: &RegOperand, wanted
 }
 
 /// llc's reader demands these, except of calls.
-fn check_implicit(verifier: &mut Verifier, at: InstRef, inst: &Inst, info: &OpcodeInfo) {
+fn check_implicit(
+    verifier: &mut Verifier,
+    at: InstRef,
+    inst: &Inst,
+    target: &Target,
+    info: &OpcodeInfo,
+) {
     if info.flags.contains(OpcodeFlags::CALL) {
         return;
     }
     for (regs, is_def) in [(&info.implicit_defs, true), (&info.implicit_uses, false)] {
-        for reg in regs.iter().map(|&reg| Reg::Phys(reg)) {
-            if !inst
-                .regs()
-                .rev()
-                .any(|operand| operand.reg == reg && operand.is_def() == is_def)
+        let is_there = |reg| {
+            let mut operands = inst.regs().rev();
+            operands.any(|operand| operand.reg == Reg::Phys(reg) && operand.is_def() == is_def)
+        };
+        for &reg in regs {
+            if !is_there(reg)
+                && !(verifier.own_rules.implicit_stand_in)(target, reg).is_some_and(is_there)
             {
-                verifier.fail(at, Rule::MissingImplicit, Culprit::Reg(reg));
+                verifier.fail(at, Rule::MissingImplicit, Culprit::Reg(reg.into()));
             }
         }
     }

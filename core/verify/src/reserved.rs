@@ -3,11 +3,11 @@
 //! A read of such a register that is not live is counted as skipped, not as a violation.
 
 use fixedbitset::FixedBitSet;
-use mirfuzz_ir::{Function, PhysReg, RegFlags, Target, Unit};
+use mirfuzz_ir::{Function, PhysReg, RegFlags, Target, Unit, Unknown};
 use mirfuzz_target::HasArch;
 
 use super::Verifier;
-use super::physical::physical;
+use super::physical::{is_allocatable, physical};
 
 /// Whether embedded IR sets registers aside, or changes how many AMDGPU may use.
 pub(super) fn are_changed_by(ir: &str) -> bool {
@@ -22,8 +22,8 @@ pub(super) fn are_changed_by(ir: &str) -> bool {
 }
 
 /// Whether some processors, systems or attributes reserve the register and others do not.
-pub(super) fn depends_on_processor(verifier: &Verifier, reg: PhysReg) -> bool {
-    let name = verifier.function.names.reg(reg);
+pub fn reservation_varies(function: &Function, reg: PhysReg) -> bool {
+    let name = function.names.reg(reg);
     let (file, rest) = name.split_at(
         name.find(|c: char| c.is_ascii_digit())
             .unwrap_or(name.len()),
@@ -32,7 +32,7 @@ pub(super) fn depends_on_processor(verifier: &Verifier, reg: PhysReg) -> bool {
         .split(|c: char| !c.is_ascii_digit())
         .next()
         .and_then(|digits| digits.parse().ok());
-    let target = verifier.function.description();
+    let target = function.description();
     target.is_none_or(|target| (target.is_reserved_somewhere)(file, number))
 }
 
@@ -47,10 +47,19 @@ pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
     };
     let other_processor = verifier.options.other_processor;
     let at_times = target.reg(reg).is_some_and(|info| info.frame_reserved);
+    let has_waves = || target.description().is_some_and(|it| it.has_waves);
     // AMDGPU's upper registers depend on the size of the work group, not on the frame.
-    let by_attribute =
-        other_processor || (at_times && target.description().is_some_and(|it| it.has_waves));
-    let may = (by_attribute && depends_on_processor(verifier, reg))
+    let by_attribute = other_processor || (at_times && has_waves());
+    // Its `machineFunctionInfo` can set aside any register that the allocator could hand out.
+    let is_untold = verifier
+        .function
+        .unknown
+        .contains(Unknown::RESERVED_REGISTERS)
+        && (at_times
+            || reservation_varies(verifier.function, reg)
+            || (has_waves() && is_allocatable(target, reg)));
+    let may = is_untold
+        || (by_attribute && reservation_varies(verifier.function, reg))
         || (at_times && (other_processor || clues().has_frame));
     may && !target
         .units(reg)

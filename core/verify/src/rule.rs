@@ -85,6 +85,7 @@ rules! {
         DisconnectedValues "disconnected-values" "the values of a virtual register are not connected",
         NoLiveUnit "no-live-unit" "every part of a physical register that is read is killed, clobbered or not live in",
         LiveInNotLiveOut "live-in-not-live-out" "a live-in register is not live out of a predecessor",
+        LaneNotLiveOut "lane-not-live-out" "the part of a live-in register that is read is not live out of a predecessor",
         EntryInLoop "entry-in-loop" "before allocation, the block that receives the arguments has a predecessor",
         PhiInEntry "phi-in-entry" "a PHI in the entry block has no input for the function's start",
         KillInBundle "kill-in-bundle" "a register is read after its kill in the same bundle",

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use mirfuzz_ir::{Function, Operand, Target};
+use mirfuzz_ir::{Function, Operand, Target, Unknown};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{Options, Rule, RuleSet, Skip, broken_rules, contract, verify};
 
@@ -25,6 +25,7 @@ fn main() {
         Trial::test("waivers-depend-on-pass-and-lanes", waivers),
         Trial::test("embedded-ir-reserves-registers", reserving_attribute),
         Trial::test("no-table-skips-physical-liveness", no_table),
+        Trial::test("what-a-dump-lacks-is-not-held-against-it", dump),
         Trial::test("more-registers-than-one-batch", many_registers),
         Trial::test("missing-operands-cause-no-panic", missing_operands),
     ];
@@ -191,6 +192,32 @@ fn reserving_attribute() -> Result<(), Failed> {
         is_valid(Some(reserving)) && !is_valid(None),
         "the attribute makes no difference".into(),
     )
+}
+
+fn dump() -> Result<(), Failed> {
+    let cases = [
+        (Arch::Amdgpu, "$sgpr33", Unknown::RESERVED_REGISTERS, true),
+        (
+            Arch::Amdgpu,
+            "renamable $sgpr33",
+            Unknown::RESERVED_REGISTERS,
+            false,
+        ),
+        (Arch::X86_64, "$rbp", Unknown::RESERVED_REGISTERS, true),
+        (Arch::X86_64, "$r12", Unknown::SAVED_REGISTERS, true),
+        (Arch::X86_64, "$rcx", Unknown::all(), false),
+    ];
+    cases
+        .into_iter()
+        .try_for_each(|(arch, read, unknown, is_spared)| {
+            let body = format!("  bb.0:\n    FAKE_USE {read}\n");
+            let text = format!("---\nname: f\ntracksRegLiveness: true\nbody: |\n{body}...\n");
+            let mut function = parse(&text, Some(arch.target())).remove(0);
+            let as_mir = verify(&function, &Options::STRICT).is_clean();
+            function.unknown = unknown;
+            let as_dump = verify(&function, &Options::STRICT).is_clean();
+            expect(!as_mir && as_dump == is_spared, read.to_owned())
+        })
 }
 
 fn no_table() -> Result<(), Failed> {

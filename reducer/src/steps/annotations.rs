@@ -1,6 +1,7 @@
 //! Steps on what stands around the code: debug information, memory operands, flags and IR names.
 
 use mirfuzz_edit::retain_insts;
+use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, Operand, op};
 
 use super::Picker;
@@ -49,12 +50,18 @@ pub(super) fn cfi(function: &mut Function, picker: &mut Picker) {
 }
 
 pub(super) fn memory_operands(function: &mut Function, picker: &mut Picker) {
-    let names = function.names.clone();
+    let target = function.target();
+    let has_generic_regs = function.vregs.iter().any(|info| info.ty.is_some());
     for inst in function
         .insts_mut()
         .filter(|inst| !inst.memory().is_empty())
     {
-        let required = picker.cautious() || names.opcode(inst.opcode).starts_with("G_");
+        // LLVM demands them of generic loads and stores.
+        let info = target.and_then(|target| target.opcode(inst.opcode));
+        let required = picker.cautious()
+            || info.map_or(has_generic_regs, |it| {
+                it.flags.contains(OpcodeFlags::GENERIC)
+            });
         if !required && picker.take() {
             inst.notes_mut().memory.clear();
         }

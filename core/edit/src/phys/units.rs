@@ -4,12 +4,18 @@ use std::cmp::Reverse;
 
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{Function, Inst, LiveIn, PhysReg, RegOperand, Reserved, Target, Unit};
+use mirfuzz_target::HasArch;
+use mirfuzz_verify::reservation_varies;
+use rustc_hash::FxHashSet;
 
 use super::{Guesses, mentioned, sorted};
 
 pub(super) struct Units<'a> {
     target: Option<&'static Target>,
     reserved: Reserved,
+    /// Registers that the table reserves because its processor lacks them, as gfx900 lacks `$agpr0`.
+    /// A function that names them is for another processor, which tracks them.
+    foreign: FxHashSet<PhysReg>,
     guesses: &'a Guesses,
     /// Guessed units follow those of the table.
     first_guessed: usize,
@@ -30,6 +36,7 @@ impl<'a> Units<'a> {
         Self {
             target,
             reserved: Reserved::new(function),
+            foreign: foreign_registers(function),
             guesses,
             first_guessed: target.map_or(0, Target::unit_count),
             may_have_frame: function.properties.get("frameInfo").is_some(),
@@ -98,7 +105,8 @@ impl<'a> Units<'a> {
             }
             None => self.guessed(reg).is_some(),
         };
-        known && !self.reserved.contains(reg) && !self.guesses.trusted.contains(&reg)
+        let is_reserved = self.reserved.contains(reg) && !self.foreign.contains(&reg);
+        known && !is_reserved && !self.guesses.trusted.contains(&reg)
     }
 
     pub fn covers(&self, whole: PhysReg, part: PhysReg) -> bool {
@@ -175,4 +183,21 @@ impl<'a> Units<'a> {
         }
         [regs, parts].concat()
     }
+}
+
+fn foreign_registers(function: &Function) -> FxHashSet<PhysReg> {
+    let Some(target) = function
+        .target()
+        .filter(|_| function.description().is_some())
+    else {
+        return FxHashSet::default();
+    };
+    let is_reserved = |reg: &PhysReg| target.reg(*reg).is_some_and(|info| info.reserved);
+    let mut regs: FxHashSet<_> = mentioned(function).filter(is_reserved).collect();
+    regs.retain(|&reg| {
+        let mut classes = target.classes().iter();
+        reservation_varies(function, reg)
+            && classes.any(|class| class.allocatable && class.contains(reg))
+    });
+    regs
 }

@@ -1,8 +1,8 @@
 //! Liveness of virtual registers.
 //!
-//! Registers are taken one at a time, and only the blocks where one is live are visited, so the
-//! work is the size of the live ranges. A bundle is one step, as in LLVM's live intervals, and the
-//! input of a PHI is read at the end of its predecessor.
+//! Registers are taken one at a time, each through the blocks that mention it and those where its
+//! values meet. A bundle is one step, as in LLVM's live intervals, and the input of a PHI is read
+//! at the end of its predecessor.
 
 mod last_reads;
 mod range;

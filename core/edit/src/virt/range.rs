@@ -1,7 +1,10 @@
 //! The blocks through which one virtual register is live.
+//!
+//! [`Shortcuts`] lead past most blocks that do not mention it, and those are left out.
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::BlockId;
+use mirfuzz_verify::Shortcuts;
 
 use super::{Mention, same_block, same_step};
 use crate::flow::Flow;
@@ -12,6 +15,16 @@ pub(super) struct InBlock {
     pub live_out: bool,
     /// The block's position in [`LiveRange::live_in`], if the register is live into it.
     pub live_in: Option<usize>,
+    /// The latest of [`LiveRange::edges`] that leaves the block.
+    last_edge: Option<usize>,
+}
+
+/// An edge or a shortcut along which the register is live.
+struct Edge {
+    /// A position in [`LiveRange::live_in`].
+    to: usize,
+    /// The one before it that leaves the same block.
+    sibling: Option<usize>,
 }
 
 /// Scratch space that serves one register after another.
@@ -20,6 +33,8 @@ pub(super) struct LiveRange<'a> {
     pub blocks: IndexVec<BlockId, InBlock>,
     pub live_in: Vec<BlockId>,
     touched: Vec<BlockId>,
+    edges: Vec<Edge>,
+    shortcuts: Option<Shortcuts>,
 }
 
 impl<'a> LiveRange<'a> {
@@ -30,6 +45,8 @@ impl<'a> LiveRange<'a> {
             blocks,
             live_in: Vec::new(),
             touched: Vec::new(),
+            edges: Vec::new(),
+            shortcuts: Shortcuts::if_worthwhile(&flow.preds),
         }
     }
 
@@ -38,6 +55,7 @@ impl<'a> LiveRange<'a> {
             self.blocks[block] = InBlock::default();
         }
         self.live_in.clear();
+        self.edges.clear();
         for in_block in mentions.chunk_by(same_block) {
             let block = in_block[0].block;
             self.touched.push(block);
@@ -51,10 +69,27 @@ impl<'a> LiveRange<'a> {
                 }
             }
         }
+        if let Some(shortcuts) = self.shortcuts.as_mut().filter(|_| !self.live_in.is_empty()) {
+            // The flag on a PHI's input depends on what is live into the PHI's own block.
+            let phis = mentions.iter().filter(|it| it.at.block != it.block);
+            shortcuts.set_stops(
+                self.touched
+                    .iter()
+                    .copied()
+                    .chain(phis.map(|it| it.at.block)),
+            );
+        }
         let mut done = 0;
         while let Some(&block) = self.live_in.get(done) {
+            let source = self.shortcuts.as_ref().and_then(|it| it.source(block));
+            let preds = source
+                .as_ref()
+                .map_or(&self.flow.preds[block][..], std::slice::from_ref);
+            let to = done;
             done += 1;
-            for &pred in &self.flow.preds[block] {
+            for &pred in preds {
+                let sibling = self.blocks[pred].last_edge.replace(self.edges.len());
+                self.edges.push(Edge { to, sibling });
                 if !std::mem::replace(&mut self.blocks[pred].live_out, true) {
                     self.touched.push(pred);
                     if !self.blocks[pred].defines {
@@ -80,10 +115,11 @@ impl<'a> LiveRange<'a> {
             .filter(|&block| self.flow.is_root[block])
     }
 
-    /// The successors that the register is live into, each with its position in [`Self::live_in`].
+    /// The next blocks that the register is live into, each with its position in [`Self::live_in`].
     pub fn live_succs(&self, block: BlockId) -> impl Iterator<Item = (BlockId, usize)> + '_ {
-        self.flow.succs[block]
-            .iter()
-            .filter_map(|&next| Some((next, self.blocks[next].live_in?)))
+        let last = self.blocks[block].last_edge;
+        std::iter::successors(last, |&edge| self.edges[edge].sibling)
+            .map(|edge| self.edges[edge].to)
+            .map(|position| (self.live_in[position], position))
     }
 }

@@ -1,13 +1,38 @@
-//! What gfx900 can encode, for copies and the opcodes of the palette.
+//! AMDGPU: what copies and the opcodes of the palette can encode, and how waves show in MIR.
 //!
-//! A vector instruction reads at most one scalar register or literal, and in its 64-bit encoding
-//! no literal. A scalar instruction has room for one literal.
+//! An instruction has room for one literal. A vector instruction reads its scalar registers and
+//! that literal over the *constant bus*, which carries one value, or two from gfx10 on. Before
+//! gfx10 the 64-bit encoding has no literal.
 
-use mirfuzz_ir::target::OpcodeInfo;
-use mirfuzz_ir::{Function, Inst, InstRef, Operand, Reg, SubRegIdx, Target, op};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{Function, Inst, InstRef, Operand, PhysReg, Reg, SubRegIdx, Target, op};
+use smallvec::SmallVec;
 
-use super::{Culprit, Rule, Verifier};
+use super::TargetRules;
+use crate::{Culprit, Rule, Verifier};
+
+pub(super) static RULES: TargetRules = TargetRules {
+    check_instruction,
+    precedes_branches: |function, inst| {
+        MASK_TERMINATORS.contains(&function.names.opcode(inst.opcode))
+    },
+    implicit_stand_in,
+};
+
+/// They are terminators only to keep spill code above the change of `$exec`.
+const MASK_TERMINATORS: [&str; 12] = [
+    "S_MOV_B32_term",
+    "S_MOV_B64_term",
+    "S_AND_B32_term",
+    "S_AND_B64_term",
+    "S_OR_B32_term",
+    "S_OR_B64_term",
+    "S_XOR_B32_term",
+    "S_XOR_B64_term",
+    "S_ANDN2_B32_term",
+    "S_ANDN2_B64_term",
+    "S_AND_SAVEEXEC_B32_term",
+    "S_AND_SAVEEXEC_B64_term",
+];
 
 /// The floats that are free, as single-precision bits: 0.5, 1, 2 and 4 of either sign.
 const INLINE_FLOATS: [u32; 4] = [0x3f00_0000, 0x3f80_0000, 0x4000_0000, 0x4080_0000];
@@ -26,16 +51,21 @@ enum Source {
     Literal(i64),
 }
 
-pub(super) fn check(
-    verifier: &mut Verifier,
-    at: InstRef,
-    inst: &Inst,
-    target: &Target,
-    info: &OpcodeInfo,
-) {
-    if target.arch() != Some(Arch::Amdgpu) {
-        return;
-    }
+/// A wave of 32 threads has its conditions in the low half of `$vcc`.
+fn implicit_stand_in(target: &Target, reg: PhysReg) -> Option<PhysReg> {
+    let is_vcc = target.reg_named("vcc") == Some(reg);
+    target
+        .reg_named("vcc_lo")
+        .filter(|_| is_vcc && is_from_gfx10(target))
+}
+
+/// The generations before it are 6 to 9.
+fn is_from_gfx10(target: &Target) -> bool {
+    let version = target.table().cpu.strip_prefix("gfx");
+    version.is_some_and(|version| version.starts_with('1'))
+}
+
+fn check_instruction(verifier: &mut Verifier, at: InstRef, inst: &Inst, target: &Target) {
     let function = verifier.function;
     if let Some((to, from)) = inst.as_copy()
         && is_vector(function, from.reg)
@@ -44,10 +74,11 @@ pub(super) fn check(
     {
         verifier.fail(at, Rule::VectorToScalar, Culprit::Operand(1));
     }
-    let Some(encoding) = encoding(inst) else {
+    let (Some(encoding), Some(info)) = (encoding(inst), target.opcode(inst.opcode)) else {
         return;
     };
-    let mut taken = None;
+    let is_wide = is_from_gfx10(target);
+    let mut taken = SmallVec::<[Source; 2]>::new();
     let operands = inst.operands.iter().zip(&info.operands).enumerate();
     for (index, (operand, _)) in operands.filter(|(_, (_, wanted))| wanted.class.is_some()) {
         let source = match operand {
@@ -59,8 +90,13 @@ pub(super) fn check(
             }
             _ => continue,
         };
-        let no_room = encoding == Encoding::Vector64 && matches!(source, Source::Literal(_));
-        if no_room || *taken.get_or_insert(source) != source {
+        if taken.contains(&source) {
+            continue;
+        }
+        taken.push(source);
+        let literals = taken.iter().filter(|it| matches!(it, Source::Literal(_)));
+        let literal_room = usize::from(is_wide || encoding != Encoding::Vector64);
+        if literals.count() > literal_room || taken.len() > 1 + usize::from(is_wide) {
             return verifier.fail(at, Rule::ConstantBus, Culprit::Operand(index));
         }
     }

@@ -5,84 +5,20 @@
 //! set is slow to keep and accepts more, so it is only replayed for a block where units fail: it
 //! decides whether the read is invalid or just ill-formed.
 
-use fixedbitset::FixedBitSet;
+mod live_sets;
+mod missing_lanes;
+
 use mirfuzz_ir::{
-    Block, BlockId, Function, Inst, InstRef, LaneMask, Operand, PhysReg, RegFlags, RegMask,
-    RegOperand, Target, Unit, op,
+    Block, BlockId, Function, Inst, InstRef, LaneMask, LiveIn, PhysReg, RegFlags, RegOperand,
+    Target, Unit, Unknown, op,
 };
 use rustc_hash::FxHashSet;
 
 use super::branches::is_entered_abnormally;
 use super::reserved::may_be_reserved;
 use super::{Culprit, Rule, Skip, Verifier};
-
-/// One way to keep track of what is live.
-trait LiveSet {
-    fn insert(&mut self, reg: PhysReg);
-    fn remove(&mut self, reg: PhysReg);
-    fn clobber(&mut self, mask: &RegMask);
-    fn has_part_of(&self, reg: PhysReg) -> bool;
-}
-
-struct Units<'a>(&'a Target, FixedBitSet);
-
-impl LiveSet for Units<'_> {
-    fn insert(&mut self, reg: PhysReg) {
-        self.0
-            .units(reg)
-            .for_each(|unit| self.1.insert(unit.index()));
-    }
-
-    fn remove(&mut self, reg: PhysReg) {
-        self.0
-            .units(reg)
-            .for_each(|unit| self.1.remove(unit.index()));
-    }
-
-    fn clobber(&mut self, mask: &RegMask) {
-        if let Some(preserved) = self.0.preserved_units(mask) {
-            self.1.intersect_with(&preserved);
-        }
-    }
-
-    fn has_part_of(&self, reg: PhysReg) -> bool {
-        self.0.units(reg).any(|unit| self.1.contains(unit.index()))
-    }
-}
-
-/// Without a table, each name stands alone.
-struct Registers<'a>(Option<&'a Target>, FxHashSet<PhysReg>);
-
-fn with_parts(target: Option<&Target>, reg: PhysReg) -> impl Iterator<Item = PhysReg> {
-    let parts = target
-        .and_then(|target| target.reg(reg))
-        .map_or(&[][..], |info| &info.sub_regs);
-    parts.iter().map(|&(_, part)| part).chain([reg])
-}
-
-impl LiveSet for Registers<'_> {
-    fn insert(&mut self, reg: PhysReg) {
-        self.1.extend(with_parts(self.0, reg));
-    }
-
-    fn remove(&mut self, reg: PhysReg) {
-        with_parts(self.0, reg).for_each(|part| _ = self.1.remove(&part));
-    }
-
-    fn clobber(&mut self, mask: &RegMask) {
-        match (mask, self.0.and_then(|target| target.preserved_regs(mask))) {
-            (RegMask::Named(_), Some(sorted)) => {
-                self.1.retain(|reg| sorted.binary_search(reg).is_ok())
-            }
-            (RegMask::Custom(_), Some(listed)) => self.1.retain(|reg| listed.contains(reg)),
-            (_, None) => {}
-        }
-    }
-
-    fn has_part_of(&self, reg: PhysReg) -> bool {
-        with_parts(self.0, reg).any(|part| self.1.contains(&part))
-    }
-}
+use live_sets::{LiveSet, Miss, Registers, Units, walk};
+use missing_lanes::Gaps;
 
 fn is_debug(inst: &Inst, operand: &RegOperand) -> bool {
     operand.flags.contains(RegFlags::DEBUG) || inst.is_debug()
@@ -103,58 +39,6 @@ fn reads_from_outside(operand: &RegOperand) -> bool {
     operand.is_use() && !operand.is_undef() && !operand.is_internal()
 }
 
-/// A read of a register of which nothing is live.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Miss {
-    index: usize,
-    position: usize,
-    reg: PhysReg,
-}
-
-/// Takes `live` from the top of the block to its bottom, a whole bundle at a time.
-fn walk(block: &Block, live: &mut impl LiveSet, mut missed: impl FnMut(Miss)) {
-    let mut index = 0;
-    for bundle in block.bundles() {
-        let (mut ends, mut defines) = (false, false);
-        for inst in bundle {
-            for (position, operand) in inst.operands.iter().enumerate() {
-                match operand {
-                    Operand::Reg(operand) if !is_debug(inst, operand) => {
-                        let Some(reg) = operand.reg.phys() else {
-                            continue;
-                        };
-                        if reads_from_outside(operand) && !live.has_part_of(reg) {
-                            missed(Miss {
-                                index,
-                                position,
-                                reg,
-                            });
-                        }
-                        ends |= operand.is_killed() || operand.is_dead();
-                        defines |= operand.is_def();
-                    }
-                    Operand::RegMask(_) => ends = true,
-                    _ => {}
-                }
-            }
-            index += 1;
-        }
-        for inst in bundle.iter().take_while(|_| ends) {
-            inst.reg_masks().for_each(|mask| live.clobber(mask));
-            for (_, reg, operand) in physical(inst) {
-                if operand.is_dead() || (operand.is_killed() && reads_from_outside(operand)) {
-                    live.remove(reg);
-                }
-            }
-        }
-        for (_, reg, operand) in bundle.iter().take_while(|_| defines).flat_map(physical) {
-            if operand.is_def() && !operand.is_dead() {
-                live.insert(reg);
-            }
-        }
-    }
-}
-
 pub(super) fn check(verifier: &mut Verifier) {
     let function = verifier.function;
     let Some(target) = verifier
@@ -169,20 +53,13 @@ pub(super) fn check(verifier: &mut Verifier) {
         .blocks
         .iter()
         .any(|block| block.insts.first().is_some_and(Inst::is_phi));
-    let mut live = Units(target, FixedBitSet::with_capacity(target.unit_count()));
-    let mut misses = Vec::new();
+    let mut live = Units::none(target);
+    let (mut misses, mut gaps) = (Vec::new(), Gaps::default());
     for (id, block) in function.blocks.iter_enumerated() {
-        live.1.clear();
+        live.set.clear();
         pristine.iter().for_each(|&reg| live.insert(reg));
         for live_in in &block.live_ins {
-            // Releases number the lanes differently.
-            let lanes = if verifier.same_release {
-                live_in.lanes
-            } else {
-                LaneMask::ALL
-            };
-            live.1
-                .extend(target.units_in(live_in.reg, lanes).map(Unit::index));
+            live.set.extend(listed_units(verifier, target, live_in));
         }
         walk(block, &mut live, |miss| {
             let inst = &block.insts[miss.index];
@@ -194,7 +71,7 @@ pub(super) fn check(verifier: &mut Verifier) {
             blame_misses(verifier, id, &pristine, &misses);
             misses.clear();
         }
-        check_successors(verifier, id, &live);
+        check_successors(verifier, id, &live, &mut gaps);
         if has_phis && id.index() > 0 && !is_entered_abnormally(block) {
             for reg in block.live_ins.iter().map(|live_in| live_in.reg) {
                 if is_allocatable(target, reg)
@@ -206,6 +83,23 @@ pub(super) fn check(verifier: &mut Verifier) {
             }
         }
     }
+    if !gaps.is_empty() {
+        missing_lanes::check(verifier, target, &pristine, &gaps);
+    }
+}
+
+fn listed_units<'a>(
+    verifier: &Verifier,
+    target: &'a Target,
+    live_in: &LiveIn,
+) -> impl Iterator<Item = usize> + use<'a> {
+    // Releases number the lanes differently.
+    let lanes = if verifier.same_release {
+        live_in.lanes
+    } else {
+        LaneMask::ALL
+    };
+    target.units_in(live_in.reg, lanes).map(Unit::index)
 }
 
 /// Live intervals take the entry's live-ins for defs at its top, which no predecessor has live out.
@@ -250,6 +144,7 @@ fn pristine_registers(function: &Function, target: &Target) -> Vec<PhysReg> {
     let saved: Vec<PhysReg> = saved.collect();
     let frame = function.properties.map("frameInfo");
     if saved.is_empty()
+        && !function.unknown.contains(Unknown::SAVED_REGISTERS)
         && frame.and_then(|frame| frame.flag("isCalleeSavedInfoValid")) != Some(true)
     {
         return Vec::new();
@@ -281,7 +176,7 @@ pub(super) fn is_vouched_for(target: &Target, inst: &Inst, reg: PhysReg) -> bool
     })
 }
 
-fn is_allocatable(target: &Target, reg: PhysReg) -> bool {
+pub(super) fn is_allocatable(target: &Target, reg: PhysReg) -> bool {
     target
         .classes()
         .iter()
@@ -290,7 +185,10 @@ fn is_allocatable(target: &Target, reg: PhysReg) -> bool {
 
 fn blame_misses(verifier: &mut Verifier, id: BlockId, pristine: &[PhysReg], misses: &[Miss]) {
     let block = &verifier.function.blocks[id];
-    let mut live = Registers(verifier.target, FxHashSet::default());
+    let mut live = Registers {
+        target: verifier.target,
+        set: FxHashSet::default(),
+    };
     let listed = block.live_ins.iter().map(|live_in| &live_in.reg);
     pristine
         .iter()
@@ -320,13 +218,20 @@ fn blame_misses(verifier: &mut Verifier, id: BlockId, pristine: &[PhysReg], miss
 }
 
 /// LLVM checks only the live-ins that are not allocatable and overlap nothing: the flags.
-fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units) {
-    let (blocks, target) = (&verifier.function.blocks, live.0);
+fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units, gaps: &mut Gaps) {
+    let (blocks, target) = (&verifier.function.blocks, live.target);
     for successor in blocks[id].succs() {
         for live_in in &blocks[successor].live_ins {
             let reg = live_in.reg;
-            if live.has_part_of(reg) || verifier.is_reserved(reg) || may_be_reserved(verifier, reg)
-            {
+            if live.has_part_of(reg) {
+                if verifier.options.strict {
+                    let listed = listed_units(verifier, target, live_in);
+                    let missing = listed.filter(|&unit| !live.set.contains(unit));
+                    gaps.extend(missing.map(|unit| (id, successor, unit)));
+                }
+                continue;
+            }
+            if verifier.is_reserved(reg) || may_be_reserved(verifier, reg) {
                 continue;
             }
             let aliases = || {
@@ -376,15 +281,15 @@ fn check_by_name(verifier: &mut Verifier) {
         }
     }
     for (id, block) in function.blocks.iter_enumerated() {
-        let mut live = Registers(
-            None,
-            block.live_ins.iter().map(|live_in| live_in.reg).collect(),
-        );
+        let mut live = Registers {
+            target: None,
+            set: block.live_ins.iter().map(|live_in| live_in.reg).collect(),
+        };
         walk(block, &mut live, |_| {});
         let guessed = super::branches::fallthrough_is_guessed(function, id);
         for successor in block
             .succs()
-            .filter(|&next| live.1.is_empty() && !(guessed && next == id + 1))
+            .filter(|&next| live.set.is_empty() && !(guessed && next == id + 1))
         {
             for reg in function.blocks[successor]
                 .live_ins
