@@ -7,6 +7,8 @@
 mod cpu;
 mod evaluate;
 mod floats;
+mod gpu;
+mod numbers;
 
 use std::process::Command;
 
@@ -56,5 +58,6 @@ fn report(failures: &[String]) -> Result<(), Failed> {
 }
 
 fn main() {
-    libtest_mimic::run(&Arguments::from_args(), cpu::trials()).exit();
+    let trials = cpu::trials().into_iter().chain(gpu::trials());
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

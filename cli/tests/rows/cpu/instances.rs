@@ -12,6 +12,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand_chacha::ChaCha8Rng;
 
 use super::machines::{ARENA, Machine};
+use crate::numbers::edgy_number;
 
 const ATTEMPTS: usize = 20_000;
 const ALWAYS: i64 = 14;
@@ -21,30 +22,6 @@ pub struct Instance {
     pub inst: Inst,
     pub text: String,
     pub meaning: Meaning,
-}
-
-/// A number that is often on an edge of some width.
-pub fn edgy_number(rng: &mut ChaCha8Rng) -> i64 {
-    let bits = *[2, 3, 5, 6, 7, 8, 9, 12, 13, 16, 18, 32, 64]
-        .choose(rng)
-        .unwrap();
-    let within = rng.random::<i64>() >> (64 - bits);
-    let edge = 1i64 << (bits - 1);
-    match rng.random_range(0..12) {
-        0..4 => within & (u64::MAX >> (64 - bits)) as i64,
-        4..6 => within,
-        6 => edge.wrapping_add(rng.random_range(-1..=1)),
-        7 => edge.wrapping_neg().wrapping_add(rng.random_range(-1..=1)),
-        8 => rng
-            .random::<u32>()
-            .rotate_left(8)
-            .wrapping_rem(256)
-            .rotate_left(rng.random())
-            .into(),
-        9 => (!(u32::MAX >> rng.random_range(0..32) << rng.random_range(0..32))).into(),
-        10 => rng.random_range(0..32) | rng.random_range(0..16) << 12,
-        _ => rng.random_range(0..256) * [0x1_0001, 0x100_0100, 0x101_0101].choose(rng).unwrap(),
-    }
 }
 
 pub struct Drawer<'a> {
@@ -276,6 +253,9 @@ impl<'a> Drawer<'a> {
             .contains(OpcodeFlags::CALL);
         let name = if calls {
             "@called".into()
+        } else if self.machine.arch == Arch::Thumb2 {
+            // llc cannot encode an offset in Thumb's `movw`.
+            "@arena".into()
         } else {
             format!("@arena + {}", ARENA.len() / 2)
         };

@@ -6,13 +6,13 @@ use mirfuzz_ir::{Operand, PhysReg};
 use mirfuzz_meaning::rows::{Above, Control, Expr, Flag, Space, ValueId};
 use mirfuzz_target::Arch;
 use rand::Rng;
-use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::instances::{Instance, edgy_number};
+use super::instances::Instance;
 use super::machines::{ARENA, FLAGS, FUNCTION, GENERAL, LANDING, Machine, Piece};
 use super::program::{LITERAL, Landing, Program};
 use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes, number_of};
+use crate::numbers::random_word;
 
 /// Stands for the address of the constant pool, which only llc knows.
 const POOL: u64 = 0xc5a3_9e60;
@@ -28,24 +28,6 @@ pub struct Before<'a> {
 pub struct Prediction {
     record: Vec<u8>,
     known: Vec<u8>,
-}
-
-/// Eight bytes of numbers of one width.
-fn random_word(rng: &mut ChaCha8Rng) -> u64 {
-    let float = |rng: &mut ChaCha8Rng| match rng.random_range(0..12) {
-        0 => *[0.0, -0.0, f64::INFINITY, f64::NAN].choose(rng).unwrap(),
-        _ => f64::from(rng.random_range(-40..40)) / 7.0,
-    };
-    match rng.random_range(0..8) {
-        0 => rng.random(),
-        1 => float(rng).to_bits(),
-        2 => (0..2).fold(0, |word, _| {
-            word << 32 | u64::from((float(rng) as f32).to_bits())
-        }),
-        3 => (0..4).fold(0, |word, _| word << 16 | u64::from(edgy_number(rng) as u16)),
-        4 => rng.random::<u64>() << 32 | u64::from(edgy_number(rng) as u32),
-        _ => edgy_number(rng) as u64,
-    }
 }
 
 /// A stock of words to fill records from.
