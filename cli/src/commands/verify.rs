@@ -85,6 +85,7 @@ fn verify_file(
         strict: args.strict,
         release: args.llvm_release,
         other_processor,
+        ..Options::VALID
     };
     let options = options.for_ir(input.module.ir.as_deref());
     let file = &input.source.name;

@@ -2,9 +2,7 @@
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{BlockId, Function, Inst, Yaml};
-use mirfuzz_verify::reads_of_missing_lanes;
 
-use crate::flags::mark_undef;
 use crate::flow::Flow;
 use crate::phys::{self, Guesses, Need};
 use crate::{bundles, virt};
@@ -35,8 +33,6 @@ pub struct Repair {
     /// Where a virtual register is defined on some paths to a read, add an `IMPLICIT_DEF` at the
     /// start of the others instead of marking the read `undef`. Ignored in SSA form.
     pub define_missing: bool,
-    /// Mark `undef` what reads only such parts of a live-in register as a predecessor lacks.
-    mark_missing_lanes: bool,
     guesses: Guesses,
 }
 
@@ -46,7 +42,6 @@ impl Default for Repair {
             split_values: true,
             complete_headers: true,
             define_missing: false,
-            mark_missing_lanes: true,
             guesses: Guesses::default(),
         }
     }
@@ -56,8 +51,8 @@ impl Repair {
     /// A repair for edited clones of `original`, which it takes to be right.
     ///
     /// It learns from it what no table says: which physical registers overlap, which are reserved
-    /// and which survive calls. It does not split values, complete headers or mark missing lanes if
-    /// `original` would need that too, because a bug may depend on it.
+    /// and which survive calls. It does not split values or complete headers if `original` would
+    /// need that too, because a bug may depend on it.
     pub fn for_edits_of(original: &Function) -> Self {
         let flow = Flow::new(original);
         let mut trial = original.clone();
@@ -65,7 +60,6 @@ impl Repair {
         let complete_headers = !bundles::mend(&mut trial, true);
         let mut repair = Self {
             complete_headers,
-            mark_missing_lanes: reads_of_missing_lanes(original).is_empty(),
             ..Self::default()
         };
         repair.split_values = !virt::repair(&mut trial, &flow, &repair);
@@ -73,12 +67,11 @@ impl Repair {
         repair
     }
 
-    /// Splits values, completes headers and marks missing lanes whatever the original needed.
+    /// Splits values and completes headers whatever the original needed.
     pub fn thorough(self) -> Self {
         Self {
             split_values: true,
             complete_headers: true,
-            mark_missing_lanes: true,
             ..self
         }
     }
@@ -94,29 +87,10 @@ impl Repair {
         virt::repair(function, &flow, self);
         if function.tracks_liveness {
             phys::repair(function, &flow, &self.guesses, Need::AnyLane);
-            if self.mark_missing_lanes {
-                mark_missing_lanes(function);
-            }
         }
         bundles::mend(function, self.complete_headers);
         withdraw_false_claims(function);
         drop_stale_call_sites(function);
-    }
-}
-
-fn mark_missing_lanes(function: &mut Function) {
-    if function
-        .blocks
-        .iter()
-        .skip(1)
-        .any(|block| !block.live_ins.is_empty())
-    {
-        for (at, position) in reads_of_missing_lanes(function) {
-            function[at]
-                .reg_mut(position)
-                .into_iter()
-                .for_each(mark_undef);
-        }
     }
 }
 

@@ -375,16 +375,3 @@ fn a_split_block_gets_the_live_ins_that_only_another_processor_tracks() {
         repair.apply(function);
     });
 }
-
-#[test]
-fn a_read_of_just_the_half_that_a_predecessor_lacks_becomes_undef() {
-    check_repair(
-        "bb.0:
-        $sgpr0 = S_MOV_B32 0
-        bb.1:
-        liveins: $sgpr0_sgpr1
-        S_NOP 0, implicit $sgpr0_sgpr1
-        -S_ENDPGM 0, implicit $sgpr1
-        +S_ENDPGM 0, implicit undef $sgpr1",
-    );
-}

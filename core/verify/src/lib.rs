@@ -5,6 +5,8 @@
 //!   keep LLVM's blind spots on purpose.
 //! - A *strict* rule is one that LLVM's passes assume and its verifier overlooks. A valid function
 //!   that breaks none of those either is *well-formed*.
+//! - A *latent* rule is a strict one that LLVM's own output often breaks without harm. It is no part
+//!   of being well-formed, and serves to find the guilty pass once a later one has tripped.
 //! - A check is *skipped*, and counted, if it takes a table of the function's own release or
 //!   processor. A function with something [`Undescribed`] cannot be called valid at all.
 //! - A *unit* is the smallest piece in which physical registers overlap, and a *lane* is the same
@@ -33,7 +35,7 @@ mod virtuals;
 
 use std::cell::OnceCell;
 
-use mirfuzz_ir::{Cfg, Function, InstRef, PhysReg, Reserved, Target};
+use mirfuzz_ir::{Cfg, Function, PhysReg, Reserved, Target};
 
 use accesses::Accesses;
 pub(crate) use bundles::is_headerless_copies;
@@ -48,6 +50,8 @@ pub use undescribed::Undescribed;
 pub struct Options {
     /// Check the strict rules too.
     pub strict: bool,
+    /// With `strict`, check the latent rules too.
+    pub latent: bool,
     /// The major version of the LLVM that the function is written for; `None` for the table's.
     pub release: Option<u32>,
     /// The function is for another processor, or has other features, than the table.
@@ -57,6 +61,7 @@ pub struct Options {
 impl Options {
     pub const VALID: Self = Self {
         strict: false,
+        latent: false,
         release: None,
         other_processor: false,
     };
@@ -112,23 +117,6 @@ pub fn verify(function: &Function, options: &Options) -> Report {
 /// The rules that the function breaks.
 pub fn broken_rules(function: &Function, options: &Options) -> RuleSet {
     verify(function, options).rules()
-}
-
-/// The operands that break [`Rule::LaneNotLiveOut`], for a repair that has mended the rest.
-pub fn reads_of_missing_lanes(function: &Function) -> Vec<(InstRef, usize)> {
-    let cfg = Cfg::new(function);
-    let mut verifier = Verifier::new(function, &cfg, &Options::STRICT);
-    physical::check(&mut verifier);
-    let operand = |found: &Violation| match (found.rule, found.at, found.culprit) {
-        (Rule::LaneNotLiveOut, Place::Inst(at), Culprit::Operand(index)) => Some((at, index)),
-        _ => None,
-    };
-    verifier
-        .report
-        .violations
-        .iter()
-        .filter_map(operand)
-        .collect()
 }
 
 /// What all checks share.

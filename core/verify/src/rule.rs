@@ -99,6 +99,10 @@ rules! {
 }
 
 impl Rule {
+    pub fn is_latent(self) -> bool {
+        self == Self::LaneNotLiveOut
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|rule| rule.name() == name)
     }

@@ -26,6 +26,7 @@ fn main() {
         Trial::test("embedded-ir-reserves-registers", reserving_attribute),
         Trial::test("no-table-skips-physical-liveness", no_table),
         Trial::test("what-a-dump-lacks-is-not-held-against-it", dump),
+        Trial::test("a-latent-rule-is-no-part-of-being-well-formed", latent),
         Trial::test("more-registers-than-one-batch", many_registers),
         Trial::test("missing-operands-cause-no-panic", missing_operands),
     ];
@@ -104,6 +105,7 @@ fn rule(file: &Path) -> Result<(), Failed> {
             function,
             &Options {
                 strict: rule.is_strict() || !bad,
+                latent: rule.is_latent(),
                 ..Options::VALID
             },
         );
@@ -192,6 +194,12 @@ fn reserving_attribute() -> Result<(), Failed> {
         is_valid(Some(reserving)) && !is_valid(None),
         "the attribute makes no difference".into(),
     )
+}
+
+fn latent() -> Result<(), Failed> {
+    let function = &read(&folder("rules/lane-not-live-out.mir")).1[0];
+    let report = verify(function, &Options::STRICT);
+    expect(report.is_clean(), report.render(function))
 }
 
 fn dump() -> Result<(), Failed> {

@@ -224,7 +224,7 @@ fn check_successors(verifier: &mut Verifier, id: BlockId, live: &Units, gaps: &m
         for live_in in &blocks[successor].live_ins {
             let reg = live_in.reg;
             if live.has_part_of(reg) {
-                if verifier.options.strict {
+                if verifier.options.latent {
                     let listed = listed_units(verifier, target, live_in);
                     let missing = listed.filter(|&unit| !live.set.contains(unit));
                     gaps.extend(missing.map(|unit| (id, successor, unit)));
