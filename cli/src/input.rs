@@ -14,6 +14,9 @@ pub struct MachineArgs {
     /// The target triple, as for llc
     #[arg(long, value_name = "TRIPLE")]
     pub mtriple: Option<String>,
+    /// The back end, as for llc
+    #[arg(long, value_name = "NAME")]
+    pub march: Option<String>,
     /// The processor, as for llc
     #[arg(long, value_name = "CPU")]
     pub mcpu: Option<String>,
@@ -39,7 +42,7 @@ impl MachineArgs {
             cpu: self.mcpu.clone().unwrap_or_default(),
             features: self.mattr.join(","),
             table: self.table.as_ref().map(load).transpose()?,
-            ..Machine::default()
+            march: self.march.clone().unwrap_or_default(),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use mirfuzz_campaign::{Counts, Folder, Totals};
+use mirfuzz_campaign::{Counts, Folder, PassTotals, State, Totals};
 use serde_json::json;
 
 use crate::{Status, terminal};
@@ -16,7 +16,10 @@ pub fn show(folder: &Folder, as_json: bool) -> anyhow::Result<Status> {
     let has_failures = totals.verdicts.contains_key("fail");
     Ok(if !folder.findings().is_empty() {
         Status::Found
-    } else if totals.inconclusive() == totals.cases && !has_failures {
+    } else if (totals.inconclusive() == totals.cases && !has_failures)
+        || folder.state.unexamined() > 0
+        || !folder.state.untested_passes().is_empty()
+    {
         Status::Inconclusive
     } else {
         Status::Clean
@@ -40,16 +43,22 @@ fn to_json(folder: &Folder) -> serde_json::Value {
             "id": record.id, "kind": record.kind, "pass": record.pass, "count": record.count,
             "signature": record.signature().to_string(), "target": record.target, "llc": record.llc,
             "faults": record.faults, "instructions": record.instructions, "unusual": record.unusual,
+            "cause": record.cause(), "reach": record.reach, "only_liveness": record.only_liveness,
+            "unexamined": record.unexamined,
             "also": record.also.iter().map(ToString::to_string).collect::<Vec<_>>(),
         })
     });
     let known = folder
         .state
         .known()
-        .map(|entry| json!({ "signature": entry.signature.to_string(), "count": entry.count }));
+        .map(|entry| json!({ "signature": entry.signature.to_string(), "count": entry.count, "cause": entry.cause }));
     json!({
         "out": folder.path().to_string_lossy(),
         "cases": totals.cases,
+        "changed": totals.changed,
+        "passes": totals.passes,
+        "untested_passes": folder.state.untested_passes(),
+        "unexamined": folder.state.unexamined(),
         "instructions": totals.instructions,
         "seconds": totals.seconds,
         "verdicts": totals.verdicts,
@@ -112,40 +121,106 @@ fn text(folder: &Folder) -> String {
             totals.shared_with_baseline
         );
     }
-    for entry in folder.state.known() {
-        _ = writeln!(text, "known, seen in {}: {}", entry.count, entry.signature);
-    }
-    let findings = folder.findings();
-    for record in findings.iter().map(|finding| &finding.record) {
-        let fault = record
-            .faults
-            .first()
-            .map(|_| format!(", built-in fault {}", record.faults.join(",")))
-            .unwrap_or_default();
+    write_passes(&mut text, &folder.state);
+    write_findings(&mut text, folder);
+    text
+}
+
+fn write_passes(text: &mut String, state: &State) {
+    let passes = &state.totals.passes;
+    let name = |pass: &str| match pass.split_once(',').zip(pass.rsplit_once(',')) {
+        Some(((first, _), (_, last))) => format!("{first} ... {last}"),
+        None => pass.to_owned(),
+    };
+    if let Some(width) = passes.keys().map(|pass| name(pass).len()).max() {
         _ = writeln!(
             text,
-            "\n{}\n  {}{fault}, {}, seen in {}",
-            record.signature(),
-            record.target,
-            counted(record.instructions, "instruction"),
-            record.count
+            "\n{:width$} {:>9} {:>9} {:>9}",
+            "pass", "cases", "changed", "judged"
         );
+        for (
+            pass,
+            PassTotals {
+                cases,
+                changed,
+                judged,
+            },
+        ) in passes
+        {
+            _ = writeln!(
+                text,
+                "{:width$} {cases:>9} {changed:>9} {judged:>9}",
+                name(pass)
+            );
+        }
+    }
+    for pass in state.untested_passes() {
+        let why = if passes[pass].changed == 0 {
+            "it changed no case"
+        } else {
+            "every case that it changed is inconclusive"
+        };
+        _ = writeln!(text, "nothing was tested of {}: {why}", name(pass));
+    }
+}
+
+fn write_findings(text: &mut String, folder: &Folder) {
+    for (position, entry) in folder.state.known().enumerate() {
+        let gap = if position == 0 { "\n" } else { "" };
         _ = writeln!(
             text,
-            "  {}",
-            folder
+            "{gap}known, seen in {}: {}",
+            entry.count, entry.signature
+        );
+    }
+    let causes = folder.causes();
+    for (cause, findings) in &causes {
+        _ = writeln!(text, "\ncause: {cause}");
+        for record in findings.iter().map(|finding| &finding.record) {
+            let reach = match record.unusual.join(", ").as_str() {
+                "" => record.reach.to_string(),
+                needs => format!("{} ({needs})", record.reach),
+            };
+            let harm = if record.only_liveness {
+                ", liveness only"
+            } else {
+                ""
+            };
+            let size = counted(record.instructions, "instruction");
+            let report = folder
                 .path()
                 .join("findings")
                 .join(&record.id)
-                .join("report.md")
-                .display()
-        );
+                .join("report.md");
+            _ = writeln!(text, "  {}", record.signature());
+            _ = writeln!(
+                text,
+                "    {}, reach {reach}{harm}, {size}, seen in {}",
+                record.target, record.count
+            );
+            _ = writeln!(text, "    {}", report.display());
+        }
     }
+    text.push('\n');
+    match folder.state.unexamined() as usize {
+        0 => {}
+        count => {
+            _ = writeln!(
+                text,
+                "{} not examined, and may have other causes",
+                counted(count, "failing case")
+            )
+        }
+    }
+    let findings = counted(folder.findings().len(), "finding");
+    let causes = if causes.is_empty() {
+        String::new()
+    } else {
+        format!(" of {}", counted(causes.len(), "cause"))
+    };
     _ = writeln!(
         text,
-        "\n{}; see {}",
-        counted(findings.len(), "finding"),
-        folder.path().join("index.html").display()
+        "{findings}{causes}; see {}",
+        folder.page().path().display()
     );
-    text
 }

@@ -31,7 +31,7 @@ pub struct Args {
     /// The llc to test [default: the built-in passes]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
-    /// The targets [default: the fault's target, else amdgpu]
+    /// The targets [default: that of the fault or the passes, else amdgpu]
     #[arg(long, value_name = "T", value_delimiter = ',', value_parser = target_names())]
     target: Vec<String>,
     /// The passes to run [default: rotate through the target's pipelines]
@@ -65,7 +65,7 @@ pub struct Args {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
-    /// Findings below this folder are counted, but not reported again
+    /// Failures with the cause of a case below this folder are counted, but not reported
     #[arg(long, value_name = "DIR")]
     known: Vec<PathBuf>,
     /// Report only cases that this older llc gets right
@@ -91,9 +91,12 @@ pub struct Args {
     /// About how many instructions a case has
     #[arg(long, value_name = "N", default_value_t = Config::DEFAULT_SIZE, value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
     size: usize,
-    /// Reduce this many cases of each signature; each new shape is a finding
+    /// Reduce at least this many cases of each signature; each new shape is a finding
     #[arg(long, value_name = "N", default_value = "1")]
     per_signature: NonZeroUsize,
+    /// Let llc have input that its pipeline never hands to a pass, such as a COPY of undef
+    #[arg(long)]
+    unusual: bool,
     /// Keep the generator's weights as they are
     #[arg(long)]
     no_steering: bool,
@@ -145,6 +148,7 @@ impl Args {
             size: self.size,
             shard: self.shard,
             steering: !self.no_steering,
+            unusual: self.unusual,
             baseline: self.baseline.as_ref().map(llc).transpose()?,
             other_releases: crate::input::llcs(&self.compare)?,
             per_signature: self.per_signature.get(),
@@ -174,8 +178,8 @@ pub fn run(args: Args) -> Result<Status> {
     let mut status = StatusLine::new();
     let folder = campaign::run(&plan, &budget, &known, &out, &mut |event| match event {
         Event::Progress(state) => status.set(|| progress(state)),
-        Event::Met(entry) if entry.fate == Fate::Known => {}
-        Event::Met(entry) => status.above(format_args!("found   {}", entry.signature)),
+
+        Event::Met(entry) => status.above(format_args!("met     {}", entry.signature)),
         Event::Reported(finding) => {
             let record = &finding.record;
             status.above(format_args!(

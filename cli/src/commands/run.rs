@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use mirfuzz_ir::{Function, Module};
-use mirfuzz_oracle::{self as oracle, Checks, Reason, Verdict};
-use mirfuzz_subject::{BuiltIn, Llc, Passes, RunLine, Setup, SharedSubject, files};
+use mirfuzz_oracle::{self as oracle, Checks, Judgement, Reason, Verdict};
+use mirfuzz_subject::files::{Content, Output};
+use mirfuzz_subject::{BuiltIn, Llc, Passes, RunLine, Setup, SharedSubject};
 
 use crate::input::{Input, MachineArgs};
 use crate::{Status, terminal};
@@ -43,6 +44,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let input = Input::read(&args.file, &args.machine.machine()?)?;
+    let file = args
+        .output
+        .as_deref()
+        .filter(|path| path.as_os_str() != "-");
+    let file = file
+        .map(|path| Output::named(path, Content::Code, &[&args.file]))
+        .transpose()?;
     let built_in = BuiltIn::with_faults(&args.fault)?;
     let subject = match &args.llc {
         Some(_) if !args.fault.is_empty() && !args.compare => {
@@ -60,11 +68,12 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             input.source.name
         );
     }
+    let status = report(&setup.subject, &judgement);
     let output = match (judgement.output, judgement.verdict.failure()) {
         (None, Some(failure)) if !failure.by_subject => unjudged_output(&setup, &input.module)?,
         (output, _) => output,
     };
-    let status = report(&setup.subject, &judgement.verdict);
+
     let status = if args.compare {
         compare(
             &setup.with_subject(built_in),
@@ -75,8 +84,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else {
         status
     };
-    match (output, args.output.filter(|path| path.as_os_str() != "-")) {
-        (Some(output), Some(path)) => files::write(&path, output.to_string())?,
+    match (output, file) {
+        (Some(output), Some(file)) => file.write(output.to_string())?,
         (Some(output), None) => terminal::print(output)?,
         (None, _) => {}
     }
@@ -95,6 +104,15 @@ fn setup(args: &Args, subject: SharedSubject, input: &Input) -> anyhow::Result<S
         .into_iter()
         .next()
         .filter(|line| line.passes.prints_mir());
+    if args.passes.is_none()
+        && let Some(word) = line.as_ref().and_then(|line| line.unsupported.clone())
+    {
+        return Err(oracle::Error::Unsupported(word)).context(name.clone());
+    }
+    RunLine::note(&input.source.text)
+        .filter(|_| args.passes.is_none())
+        .into_iter()
+        .for_each(terminal::message);
     let (passes, options) = match (&args.passes, line) {
         (Some(names), _) => (Passes::list(names), Vec::new()),
         (None, Some(line)) => (line.passes, line.options),
@@ -129,8 +147,18 @@ fn unjudged_output(setup: &Setup, module: &Module) -> anyhow::Result<Option<Modu
         .ok())
 }
 
-fn report(subject: &SharedSubject, verdict: &Verdict) -> Status {
-    terminal::message(format_args!("{subject}: {verdict}"));
+fn report(subject: &SharedSubject, judgement: &Judgement) -> Status {
+    let verdict = &judgement.verdict;
+    let place = judgement
+        .place
+        .as_ref()
+        .map(|(pass, function)| format!(" after {pass} in {}", function.escape_debug()));
+    terminal::message(format_args!(
+        "{subject}: {verdict}{}",
+        place.unwrap_or_default()
+    ));
+    verdict.suspicion().into_iter().for_each(terminal::message);
+    judgement.note().into_iter().for_each(terminal::message);
     match verdict {
         Verdict::Unchanged | Verdict::Proved | Verdict::Agreed => Status::Clean,
         Verdict::Inconclusive(_) => Status::Inconclusive,
@@ -153,9 +181,9 @@ fn compare(
     llc: Verdict,
     status: Status,
 ) -> anyhow::Result<Status> {
-    let verdict = oracle::judge_one(built_in, module, &Checks::default())?.verdict;
-    let other = report(&built_in.subject, &verdict);
-    terminal::message(oracle::conclusion(&verdict, &llc));
+    let judgement = oracle::judge_one(built_in, module, &Checks::default())?;
+    let other = report(&built_in.subject, &judgement);
+    terminal::message(oracle::conclusion(&judgement.verdict, &llc));
     Ok(if status == Status::Found || other == Status::Clean {
         status
     } else {

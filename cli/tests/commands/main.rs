@@ -6,6 +6,7 @@ mod support;
 mod campaign;
 mod catalogue;
 mod check;
+mod files;
 mod generate;
 mod input;
 mod reduce;

@@ -11,6 +11,7 @@ mod generate;
 mod reduce;
 mod seeds;
 mod subject;
+mod triage;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
@@ -36,6 +37,7 @@ fn main() {
     trials.extend(reduce::trials());
     trials.extend(seeds::trials());
     trials.extend(subject::trials());
+    trials.extend(triage::trials());
     trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

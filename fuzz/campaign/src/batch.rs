@@ -1,23 +1,30 @@
 //! Makes and judges a run of one track's cases. It depends on nothing but its arguments.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::time::Instant;
 
 use mirfuzz_generate::{self as generate, Config, Features, Weights, mutate};
 use mirfuzz_ir::{Module, Stage};
-use mirfuzz_oracle::{self as oracle, Checks, Judgement, Verdict};
+use mirfuzz_oracle::{self as oracle, Checks, Judgement, PassEffect, Verdict};
 use mirfuzz_passes::Counters;
-use mirfuzz_subject::{BuiltIn, Error, Failure, Reason, Setup};
+use mirfuzz_subject::{BuiltIn, Error, Reason, Setup};
 use mirfuzz_target::Form;
-use mirfuzz_target::passes::info;
+use mirfuzz_target::passes::{Allocation, info};
 
 use super::corpus::{Corpus, MUTANTS_PER_VISIT};
 use super::plan::{Plan, Track};
 use super::state::{Totals, Transformation, count};
 use super::steering::{Nuisance, Observation};
+use crate::Known;
+use crate::triage::{Cause, FailingCase};
 
-/// llc starts once more for each pass that is judged apart, which pays only on short lists.
+/// llc starts once more for each pass that is judged apart, which pays only on short lists
+/// and on those that the user names.
 const MOST_PASSES_JUDGED_APART: usize = 4;
+
+const MUTANT_DRAWS: u64 = 4;
 
 pub struct Batch {
     pub track: usize,
@@ -30,16 +37,6 @@ pub struct Judged {
     pub totals: Totals,
     pub observations: Vec<Observation>,
     pub failures: Vec<FailingCase>,
-}
-
-pub struct FailingCase {
-    pub origin: String,
-    pub setup: Setup,
-    pub case: Module,
-    pub failure: Failure,
-    pub fails_on: Vec<u32>,
-    pub passes_on: Vec<u32>,
-    pub comparison: Option<&'static str>,
 }
 
 /// Cases with what is known of each.
@@ -58,7 +55,12 @@ impl Cases {
     }
 }
 
-pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged, Error> {
+pub fn run(
+    plan: &Plan,
+    known: &Known,
+    batch: &Batch,
+    until: Option<Instant>,
+) -> Result<Judged, Error> {
     let mut judged = Judged::default();
     let timed = |setup: &Setup| {
         let mut setup = setup.clone();
@@ -78,7 +80,11 @@ pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged,
             };
             let mut cases = Cases::default();
             for number in numbers {
-                let case = generate::seeded(&config, seed, number);
+                let case = if plan.allows_unusual(setup) {
+                    generate::seeded(&config, seed, number)
+                } else {
+                    generate::seeded_usual(&config, setup.first_pass(), seed, number)
+                };
                 cases.push(
                     case.function.into(),
                     case.features,
@@ -89,10 +95,69 @@ pub fn run(plan: &Plan, batch: &Batch, until: Option<Instant>) -> Result<Judged,
         }
         Track::Mutated(corpus) => judged.visit(plan, corpus, batch, numbers, timed)?,
     }
+    judged.mark_known(plan, known)?;
     Ok(judged)
 }
 
+/// Puts a failure that was met outside a batch through all that a batch's failures go through.
+pub fn confirm(
+    plan: &Plan,
+    known: &Known,
+    failing: FailingCase,
+) -> Result<Option<FailingCase>, Error> {
+    let FailingCase {
+        origin,
+        setup,
+        case,
+        ..
+    } = failing;
+    let checks = Checks {
+        input: true,
+        ..checks(plan, &setup)
+    };
+    let judgement = oracle::judge_one(&setup, &case, &checks)?;
+    let (Verdict::Fail(failure), None) = (judgement.verdict, judgement.ill_formed) else {
+        return Ok(None);
+    };
+    let failures = vec![FailingCase::new(origin, setup.clone(), case, *failure)];
+    let mut judged = Judged {
+        failures,
+        ..Judged::default()
+    };
+    if *setup.subject == *plan.settings.subject {
+        judged.try_other_releases(plan, &setup)?;
+    }
+    judged.mark_known(plan, known)?;
+    Ok(judged.failures.pop())
+}
+
 impl Judged {
+    fn mark_known(&mut self, plan: &Plan, known: &Known) -> Result<(), Error> {
+        let mut answers = BTreeMap::new();
+        for failing in self
+            .failures
+            .iter_mut()
+            .filter(|_| plan.settings.baseline.is_none())
+        {
+            let FailingCase {
+                setup,
+                case,
+                failure,
+                ..
+            } = &failing;
+            let cause = Cause::of(&*setup.subject, failure);
+            if cause.is_direct {
+                failing.is_known = match answers.entry(cause.name) {
+                    Entry::Occupied(answer) => *answer.get(),
+                    Entry::Vacant(answer) => {
+                        *answer.insert(known.explains(&plan.settings, setup, case, failure)?)
+                    }
+                };
+            }
+        }
+        Ok(())
+    }
+
     fn visit(
         &mut self,
         plan: &Plan,
@@ -131,7 +196,18 @@ impl Judged {
                     .then_some(Stage::PreRa),
                 ..Default::default()
             };
-            if let Some(mutant) = mutate::seeded(parent, &options, seed, number) {
+            let is_fit = |mutant: &mutate::Mutant| {
+                (plan.allows_unusual(&setup)
+                    || setup
+                        .unusual(&mutant.module)
+                        .is_within(&setup.unusual(parent)))
+                    && (setup.unmet_expectation(&mutant.module).is_none()
+                        || setup.unmet_expectation(parent).is_some())
+            };
+            // Another draw keeps the count of cases up where a mutant is not fit.
+            let mut draws = (0..MUTANT_DRAWS)
+                .filter_map(|draw| mutate::seeded(parent, &options, seed ^ draw << 56, number));
+            if let Some(mutant) = draws.find(is_fit) {
                 let features = Features::of(&mutant.module.functions[mutant.function]);
                 let origin = format!(
                     "mutant {number} of seed {seed}, from {} by {}",
@@ -170,12 +246,14 @@ impl Judged {
                 counters: fired,
                 effects,
                 waivers,
+                passes,
                 ..
             },
         ) in judgements.into_iter().enumerate()
         {
             let (case, features) = (&cases.modules[index], cases.features[index]);
             self.count(case, features, &verdict);
+            self.count_passes(&passes);
             waivers
                 .iter()
                 .for_each(|waiver| count(&mut self.totals.waivers, waiver.name(), 1));
@@ -195,13 +273,13 @@ impl Judged {
             {
                 self.failures
                     .extend(verdict.failure().map(|failure| FailingCase {
-                        origin: cases.origins[index].clone(),
-                        setup: setup.clone(),
-                        case: case.clone(),
-                        failure: failure.clone(),
-                        fails_on: Vec::new(),
-                        passes_on: Vec::new(),
                         comparison,
+                        ..FailingCase::new(
+                            cases.origins[index].clone(),
+                            setup.clone(),
+                            case.clone(),
+                            failure.clone(),
+                        )
                     }));
             }
         }
@@ -228,6 +306,22 @@ impl Judged {
         count(&mut totals.verdicts, verdict.name(), 1);
         if let Verdict::Inconclusive(reason) = verdict {
             count(&mut totals.reasons, reason.name(), 1);
+        }
+    }
+
+    fn count_passes(&mut self, passes: &[PassEffect]) {
+        self.totals.changed += u64::from(passes.iter().any(|effect| effect.changed));
+        for (position, effect) in passes.iter().enumerate() {
+            // An assignment shows only once it is rewritten.
+            let assigns = info(&effect.pass).allocation == Allocation::Assigns;
+            let shown = passes
+                .get(position + 1)
+                .filter(|_| assigns && !effect.changed)
+                .unwrap_or(effect);
+            let totals = self.totals.passes.entry(effect.pass.clone()).or_default();
+            totals.cases += 1;
+            totals.changed += u64::from(shown.changed);
+            totals.judged += u64::from(shown.changed && shown.judged);
         }
     }
 
@@ -261,7 +355,8 @@ impl Judged {
                         Reason::Rejected(_)
                         | Reason::WrongForm(_)
                         | Reason::Unreadable(_)
-                        | Reason::OutOfRegisters,
+                        | Reason::OutOfRegisters
+                        | Reason::Disturbed(_),
                     ) => {}
                     _ => failing.passes_on.extend(other.release()),
                 }
@@ -282,11 +377,13 @@ impl Judged {
 }
 
 fn checks(plan: &Plan, setup: &Setup) -> Checks {
-    let every_pass = setup.passes.names().len() <= MOST_PASSES_JUDGED_APART;
+    let every_pass =
+        plan.settings.passes.is_some() || setup.passes.names().len() <= MOST_PASSES_JUDGED_APART;
     Checks {
         every_pass,
         effects: plan.steers(),
-        excuses_aborts: true,
+        excuses_crashes: true,
+        input: false,
         ..Checks::default()
     }
 }

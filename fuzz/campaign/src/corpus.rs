@@ -5,6 +5,7 @@ use std::path::Path;
 
 use mirfuzz_ir::{Module, Stage};
 use mirfuzz_subject::{BuiltIn, Passes, RunLine, Setup, files};
+use mirfuzz_target::passes::owner;
 use mirfuzz_verify as verify;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -90,6 +91,9 @@ fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup
         return Err("meant to fail");
     }
     lines.retain(|line| !line.expects_failure);
+    if settings.passes.is_none() && lines.iter().any(|line| line.unsupported.is_some()) {
+        return Err("a RUN line needs lit");
+    }
     let machine = settings
         .machine
         .or(&lines
@@ -175,6 +179,19 @@ fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup
     parents.retain(|parent| mirfuzz_reducer::instruction_count(parent) > 0);
     if parents.is_empty() {
         return Err("has no instructions");
+    }
+    if let Some(passes) = &settings.passes {
+        if !passes
+            .names()
+            .iter()
+            .all(|name| owner(name).includes(setups[0].machine.arch()))
+        {
+            return Err("for another target");
+        }
+        parents.retain(|parent| setups[0].unmet_expectation(parent).is_none());
+        if parents.is_empty() {
+            return Err("not in the form that the pass takes");
+        }
     }
     parents.retain(is_sound);
     if parents.is_empty() {

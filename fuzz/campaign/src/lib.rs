@@ -1,11 +1,16 @@
-//! A campaign: make cases, judge them, group the failures by signature, and reduce one of each.
+//! Campaigns: make cases, judge them, sort their failures, and report each new one.
+//!
+//! - A *track* is one stream of cases for one setup. A *batch* is a run of one track's cases.
+//! - A *signature* says how a case fails, and a *cause* why; see [`triage`].
+//! - A *finding* is a reduced failure with its report. A campaign's *folder* holds them.
+//!
+//! This crate is internal to mirfuzz: its API may change in any release.
 
 mod batch;
 mod corpus;
 pub mod export;
 pub mod finding;
 mod folder;
-mod known;
 mod merge;
 mod page;
 mod plan;
@@ -14,17 +19,20 @@ pub mod seed;
 mod state;
 mod steering;
 pub mod stored;
+pub mod triage;
 mod worker;
 
 use std::path::Path;
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+use mirfuzz_subject::{BuiltIn, SharedSubject};
+
 pub use folder::Folder;
-pub use known::Known;
 pub use merge::merge;
 pub use plan::{Plan, Settings, Shard};
-pub use state::{Counts, Entry, Fate, State, Totals};
+pub use state::{Counts, Entry, Fate, PassTotals, State, Totals};
+pub use triage::{FailingCase, Known};
 
 use crate::finding::Finding;
 use mirfuzz_subject::{self as subject, files, process};
@@ -49,7 +57,7 @@ pub struct Budget {
 
 pub enum Event<'a> {
     Progress(&'a State),
-    /// A failure that is kept, before its reduction.
+    /// The first failure with its signature, before its reduction.
     Met(&'a Entry),
     Reported(&'a Finding),
 }
@@ -74,6 +82,16 @@ pub enum Error {
     NothingToRun,
     #[error("no file in {folder} can be mutated: {reasons}")]
     EmptyCorpus { folder: String, reasons: String },
+    #[error("{0} holds no campaign, and one would take {1} for its own; use another folder")]
+    NotACampaign(String, String),
+    #[error("{0} is a pass of another target than {1}")]
+    OtherTarget(String, String),
+    #[error(
+        "{0} takes GlobalISel's generic instructions, which generated MIR does not have; use --corpus"
+    )]
+    TakesGeneric(String),
+    #[error("in this list, {0} would get a form of MIR that it does not take")]
+    WrongForm(String),
     #[error("another campaign is running in {0}")]
     Busy(String),
     #[error(
@@ -101,8 +119,45 @@ pub fn run(
     out: &Path,
     events: &mut dyn FnMut(Event<'_>),
 ) -> Result<Folder, Error> {
+    run_from(Vec::new(), plan, budget, known, out, events)
+}
+
+/// Makes findings in `out` of failures that were met elsewhere, such as in an audit. A failure that
+/// its setup does not show again is reported as it is.
+pub fn collect(
+    failures: Vec<FailingCase>,
+    subject: SharedSubject,
+    jobs: usize,
+    out: &Path,
+    events: &mut dyn FnMut(Event<'_>),
+) -> Result<Folder, Error> {
+    let plan = Plan {
+        settings: Settings {
+            per_signature: usize::MAX,
+            ..Settings::new(subject)
+        },
+        tracks: Vec::new(),
+    };
+    let budget = Budget {
+        cases: Some(0),
+        time: None,
+        until_found: false,
+        jobs,
+    };
+    run_from(failures, &plan, &budget, &Known::default(), out, events)
+}
+
+fn run_from(
+    failures: Vec<FailingCase>,
+    plan: &Plan,
+    budget: &Budget,
+    known: &Known,
+    out: &Path,
+    events: &mut dyn FnMut(Event<'_>),
+) -> Result<Folder, Error> {
     let mut scheduler = Scheduler::new(plan, budget, known, open(plan, out)?)?;
     scheduler.folder.save()?;
+    scheduler.admit(failures, events)?;
     let (job_sender, jobs) = mpsc::channel::<Job>();
     let (result_sender, results) = mpsc::channel();
     let jobs = Mutex::new(jobs);
@@ -111,7 +166,7 @@ pub fn run(
         while let Ok(job) = next() {
             // A panic travels to the coordinator, which would otherwise wait for this job forever.
             _ = result_sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
-                || job.run(plan),
+                || job.run(plan, known),
             )));
         }
     };
@@ -126,7 +181,7 @@ pub fn run(
         let mut running = 0;
         let mut coordinate = || loop {
             while running < budget.jobs
-                && let Some(job) = scheduler.next_job()
+                && let Some(job) = scheduler.next_job(events)
             {
                 _ = job_sender.send(job);
                 running += 1;
@@ -153,7 +208,9 @@ pub fn run(
 fn open(plan: &Plan, out: &Path) -> Result<Folder, Error> {
     let mut folder = Folder::open(out)?;
     let (state, ours) = (&mut folder.state, plan.identity());
-    let differs = |name: &&String| state.settings.get(*name) != ours.get(*name);
+    // Version 1 always used unusual input, and goes on either way.
+    let is_open = |name: &&String| state.version == 1 && *name == "unusual";
+    let differs = |name: &&String| !is_open(name) && state.settings.get(*name) != ours.get(*name);
     let has_run = state.totals.cases > 0;
     if let Some(name) = state
         .settings
@@ -184,5 +241,17 @@ fn open(plan: &Plan, out: &Path) -> Result<Folder, Error> {
             state.totals.unusable_files.extend(corpus.unusable.clone());
         }
     }
+    folder.migrate(
+        |Finding {
+             record, reduced, ..
+         }| {
+            let subject = match record.llc {
+                Some(_) => plan.settings.subject.clone(),
+                None => BuiltIn::with_faults(&record.faults)?,
+            };
+            let cause = triage::replayed_cause(reduced, &subject, plan.settings.machine.table)?;
+            Ok(cause.map(|cause| cause.name))
+        },
+    )?;
     Ok(folder)
 }

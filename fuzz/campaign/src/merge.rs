@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Error;
-use super::folder::Folder;
-use super::state::{Entry, Fate};
 use crate::finding::Finding;
+use crate::state::{Entry, Fate, State};
+use crate::triage::fold;
+use crate::{Error, Folder};
 
-/// Findings with the same id or shape become one, with the smallest reproducer and all the counts.
+/// Duplicate findings become one, with the smallest reproducer and all the counts.
 pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
     let inputs = inputs
         .iter()
@@ -29,61 +29,110 @@ pub fn merge(inputs: &[PathBuf], out: &Path) -> Result<Folder, Error> {
     if !folder.state.settings.is_empty() {
         return Err(Error::NotEmpty(out.display().to_string()));
     }
-    let mut entries: BTreeMap<String, Entry> = BTreeMap::new();
-    let mut smallest: BTreeMap<String, Finding> = BTreeMap::new();
-    for input in &inputs {
-        let state = &mut folder.state;
-        state.totals.add(&input.state.totals);
-        state.totals.seconds = state.totals.seconds.max(input.state.totals.seconds);
-        for (name, value) in &input.state.settings {
-            let values = state
-                .settings
-                .entry(name.clone())
-                .or_insert_with(|| value.clone());
-            if !values.split("; ").any(|known| known == value) {
-                *values += &format!("; {value}");
-            }
+    let mut findings = Vec::new();
+    for (position, input) in inputs.iter().enumerate() {
+        add_totals(&mut folder.state, &input.state);
+        for finding in input.findings() {
+            findings.extend(
+                input
+                    .state
+                    .entry(&finding.record.id)
+                    .map(|entry| (position, entry, finding)),
+            );
         }
-        for entry in &input.state.entries {
-            let merged = entries.entry(entry.id.clone()).or_insert_with(|| Entry {
-                count: 0,
+    }
+    findings.sort_by_key(|(_, entry, finding)| (&entry.group, finding.record.instructions));
+    let mut new_ids = BTreeMap::new();
+    for (position, entry, finding) in findings {
+        new_ids.insert((position, &entry.id), report(&mut folder, entry, finding)?);
+    }
+    let entries = || {
+        inputs.iter().enumerate().flat_map(|(position, input)| {
+            input
+                .state
+                .entries
+                .iter()
+                .map(move |entry| (position, entry))
+        })
+    };
+    for (position, entry) in
+        entries().filter(|(_, entry)| entry.fate != Fate::Reported && !entry.is_pending())
+    {
+        let fate = match &entry.fate {
+            Fate::MergedInto(id) => new_ids
+                .get(&(position, id))
+                .cloned()
+                .map_or(Fate::Known, Fate::MergedInto),
+            _ => Fate::Known,
+        };
+        let id = free_id(&folder.state, &entry.group);
+        fold(
+            &mut folder.state,
+            Entry {
+                id,
+                fate,
                 ..entry.clone()
-            });
-            merged.count += entry.count;
-            merged.seconds = merged.seconds.min(entry.seconds);
-            if merged.fate == Fate::Known {
-                merged.fate = entry.fate.clone();
+            },
+        );
+    }
+    for (_, entry) in entries() {
+        match &entry.fate {
+            Fate::Pending(finding) if folder.state.in_group(&entry.group).next().is_none() => {
+                _ = report(&mut folder, entry, finding)?
             }
-        }
-        for finding in input.findings().into_iter().chain(input.state.pending()) {
-            let best = smallest
-                .entry(finding.record.id.clone())
-                .or_insert_with(|| finding.clone());
-            if finding.record.instructions < best.record.instructions {
-                *best = finding.clone();
+            Fate::Pending(_) => {
+                let id = free_id(&folder.state, &entry.group);
+                folder.state.entries.push(Entry {
+                    id,
+                    ..entry.clone()
+                });
             }
+            _ => {}
         }
     }
-    folder.state.entries = entries.into_values().collect();
-    for finding in smallest.into_values() {
-        folder.report(finding)?;
-    }
-    follow_merges(&mut folder.state.entries);
     folder.save()?;
     Ok(folder)
 }
 
-/// An entry that one campaign merged into a finding follows that finding, if it is merged in turn.
-fn follow_merges(entries: &mut [Entry]) {
-    let fates: BTreeMap<_, _> = entries
-        .iter()
-        .map(|entry| (entry.id.clone(), entry.fate.clone()))
-        .collect();
-    for entry in entries {
-        if let Fate::MergedInto(id) = &entry.fate
-            && let Some(further @ Fate::MergedInto(_)) = fates.get(id)
-        {
-            entry.fate = further.clone();
+fn add_totals(state: &mut State, input: &State) {
+    state.totals.add(&input.totals);
+    state.totals.seconds = state.totals.seconds.max(input.totals.seconds);
+    for (name, value) in &input.settings {
+        let values = state
+            .settings
+            .entry(name.clone())
+            .or_insert_with(|| value.clone());
+        if !values.split("; ").any(|known| known == value) {
+            *values += &format!("; {value}");
         }
     }
+}
+
+/// Each campaign numbers the failures of a group on its own.
+fn free_id(state: &State, group: &str) -> String {
+    let mut ids = [group.to_owned()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{group}-{number}")));
+    ids.find(|id| state.entry(id).is_none()).unwrap_or_default()
+}
+
+/// Gives the id of the finding that it ends as.
+fn report(folder: &mut Folder, entry: &Entry, finding: &Finding) -> Result<String, Error> {
+    let (id, mut finding) = (free_id(&folder.state, &entry.group), finding.clone());
+    finding.record.id.clone_from(&id);
+    // The first of a group is in every campaign, and is no case that the user asked to see apart.
+    let fate = folder.report(finding, entry.stands_by_shape && entry.id != entry.group)?;
+    let last = match &fate {
+        Fate::MergedInto(earlier) => earlier.clone(),
+        _ => id.clone(),
+    };
+    fold(
+        &mut folder.state,
+        Entry {
+            id,
+            fate,
+            ..entry.clone()
+        },
+    );
+    Ok(last)
 }

@@ -2,7 +2,7 @@
 
 use minijinja::{Environment, Value, context};
 
-use crate::State;
+use crate::Folder;
 use crate::finding::Finding;
 
 const PLOT_WIDTH: f64 = 640.0;
@@ -31,8 +31,8 @@ fn staircase(mut times: Vec<f64>, end: f64) -> String {
     points.join(" ")
 }
 
-/// `findings` are in the order to show them in.
-pub fn page(state: &State, findings: &[&Finding]) -> String {
+pub fn page(folder: &Folder) -> String {
+    let (state, findings) = (&folder.state, folder.findings());
     let found_at = |finding: &&Finding| {
         state
             .entries
@@ -43,7 +43,10 @@ pub fn page(state: &State, findings: &[&Finding]) -> String {
     let values = context! {
         settings => Value::from_serialize(&state.settings),
         totals => Value::from_serialize(&state.totals),
-        findings => Value::from_serialize(findings),
+        findings => findings.len(),
+        causes => Value::from_serialize(folder.causes()),
+        unexamined => state.unexamined(),
+        untested => Value::from_serialize(state.untested_passes()),
         known => Value::from_serialize(state.known().collect::<Vec<_>>()),
         plot => staircase(findings.iter().filter_map(found_at).collect(), state.totals.seconds),
         width => PLOT_WIDTH,

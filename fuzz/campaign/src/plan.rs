@@ -6,10 +6,13 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use mirfuzz_generate::{Config, Feature};
+use mirfuzz_ir::Stage;
 use mirfuzz_passes::Fault;
-use mirfuzz_subject::{self as subject, BuiltIn, Machine, Passes, Setup, SharedSubject, Subject};
+use mirfuzz_subject::{
+    self as subject, Anchor, BuiltIn, Machine, Passes, Setup, SharedSubject, Subject,
+};
 use mirfuzz_target::Arch;
-use mirfuzz_target::passes::info;
+use mirfuzz_target::passes::{self, info};
 
 use super::Error;
 use super::corpus::Corpus;
@@ -21,7 +24,7 @@ pub struct Settings {
     pub subject: SharedSubject,
     /// Built-in passes to run on every case that llc gets.
     pub built_in: Option<SharedSubject>,
-    /// If empty: the fault's target, else AMDGPU; for a corpus, all.
+    /// If empty: that of the fault or of the passes, else AMDGPU; for a corpus, all.
     pub targets: Vec<Arch>,
     /// If absent, the campaign rotates through the target's pipelines.
     pub passes: Option<Passes>,
@@ -33,13 +36,39 @@ pub struct Settings {
     pub size: usize,
     pub shard: Shard,
     pub steering: bool,
+    /// Let llc have what its pipeline never hands to a pass.
+    pub unusual: bool,
     /// Failures count only if this llc gets the case right.
     pub baseline: Option<SharedSubject>,
     /// Cases of one signature that fail on different ones of these are different findings.
     pub other_releases: Vec<SharedSubject>,
-    /// How many cases of one signature are reduced.
+    /// How many cases of one signature are reduced at least.
     pub per_signature: usize,
     pub timeout: Duration,
+}
+
+impl Settings {
+    /// The defaults of the command line.
+    pub fn new(subject: SharedSubject) -> Self {
+        Self {
+            subject,
+            built_in: None,
+            targets: Vec::new(),
+            passes: None,
+            llc_options: Vec::new(),
+            corpus: None,
+            machine: Machine::default(),
+            seed: 0,
+            size: Config::DEFAULT_SIZE,
+            shard: Shard { index: 1, count: 1 },
+            steering: true,
+            unusual: false,
+            baseline: None,
+            other_releases: Vec::new(),
+            per_signature: 1,
+            timeout: Setup::DEFAULT_TIMEOUT,
+        }
+    }
 }
 
 /// Share `index`, counted from 1, of `count`.
@@ -107,12 +136,7 @@ impl Plan {
         }
         for subject in one_fault_at_a_time(&settings.subject)? {
             let fault = subject.faults().first().copied();
-            let own = [fault.map_or(Arch::Amdgpu, Fault::arch)];
-            for &arch in if settings.targets.is_empty() {
-                &own
-            } else {
-                settings.targets.as_slice()
-            } {
+            for arch in targets(&settings, fault)? {
                 let pipelines = match &settings.passes {
                     Some(passes) => vec![(passes.clone(), Vec::new())],
                     None => subject.rotation(arch)?,
@@ -128,7 +152,7 @@ impl Plan {
                         options
                             .into_iter()
                             .for_each(|option| setup.add_option(option));
-                        tracks.push(generated(setup, arch, &settings));
+                        tracks.push(generated(setup, arch, &settings)?);
                     }
                 }
             }
@@ -155,6 +179,11 @@ impl Plan {
         cases
             .saturating_sub(self.case_number(track, 0))
             .div_ceil(stride)
+    }
+
+    /// The built-in passes answer for any input, so they always get it.
+    pub fn allows_unusual(&self, setup: &Setup) -> bool {
+        self.settings.unusual || setup.subject.abilities().answers_for_any_input
     }
 
     /// A failure is worth avoiding only where it costs a process, and mutants have no weights.
@@ -210,6 +239,10 @@ impl Plan {
                 format!("{}/{}", settings.shard.index, settings.shard.count),
             ),
             ("steering", if self.steers() { "on" } else { "" }.to_owned()),
+            (
+                "unusual",
+                if settings.unusual { "on" } else { "" }.to_owned(),
+            ),
             ("baseline", names(settings.baseline.as_slice())),
             ("compare", names(&settings.other_releases)),
         ];
@@ -232,13 +265,87 @@ fn one_fault_at_a_time(subject: &SharedSubject) -> Result<Vec<SharedSubject>, su
         .collect()
 }
 
-fn generated(mut setup: Setup, arch: Arch, settings: &Settings) -> Track {
+/// Those asked for that have all the named passes. One that lacks a pass is an error, unless all were asked for.
+fn targets(settings: &Settings, fault: Option<Fault>) -> Result<Vec<Arch>, Error> {
+    let names = settings.passes.as_ref().map_or(&[][..], Passes::names);
+    let lacks = |arch: Arch| {
+        names
+            .iter()
+            .find(|name| !passes::owner(name).includes(Some(arch)))
+    };
+    let refusal = |arch: Arch| {
+        Some(Error::OtherTarget(
+            lacks(arch)?.clone(),
+            arch.name().to_owned(),
+        ))
+    };
+    let mut chosen = settings.targets.clone();
+    if chosen.is_empty() {
+        let preferred = fault.map_or(Arch::Amdgpu, Fault::arch);
+        let mut able = [preferred]
+            .into_iter()
+            .chain(Arch::ALL)
+            .filter(|&arch| lacks(arch).is_none());
+        chosen.push(able.next().unwrap_or(preferred));
+    } else if chosen == Arch::ALL && Arch::ALL.into_iter().any(|arch| lacks(arch).is_none()) {
+        chosen.retain(|&arch| lacks(arch).is_none());
+    }
+    chosen
+        .iter()
+        .copied()
+        .find_map(refusal)
+        .map_or(Ok(chosen), Err)
+}
+
+/// The stage of the cases that all the passes take. A first pass that the registry lacks is looked for in the subject's own pipeline.
+fn stage_for(setup: &Setup) -> Result<Stage, Error> {
+    let names = setup.passes.names();
+    if let Some(name) = names.iter().find(|name| info(name).takes_generic) {
+        return Err(Error::TakesGeneric(name.clone()));
+    }
+    let mut preferred = setup.passes.stage();
+    if let Some(first) = names.first().filter(|first| !info(first).is_listed()) {
+        let mut whole = setup.with_passes(Passes::default());
+        let stops = setup.subject.stops(&whole)?;
+        let last = |stops: &[Anchor], name: &str| stops.iter().rposition(|stop| stop.pass == name);
+        if let Some(position) = last(&stops, first) {
+            let ends = [
+                ("phi-node-elimination", Stage::Ssa),
+                ("virtregrewriter", Stage::PreRa),
+            ];
+            let end = ends
+                .into_iter()
+                .find(|(end, _)| last(&stops, end) > Some(position));
+            preferred = end.map_or(Stage::PostRa, |(_, stage)| stage);
+        } else {
+            whole.add_option("-global-isel");
+            let stops = setup.subject.stops(&whole)?;
+            if last(&stops, first)
+                .is_some_and(|position| Some(position) < last(&stops, "instruction-select"))
+            {
+                return Err(Error::TakesGeneric(first.clone()));
+            }
+        }
+    }
+    let mut stages = [preferred].into_iter().chain(Stage::ALL);
+    let fitting = stages.find(|&stage| passes::first_misfit(names, stage).is_none());
+    fitting.ok_or_else(|| {
+        Error::WrongForm(
+            passes::first_misfit(names, preferred)
+                .unwrap_or_default()
+                .to_owned(),
+        )
+    })
+}
+
+fn generated(mut setup: Setup, arch: Arch, settings: &Settings) -> Result<Track, Error> {
+    let stage = stage_for(&setup)?;
     setup.options.extend(settings.llc_options.iter().cloned());
     setup.limits.time = settings.timeout;
     let mut config = Config {
         size: settings.size,
-        lowered: setup.passes.need_lowered_control_flow(),
-        ..Config::new(arch, setup.passes.stage())
+        lowered: setup.passes.need_lowered_control_flow(stage),
+        ..Config::new(arch, stage)
     };
     config.release = setup.release().unwrap_or(config.release);
     // A variable needs embedded IR, and functions with embedded IR cannot share a process.
@@ -250,8 +357,8 @@ fn generated(mut setup: Setup, arch: Arch, settings: &Settings) -> Track {
     {
         config.weights.set(Feature::DebugValue, 0);
     }
-    Track::Generated {
+    Ok(Track::Generated {
         config,
         setup: Box::new(setup),
-    }
+    })
 }

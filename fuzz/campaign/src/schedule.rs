@@ -3,21 +3,21 @@
 //! The next batch always belongs to the track that has had the least work, and results count in the
 //! order that their batches were handed out. So the findings are the same with any number of workers.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use mirfuzz_generate::Weights;
 use mirfuzz_subject::process;
 
-use super::batch::{Batch, FailingCase, Judged};
+use super::batch::{Batch, Judged};
 use super::corpus::MUTANTS_PER_VISIT;
 use super::folder::Folder;
 use super::plan::{Plan, Track};
-use super::state::{Entry, Fate, TrackState};
+use super::state::TrackState;
 use super::steering::round_end;
-use super::worker::{Done, Job, Unreduced};
+use super::worker::{Done, Job};
 use super::{Budget, Error, Event, Known};
-use crate::finding::Finding;
+use crate::triage::{FailingCase, Triage};
 
 const BUILT_IN_BATCH: u64 = 20;
 /// Enough to make llc's start-up a small part of the time.
@@ -31,7 +31,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Scheduler<'a> {
     plan: &'a Plan,
     budget: &'a Budget,
-    known: &'a Known,
+    triage: Triage<'a>,
     pub folder: Folder,
     /// The tracks' keys in the state.
     keys: Vec<String>,
@@ -45,9 +45,8 @@ pub struct Scheduler<'a> {
     early_batches: BTreeMap<u64, (Batch, Box<Judged>)>,
     /// Set once a batch is cut short, since none after it can count.
     interrupted: bool,
-    to_reduce: VecDeque<Box<Unreduced>>,
+
     reducing: usize,
-    early_reductions: BTreeMap<String, Box<Finding>>,
 }
 
 impl<'a> Scheduler<'a> {
@@ -63,13 +62,11 @@ impl<'a> Scheduler<'a> {
             .iter()
             .map(|key| state.tracks.entry(key.clone()).or_default().done)
             .collect();
-        let restored = state
-            .pending()
-            .map(|finding| Unreduced::restore(plan, finding).map(Box::new));
+
         Ok(Self {
             plan,
             budget,
-            known,
+            triage: Triage::new(plan, known, state)?,
             keys,
             started: Instant::now(),
             earlier_seconds: state.totals.seconds,
@@ -79,9 +76,9 @@ impl<'a> Scheduler<'a> {
             counted: 0,
             early_batches: BTreeMap::new(),
             interrupted: false,
-            to_reduce: restored.collect::<Result<_, _>>()?,
+
             reducing: 0,
-            early_reductions: BTreeMap::new(),
+
             folder,
         })
     }
@@ -110,7 +107,12 @@ impl<'a> Scheduler<'a> {
             .deadline()
             .is_some_and(|deadline| Instant::now() >= deadline);
         let is_far_ahead = self.handed_out - self.counted >= LOOK_AHEAD * self.budget.jobs as u64;
-        if is_late || is_far_ahead || self.interrupted || process::stop_requested() {
+        if is_late
+            || is_far_ahead
+            || self.triage.is_swamped()
+            || self.interrupted
+            || process::stop_requested()
+        {
             return None;
         }
         let limit = |track| {
@@ -149,27 +151,58 @@ impl<'a> Scheduler<'a> {
     }
 
     /// `None` if nothing can start before a running job ends.
-    pub fn next_job(&mut self) -> Option<Job> {
+    pub fn next_job(&mut self, events: &mut dyn FnMut(Event<'_>)) -> Option<Job> {
         // Reductions come first, but leave half of the workers to the search.
         let is_search_starved = self.reducing >= self.budget.jobs.div_ceil(2);
-        if (self.to_reduce.is_empty() || is_search_starved)
-            && let Some(batch) = self.next_batch()
+        let first = if is_search_starved {
+            None
+        } else {
+            self.reduction()
+        };
+        let job = first.or_else(|| self.search()).or_else(|| self.reduction());
+        // A campaign of so many cases must not depend on when a reduction ends, so what those have met waits.
+        let is_drained = job.is_none() && self.triage.is_idle() && self.counted == self.handed_out;
+        if (is_drained || self.budget.cases.is_none() || self.interrupted)
+            && self.triage.admit_met(&mut self.folder.state, events)
         {
-            self.handed_out += 1;
-            return Some(Job::Judge {
-                sequence: self.handed_out - 1,
-                batch,
-                until: self.deadline(),
-            });
+            return job.or_else(|| self.reduction());
         }
-        let unreduced = self.to_reduce.pop_front()?;
-        self.reducing += 1;
-        Some(Job::Reduce {
-            unreduced,
-            until: self
-                .deadline()
-                .and_then(|deadline| deadline.checked_add(REDUCTION_GRACE)),
+        job
+    }
+
+    fn search(&mut self) -> Option<Job> {
+        let batch = self.next_batch()?;
+        self.handed_out += 1;
+        Some(Job::Judge {
+            sequence: self.handed_out - 1,
+            batch,
+            until: self.deadline(),
         })
+    }
+
+    fn reduction(&mut self) -> Option<Job> {
+        let unreduced = self.triage.next(&self.folder.state)?;
+        self.reducing += 1;
+        let until = self
+            .deadline()
+            .and_then(|deadline| deadline.checked_add(REDUCTION_GRACE));
+        Some(Job::Reduce { unreduced, until })
+    }
+
+    pub fn admit(
+        &mut self,
+        failures: Vec<FailingCase>,
+        events: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Error> {
+        let mut has_new_group = false;
+        for failing in failures {
+            has_new_group |= self.triage.admit(failing, &mut self.folder.state, events);
+        }
+        if has_new_group {
+            self.folder.save_state()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn take(&mut self, done: Done, events: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
@@ -189,26 +222,12 @@ impl<'a> Scheduler<'a> {
                     self.count_batch(&batch, *judged, events)?;
                 }
             }
-            Done::Reduced(finding) => {
-                let finding = finding?;
+            Done::Reduced(reduced) => {
                 self.reducing -= 1;
-                self.early_reductions
-                    .insert(finding.record.id.clone(), finding);
-                while let Some(finding) = self.next_reduced() {
-                    self.folder
-                        .report(*finding)?
-                        .inspect(|finding| events(Event::Reported(finding)));
-                    self.folder.save()?;
-                }
+                self.triage.take(reduced?, &mut self.folder, events)?;
             }
         }
         Ok(())
-    }
-
-    /// Reductions count in the order that their failures were met: the first of a shape names it.
-    fn next_reduced(&mut self) -> Option<Box<Finding>> {
-        self.early_reductions
-            .remove(&self.folder.state.pending().next()?.record.id)
     }
 
     fn count_batch(
@@ -239,89 +258,7 @@ impl<'a> Scheduler<'a> {
                 track.steering.end_round(&config.weights);
             }
         }
-        let entries = state.entries.len();
-        judged
-            .failures
-            .into_iter()
-            .for_each(|failing| self.count_failure(failing));
-        let new = &self.folder.state.entries[entries..];
-        new.iter().for_each(|entry| events(Event::Met(entry)));
-        if new.is_empty() {
-            Ok(())
-        } else {
-            self.folder.save_state()
-        }
-    }
-
-    fn count_failure(&mut self, failing: FailingCase) {
-        let FailingCase {
-            origin,
-            setup,
-            case,
-            failure,
-            fails_on,
-            passes_on,
-            comparison,
-        } = failing;
-        let (signature, target) = (
-            &failure.signature,
-            mirfuzz_subject::target_name(&setup.machine),
-        );
-        let subject = setup.subject.family();
-        let group = signature.id(&format!("{target} {subject} {fails_on:?}"));
-        let is_known = self.known.contains(&target, signature);
-        tracing::debug!(is_known, "{origin} fails as {group}: {signature}");
-        let state = &mut self.folder.state;
-        let kept = state
-            .entries
-            .iter()
-            .filter(|entry| entry.group == group)
-            .count();
-        let wanted = if is_known {
-            1
-        } else {
-            self.plan.settings.per_signature
-        };
-        if let Some(first) = state
-            .entries
-            .iter_mut()
-            .find(|entry| entry.group == group && kept >= wanted)
-        {
-            first.count += 1;
-            return;
-        }
-        let id = if kept == 0 {
-            group.clone()
-        } else {
-            format!("{group}-{}", kept + 1)
-        };
-        let fate = if is_known {
-            Fate::Known
-        } else {
-            let mut finding = Box::new(Finding::new(
-                id.clone(),
-                origin,
-                &setup,
-                case.clone(),
-                &failure,
-            ));
-            (finding.record.fails_on, finding.record.passes_on) = (fails_on, passes_on);
-            finding.record.comparison = comparison.map(str::to_owned);
-            self.to_reduce.push_back(Box::new(Unreduced {
-                finding: finding.clone(),
-                setup,
-                case,
-            }));
-            Fate::Pending(finding)
-        };
-        state.entries.push(Entry {
-            id,
-            group,
-            signature: signature.clone(),
-            count: 1,
-            seconds: state.totals.seconds,
-            fate,
-        });
+        self.admit(judged.failures, events)
     }
 
     fn update_clock(&mut self) {

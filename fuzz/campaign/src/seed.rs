@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use mirfuzz_oracle::replay::{Outcome, Unrunnable, replay_file};
-use mirfuzz_subject::{Choice, Header, SharedSubject, files, target_name};
+use mirfuzz_subject::files::{self, Output};
+use mirfuzz_subject::{Choice, Header, SharedSubject, target_name};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,6 +30,25 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
     }
     let signature = replayed.failure().map(|failure| failure.signature.clone());
     let mut header = Header::new(&*setup.subject, signature);
+    let mut case = mirfuzz_ir::parse(&source, setup.machine.target()).map_err(Unrunnable::from)?;
+    setup.stamp(&mut case, None);
+    let folder = seeds.join(header.seed_folder(&target_name(&setup.machine)));
+    let seed = place_in(&folder, path, &header, &case.to_string())?;
+    let earlier = seed.exists().then(|| files::read_text(&seed)).transpose()?;
+    // What was recorded of other releases stays, unless it is tried again.
+    for text in [Some(&source), earlier.as_ref()].into_iter().flatten() {
+        let recorded = Header::read(text)
+            .map_err(Unrunnable::from)?
+            .unwrap_or_default();
+        recorded
+            .fails_on
+            .iter()
+            .for_each(|&release| header.record(release, true));
+        recorded
+            .passes_on
+            .iter()
+            .for_each(|&release| header.record(release, false));
+    }
     let is_other_release = |other: &&SharedSubject| {
         setup
             .release()
@@ -38,39 +58,41 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
         // An llc that cannot run the case is left out of the record.
         match replay_file(&source, &Choice::of(other.clone())).map(|(_, replayed)| replayed.outcome)
         {
-            Ok(Outcome::Fail) => header.fails_on.extend(other.release()),
-            Ok(Outcome::Pass) => header.passes_on.extend(other.release()),
+            Ok(outcome @ (Outcome::Fail | Outcome::Pass)) => other
+                .release()
+                .into_iter()
+                .for_each(|release| header.record(release, outcome == Outcome::Fail)),
             _ => {}
         }
     }
-    let mut case = mirfuzz_ir::parse(&source, setup.machine.target()).map_err(Unrunnable::from)?;
-    setup.stamp(&mut case, None);
     case.comments[1] = header.to_string();
-    let text = case.to_string();
-
-    let folder = seeds.join(header.seed_folder(&target_name(&setup.machine)));
-    let name = path
-        .canonicalize()
-        .ok()
-        .and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned()));
-    let name = match (name.as_deref(), &header.signature) {
-        (Some("reduced") | None, Some(signature)) => signature.id(&text),
-        (name, _) => name.unwrap_or("case").to_owned(),
-    };
     std::fs::create_dir_all(&folder).map_err(files::Error::writing(&folder))?;
-    // Another case of the same name is kept; the same case gets its record renewed.
+    // Only the MIRFUZZ line of an earlier seed differs, and all that it said is kept.
+    Output::in_place(&seed).write(case.to_string())?;
+    Ok(seed)
+}
+
+/// Another case of the same name is kept; the same case gets its record renewed.
+fn place_in(folder: &Path, source: &Path, header: &Header, text: &str) -> Result<PathBuf, Error> {
     let body = |text: &str| {
         text.lines()
             .filter(|line| !line.contains("MIRFUZZ:"))
             .collect::<String>()
     };
+    let name = source
+        .canonicalize()
+        .ok()
+        .and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned()));
+    let name = match (name.as_deref(), &header.signature) {
+        (Some("reduced") | None, Some(signature)) => signature.id(&body(text)),
+        (name, _) => name.unwrap_or("case").to_owned(),
+    };
     let mut seed = folder.join(format!("{name}.mir"));
     for number in 2.. {
-        if !seed.exists() || body(&files::read_text(&seed)?) == body(&text) {
+        if !seed.exists() || body(&files::read_text(&seed)?) == body(text) {
             break;
         }
         seed = folder.join(format!("{name}.{number}.mir"));
     }
-    files::write(&seed, text)?;
     Ok(seed)
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use mirfuzz_subject::Signature;
+use mirfuzz_target::passes;
 use serde::{Deserialize, Serialize};
 
 use super::steering::Steering;
 use crate::finding::Finding;
+use crate::triage::Group;
 
 /// How often each name occurred.
 pub type Counts = BTreeMap<String, u64>;
@@ -28,6 +30,8 @@ pub struct State {
     pub entries: Vec<Entry>,
     /// One for each track, under its description.
     pub(super) tracks: BTreeMap<String, TrackState>,
+    #[serde(default)]
+    pub(super) groups: BTreeMap<String, Group>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +45,11 @@ pub(super) struct TrackState {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub cases: u64,
+    /// The cases that some pass changed.
+    #[serde(default)]
+    pub changed: u64,
+    #[serde(default)]
+    pub passes: BTreeMap<String, PassTotals>,
     pub instructions: u64,
     pub seconds: f64,
     pub verdicts: Counts,
@@ -57,6 +66,15 @@ pub struct Totals {
     pub transformations: BTreeMap<String, Transformation>,
     /// Files of the corpus that could not be used, each with the reason.
     pub unusable_files: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct PassTotals {
+    /// The cases that it ran on.
+    pub cases: u64,
+    pub changed: u64,
+    /// The changed ones that are not inconclusive after it.
+    pub judged: u64,
 }
 
 /// How often a built-in pass did one thing.
@@ -77,8 +95,19 @@ pub struct Entry {
     pub group: String,
     pub signature: Signature,
     pub count: u64,
+    /// How many of those were counted by their signature alone.
+    #[serde(default)]
+    pub unexamined: u64,
     /// When it was first met.
     pub seconds: f64,
+    #[serde(default)]
+    pub cause: Option<String>,
+    /// It is examined whatever its group has shown.
+    #[serde(default)]
+    pub(crate) is_urgent: bool,
+    /// `--per-signature` asked for it, so only a finding of the same shape makes it a duplicate.
+    #[serde(default)]
+    pub(crate) stands_by_shape: bool,
     pub fate: Fate,
 }
 
@@ -89,19 +118,73 @@ pub enum Fate {
     Pending(Box<Finding>),
     /// It has a folder under `findings/`.
     Reported,
-    /// It reduced to the shape of this finding.
+    /// It is a duplicate of this finding.
     MergedInto(String),
-    /// `--known` lists it.
+    /// A case of `--known` has its cause.
     Known,
+    /// The user has removed its folder, and so dealt with it.
+    Removed,
+}
+
+impl Entry {
+    pub fn is_pending(&self) -> bool {
+        matches!(self.fate, Fate::Pending(_))
+    }
+
+    pub fn has_finding(&self) -> bool {
+        matches!(self.fate, Fate::Reported | Fate::MergedInto(_))
+    }
 }
 
 impl State {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
+
+    pub(crate) fn entry(&self, id: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.id == id)
+    }
+
+    pub(crate) fn in_group<'a>(&'a self, group: &'a str) -> impl Iterator<Item = &'a Entry> {
+        self.entries
+            .iter()
+            .filter(move |entry| entry.group == group)
+    }
+
+    /// The failures that nobody has looked at, and that may be anything.
+    pub fn unexamined(&self) -> u64 {
+        let of_entry = |entry: &Entry| {
+            if entry.is_pending() {
+                entry.count
+            } else {
+                entry.unexamined
+            }
+        };
+        self.entries.iter().map(of_entry).sum()
+    }
+
+    /// The passes that the user named, and of whose work nothing was judged. Without names, all passes,
+    /// if that holds for all.
+    pub fn untested_passes(&self) -> Vec<&str> {
+        let ran = self
+            .totals
+            .passes
+            .iter()
+            .filter(|(pass, _)| !passes::info(pass).is_analysis);
+        let (untested, tested): (Vec<_>, Vec<_>) = ran.partition(|(_, totals)| totals.judged == 0);
+        let named = self.settings.get("passes").map_or("", String::as_str);
+        let counts = |pass: &&str| {
+            tested.is_empty() || named.split([',', ';', ' ']).any(|name| name == *pass)
+        };
+        untested
+            .into_iter()
+            .map(|(pass, _)| pass.as_str())
+            .filter(counts)
+            .collect()
+    }
 
     pub fn known(&self) -> impl Iterator<Item = &Entry> {
         self.entries
             .iter()
-            .filter(|entry| entry.fate == Fate::Known)
+            .filter(|entry| matches!(entry.fate, Fate::Known | Fate::Removed))
     }
 
     pub fn pending(&self) -> impl Iterator<Item = &Finding> {
@@ -120,6 +203,13 @@ impl Totals {
     /// Leaves `seconds` alone: work that ran side by side does not add up.
     pub(super) fn add(&mut self, other: &Self) {
         self.cases += other.cases;
+        self.changed += other.changed;
+        for (name, theirs) in &other.passes {
+            let ours = self.passes.entry(name.clone()).or_default();
+            ours.cases += theirs.cases;
+            ours.changed += theirs.changed;
+            ours.judged += theirs.judged;
+        }
         self.instructions += other.instructions;
         self.shared_with_baseline += other.shared_with_baseline;
         for (ours, theirs) in [

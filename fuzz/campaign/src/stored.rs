@@ -35,7 +35,7 @@ pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, Error> {
         .map_err(damaged)?
         .version
     {
-        found if found == known => serde_json::from_str(&text).map_err(damaged),
+        found if (1..=known).contains(&found) => serde_json::from_str(&text).map_err(damaged),
         found => Err(Error::Version { file, found, known }),
     }
 }

@@ -5,11 +5,14 @@ use std::time::Instant;
 
 use mirfuzz_ir::Module;
 use mirfuzz_minimise::{self as minimise, Goal, Input};
+use mirfuzz_reducer::Completion;
 use mirfuzz_subject::{Choice, Error, Machine, Setup, process};
 
 use super::batch::{self, Batch, Judged};
 use super::plan::Plan;
+use crate::Known;
 use crate::finding::Finding;
+use crate::triage::FailingCase;
 
 /// Bounds a reduction whose every test is slow. It counts tests, so that results stay reproducible.
 const MAX_TESTS: u64 = 20_000;
@@ -47,6 +50,17 @@ impl Unreduced {
     }
 }
 
+/// What came of examining a failure.
+pub struct Reduced {
+    pub finding: Box<Finding>,
+    pub setup: Setup,
+    /// Candidates that failed in other ways.
+    pub met: Vec<FailingCase>,
+    pub is_known: bool,
+    /// The time ran out or the user interrupted.
+    pub was_stopped: bool,
+}
+
 pub enum Job {
     Judge {
         sequence: u64,
@@ -65,25 +79,27 @@ pub enum Done {
         batch: Batch,
         result: Result<Box<Judged>, Error>,
     },
-    Reduced(Result<Box<Finding>, Error>),
+    Reduced(Result<Box<Reduced>, Error>),
 }
 
 impl Job {
-    pub fn run(self, plan: &Plan) -> Done {
+    pub fn run(self, plan: &Plan, known: &Known) -> Done {
         match self {
             Self::Judge {
                 sequence,
                 batch,
                 until,
             } => {
-                let result = batch::run(plan, &batch, until).map(Box::new);
+                let result = batch::run(plan, known, &batch, until).map(Box::new);
                 Done::Judged {
                     sequence,
                     batch,
                     result,
                 }
             }
-            Self::Reduce { unreduced, until } => Done::Reduced(reduce(plan, *unreduced, until)),
+            Self::Reduce { unreduced, until } => {
+                Done::Reduced(reduce(plan, known, *unreduced, until))
+            }
         }
     }
 }
@@ -91,11 +107,12 @@ impl Job {
 /// A case that cannot be reduced stays as it is.
 fn reduce(
     plan: &Plan,
+    known: &Known,
     unreduced: Unreduced,
     until: Option<Instant>,
-) -> Result<Box<Finding>, Error> {
+) -> Result<Box<Reduced>, Error> {
     let Unreduced {
-        mut finding,
+        finding,
         mut setup,
         case,
     } = unreduced;
@@ -106,7 +123,7 @@ fn reduce(
             max_tests: Some(MAX_TESTS),
             ..Default::default()
         },
-        jobs: 1,
+        // What is left of anything unusual is then needed, and says how far the failure reaches.
         stays_usual: !setup.subject.abilities().answers_for_any_input,
         goal: Goal::Signature(finding.record.signature()),
         must_pass: settings
@@ -115,25 +132,71 @@ fn reduce(
             .filter(|_| *setup.subject == *settings.subject)
             .cloned()
             .collect(),
+        ..Default::default()
     };
-    let mut go_on = |_: minimise::Event<'_>| {
-        let is_late = until.is_some_and(|until| Instant::now() >= until);
-        if is_late || process::stop_requested() {
+    let is_over =
+        || until.is_some_and(|until| Instant::now() >= until) || process::stop_requested();
+    let (origin, mut met) = (
+        format!("a candidate in the reduction of {}", finding.record.id),
+        Vec::new(),
+    );
+    let mut on_event = |event: minimise::Event<'_>| {
+        if let minimise::Event::OtherFailure {
+            module,
+            setup,
+            failure,
+        } = event
+        {
+            met.push(FailingCase::new(
+                origin.clone(),
+                setup.clone(),
+                module.clone(),
+                failure.clone(),
+            ));
+        }
+        if is_over() {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
         }
     };
-    match minimise::minimise(&setup, Input::Mir(case), &options, &mut go_on) {
-        Ok(minimised) => {
-            if let Some(failure) = &minimised.failure {
-                finding.set_reduced(&minimised.setup, &minimised.module, failure);
-                finding.record.minimal = minimised.end == mirfuzz_reducer::Completion::Minimal;
-            }
+    let minimised = minimise::minimise(&setup, Input::Mir(case), &options, &mut on_event);
+    let mut reduced = Box::new(Reduced {
+        finding,
+        setup,
+        met: Vec::new(),
+        is_known: false,
+        was_stopped: false,
+    });
+    let conclude = || {
+        let minimised = minimised?;
+        reduced.was_stopped = minimised.end == Completion::Stopped && is_over();
+        if let Some(failure) = &minimised.failure {
+            reduced
+                .finding
+                .set_reduced(&minimised.setup, &minimised.module, failure);
+            reduced.finding.record.minimal = minimised.end == Completion::Minimal;
+            reduced.is_known = !reduced.was_stopped
+                && known.explains(settings, &minimised.setup, &minimised.module, failure)?;
         }
-        Err(minimise::Error::Subject(error)) if error.is_stop() => {}
-        Err(minimise::Error::Subject(error)) => return Err(error),
-        Err(refusal) => finding.record.message += &format!("\n\nIt was not reduced: {refusal}."),
+        // With a fault on, every failure has the same cause.
+        for failing in met
+            .into_iter()
+            .filter(|failing| failing.setup.subject.faults().is_empty())
+        {
+            reduced.met.extend(batch::confirm(plan, known, failing)?);
+        }
+        Ok(())
+    };
+    match conclude() {
+        Ok(()) => {}
+        Err(minimise::Error::Subject(error)) if error.is_stop() => reduced.was_stopped = true,
+        Err(minimise::Error::Subject(error)) if !matches!(error, Error::NoLlc(_)) => {
+            return Err(error);
+        }
+        Err(refusal) => {
+            reduced.finding.record.message += &format!("\n\nIt was not reduced: {refusal}.")
+        }
     }
-    Ok(finding)
+    Ok(reduced)
 }

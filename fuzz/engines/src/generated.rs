@@ -159,7 +159,7 @@ impl Profile {
         let setup = Setup::new(subject.clone(), Machine::for_arch(head.arch), passes);
 
         let mut config = Config::new(head.arch, stage);
-        config.lowered = setup.passes.need_lowered_control_flow();
+        config.lowered = setup.passes.need_lowered_control_flow(setup.passes.stage());
         config.size = self.most_instructions
             - head.size * self.most_instructions * 3 / 4 / usize::from(u8::MAX);
         self.always

@@ -37,7 +37,8 @@ impl FuzzTarget {
             setup.stamp(&mut module, Some(&failure.signature));
             let text = module.to_string();
             std::fs::create_dir_all(folder).map_err(files::Error::writing(folder))?;
-            files::write(&folder.join(failure.signature.id(&text) + ".mir"), text)?;
+            let name = folder.join(failure.signature.id(&text) + ".mir");
+            files::Output::beside_others(&name, text.as_bytes()).write(text)?;
         }
         Ok(Row::of(&**subject, &replayed))
     }

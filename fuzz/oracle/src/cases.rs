@@ -1,18 +1,27 @@
 //! Runs cases on a subject, and judges their steps.
 
-use mirfuzz_ir::Module;
+use mirfuzz_ir::{Function, Module};
 use mirfuzz_passes::Counters;
 use mirfuzz_subject::{Halt, Passes, Setup};
-use mirfuzz_verify::contract;
+use mirfuzz_target::passes::PASSES;
+use mirfuzz_verify::{Rule, contract, verify};
 
+use crate::steps::with_consequence;
 use crate::{
-    Checks, Error, Failure, Reason, Signature, StepJudge, Verdict, Waiver, Waivers, debug, effect,
+    Checks, Error, Failure, Kind, Reason, Signature, StepJudge, Verdict, Waiver, Waivers, debug,
+    effect,
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub waivers: Waivers,
+    /// The pass and the function of the step that the verdict comes from, if it is inconclusive.
+    pub place: Option<(String, String)>,
+    /// The first rule that the input breaks, in words.
+    pub ill_formed: Option<String>,
+    /// What each pass that ran did, in order.
+    pub passes: Vec<PassEffect>,
     /// What the last pass left, unless the case ended early.
     pub output: Option<Module>,
     /// What the built-in passes did.
@@ -20,6 +29,40 @@ pub struct Judgement {
     /// For each pass that changed the code, a hash of the pass and of the kind of change: which sorts
     /// of instruction became fewer or more, and about how many. A new value is a new behaviour.
     pub effects: Vec<u64>,
+}
+
+/// What one pass did to all functions of a case.
+#[derive(Clone, Debug)]
+pub struct PassEffect {
+    /// For passes that ran as one step, all their names.
+    pub pass: String,
+    pub changed: bool,
+    /// No step of it is inconclusive.
+    pub judged: bool,
+}
+
+impl Judgement {
+    /// That the input is ill-formed, unless the verdict says so.
+    pub fn note(&self) -> Option<String> {
+        let is_said = matches!(self.verdict, Verdict::Inconclusive(Reason::IllFormed(_)));
+        self.ill_formed
+            .as_ref()
+            .filter(|_| !is_said)
+            .map(|rule| format!("the input is ill-formed: {rule}"))
+    }
+
+    fn add_effect(&mut self, pass: &str, changed: bool, judged: bool) {
+        match self.passes.iter_mut().find(|known| known.pass == pass) {
+            Some(known) => {
+                (known.changed, known.judged) = (known.changed || changed, known.judged && judged)
+            }
+            None => self.passes.push(PassEffect {
+                pass: pass.to_owned(),
+                changed,
+                judged,
+            }),
+        }
+    }
 }
 
 /// One verdict for each case, with all oracles on. No verdict depends on the other cases.
@@ -48,7 +91,10 @@ pub fn judge_with(
     let mut judgements = judge_once(setup, &cases, checks, !is_coarse)?;
     if is_coarse {
         let needs_tracing = |case: &usize| match &judgements[*case].verdict {
-            Verdict::Fail(failure) => !(is_range && failure.by_subject),
+            // An earlier pass may have left what llc's verifier sees only later.
+            Verdict::Fail(failure) => {
+                !(is_range && failure.by_subject) || failure.signature.kind == Kind::Invalid
+            }
             Verdict::Inconclusive(Reason::Suspect(_)) => true,
             Verdict::Inconclusive(Reason::Meaning(_)) => checks.every_pass,
             _ => false,
@@ -67,7 +113,7 @@ pub fn judge_with(
         }
     }
     if !setup.subject.abilities().answers_for_any_input {
-        for (judgement, case) in judgements.iter_mut().zip(cases) {
+        for (judgement, case) in judgements.iter_mut().zip(&cases) {
             if let Some((waiver, reason)) = judgement
                 .verdict
                 .failure()
@@ -79,7 +125,90 @@ pub fn judge_with(
             }
         }
     }
+    if checks.input {
+        judgements
+            .iter_mut()
+            .zip(cases)
+            .for_each(|(judgement, case)| hold_against_input(setup, case, judgement));
+    }
     Ok(judgements)
+}
+
+/// The first rule that a case breaks, in words. Also whether all that it breaks are rules which LLVM's
+/// own passes leave broken, so that its pipeline has such input.
+pub fn ill_formedness(setup: &Setup, case: &Module) -> Option<(String, bool)> {
+    let options = setup.verify_options().for_ir(case.ir.as_deref());
+    let mut violations = case.functions.iter().flat_map(|function| {
+        verify(function, &options)
+            .violations
+            .into_iter()
+            .map(move |violation| (function, violation))
+    });
+    let is_lax = |rule: Rule| {
+        PASSES
+            .iter()
+            .any(|pass| pass.lax_rules.contains(&rule.name()))
+    };
+    let first = violations.next()?;
+    let grave = [first.clone()]
+        .into_iter()
+        .chain(violations)
+        .find(|(_, violation)| !is_lax(violation.rule));
+    let is_only_lax = grave.is_none();
+    let (function, violation) = grave.unwrap_or(first);
+    Some((violation.render(function), is_only_lax))
+}
+
+/// Nothing is proved of ill-formed input. That the subject stops on it is still a fact.
+fn hold_against_input(setup: &Setup, case: &Module, judgement: &mut Judgement) {
+    let Some((rule, is_only_lax)) = ill_formedness(setup, case) else {
+        return;
+    };
+    let is_open = match &judgement.verdict {
+        Verdict::Fail(failure) => !failure.by_subject && !is_only_lax,
+        verdict => verdict.ran_cleanly(),
+    };
+    if is_open {
+        judgement
+            .waivers
+            .extend(judgement.verdict.failure().map(|_| Waiver::InputIllFormed));
+        (judgement.verdict, judgement.place) =
+            (Verdict::Inconclusive(Reason::IllFormed(rule.clone())), None);
+    }
+    judgement.ill_formed = Some(rule);
+}
+
+/// Has the subject compute live intervals for output that breaks only a strict rule, as its later passes
+/// would. Where that fails, and does not on the pass's input, the broken rule is a failure.
+fn try_latent(
+    setup: &Setup,
+    cases: &[&Module],
+    latent: Vec<(usize, Failure)>,
+    judgements: &mut [Judgement],
+) -> Result<(), Error> {
+    let mut probe = setup.with_passes(Passes::list(["liveintervals"]));
+    probe.add_option("-verify-machineinstrs");
+    for (case, first) in latent {
+        let (Some(before), Some(after), None) = (
+            &first.before,
+            &first.after,
+            judgements[case].verdict.failure(),
+        ) else {
+            continue;
+        };
+        let alone = |function: &Function| Module {
+            functions: vec![function.clone()],
+            ..cases[case].clone()
+        };
+        if after.has_vregs()
+            && contract::unmet_expectation("register-coalescer", after).is_none()
+            && let Err(Halt::Failed(later)) = probe.reply(&alone(after))?.end
+            && !matches!(probe.reply(&alone(before))?.end, Err(Halt::Failed(_)))
+        {
+            judgements[case].verdict = with_consequence(first, &later).into();
+        }
+    }
+    Ok(())
 }
 
 /// How GlobalISel says that it lacks a case.
@@ -103,7 +232,7 @@ fn excuse(
         && detail == "Two-address instruction operands must be identical";
     let breach = match failure.by_subject {
         true if is_early_tie_check => return rejected(Waiver::EarlyTieCheck),
-        true if !checks.excuses_aborts => None,
+        true if !checks.excuses_crashes && failure.signature.kind != Kind::Invalid => None,
         true if GIVING_UP.iter().any(|words| detail.starts_with(words)) => {
             return rejected(Waiver::GlobalIselGivesUp);
         }
@@ -139,6 +268,7 @@ fn judge_once(
         codes[*case] = Some(Vec::new());
         codes[cases.len() + position] = Some(Vec::new());
     }
+    let all_passes = setup.passes.to_string();
     let mut judge = StepJudge::new(setup, checks);
     let runs = setup.run(&inputs, every_pass, &mut |step| {
         if let Some(codes) = &mut codes[step.case] {
@@ -153,23 +283,43 @@ fn judge_once(
         };
         let judged = judge.judge(step);
         judgement.waivers.extend(judged.waivers);
+        let is_open = matches!(judged.verdict, Verdict::Inconclusive(_));
+        judgement.add_effect(
+            if step.spans_passes {
+                &all_passes
+            } else {
+                step.pass
+            },
+            judged.changed,
+            !is_open,
+        );
         match judged.verdict {
             Verdict::Fail(failure) => return Err(Halt::Failed(failure)),
             Verdict::Inconclusive(reason @ Reason::Rejected(_)) => return Err(reason.into()),
-            verdict => judgement.verdict.weaken(verdict),
+            verdict => {
+                if judgement.verdict.weaken(verdict) && is_open {
+                    judgement.place = Some((step.pass.to_owned(), step.before.name.clone()));
+                }
+            }
         }
         if checks.effects {
             judgement.effects.extend(effect::of(step));
         }
         Ok(())
     })?;
-    for (judgement, run) in judgements.iter_mut().zip(runs) {
+    for (case, (judgement, run)) in judgements.iter_mut().zip(runs).enumerate() {
         judgement.counters = run.counters;
         match run.output {
             Ok(output) => judgement.output = Some(output),
-            Err(halt) => judgement.verdict = halt.into(),
+            Err(Halt::Failed(mut failure)) if failure.by_subject => {
+                judgement.add_effect(&failure.signature.pass, true, true);
+                judge.blame_first(case, &mut failure);
+                judgement.verdict = Verdict::Fail(failure);
+            }
+            Err(halt) => (judgement.verdict, judgement.place) = (halt.into(), None),
         }
     }
+    try_latent(setup, cases, judge.into_latent().collect(), &mut judgements)?;
     for ((case, without), codes_without) in stripped.iter().zip(&codes[cases.len()..]) {
         let mut pairs = codes[*case]
             .iter()

@@ -75,12 +75,10 @@ pub(super) fn code_hash(function: &Function) -> u64 {
         block
             .succs()
             .for_each(|successor| successor.hash(&mut hasher));
-        // A header only sums up the operands inside, those of debug instructions included.
-        for inst in block
-            .insts
-            .iter()
-            .filter(|inst| !inst.is_debug() && inst.opcode != op::BUNDLE)
-        {
+        // A header only sums up the operands inside, and the other two emit nothing.
+        for inst in block.insts.iter().filter(|inst| {
+            !inst.is_debug() && !matches!(inst.opcode, op::BUNDLE | op::IMPLICIT_DEF | op::KILL)
+        }) {
             names.opcode(inst.opcode).hash(&mut hasher);
             for operand in inst.explicit_operands() {
                 match operand {

@@ -8,6 +8,7 @@
 
 pub mod audit;
 mod cases;
+mod change;
 mod debug;
 mod effect;
 pub mod execute;
@@ -17,7 +18,7 @@ mod steps;
 mod verdict;
 mod waivers;
 
-pub use cases::{Judgement, judge, judge_one, judge_with};
+pub use cases::{Judgement, PassEffect, ill_formedness, judge, judge_one, judge_with};
 pub use debug::DEBUG_INVARIANCE;
 pub use mirfuzz_subject::{Error, Failure, Kind, Reason, Signature};
 pub use steps::{StepJudge, StepJudgement};
@@ -34,9 +35,11 @@ pub struct Checks {
     pub every_pass: bool,
     /// Fill [`Judgement::effects`].
     pub effects: bool,
-    /// No oracle blames llc for input that lacks the form which a pass expects. With this on, its
-    /// own crashes and verifier errors on such input are inconclusive too, as is GlobalISel giving up.
-    pub excuses_aborts: bool,
+    /// No pass is blamed for what it makes of input in a form that it does not take. With this on, it is
+    /// not for crashing or hanging on that either, nor is GlobalISel for giving up.
+    pub excuses_crashes: bool,
+    /// Check that the input is well-formed. Off for cases that are made so.
+    pub input: bool,
 }
 
 impl Default for Checks {
@@ -46,7 +49,8 @@ impl Default for Checks {
             debug_invariance: true,
             every_pass: true,
             effects: false,
-            excuses_aborts: false,
+            excuses_crashes: false,
+            input: true,
         }
     }
 }

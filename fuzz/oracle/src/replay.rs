@@ -1,8 +1,12 @@
 //! Runs a stored case as its first lines say, and holds the outcome against the one they record.
 
+use std::path::Path;
+
 use crate as oracle;
 use mirfuzz_ir::{Module, ParseError};
-use mirfuzz_subject::{Choice, Error, Expected, Failure, Header, Kind, Reason, Setup, Subject};
+use mirfuzz_subject::{
+    Choice, Error, Expected, Failure, Header, Kind, Reason, RunLine, Setup, Subject,
+};
 use serde::Serialize;
 
 use crate::{Checks, Verdict, Waiver};
@@ -19,6 +23,8 @@ pub enum Outcome {
 pub struct Replayed {
     pub outcome: Outcome,
     pub verdict: Verdict,
+    /// What a reader should know besides: that the input is ill-formed, or that flags were left out.
+    pub notes: Vec<String>,
     /// Why it passes without a verdict on its meaning.
     pub waiver: Option<Waiver>,
     /// `None` if the file records nothing for this subject.
@@ -42,6 +48,11 @@ pub enum Unrunnable {
     Empty,
 }
 
+/// Whether a file is a finding's original case, for which its reduced one stands.
+pub fn is_unreduced(path: &Path) -> bool {
+    path.ends_with("original.mir") && path.with_file_name("finding.json").exists()
+}
+
 /// Replays the text of a file, and gives its first setup too.
 pub fn replay_file(text: &str, choice: &Choice) -> Result<(Setup, Replayed), Unrunnable> {
     let mut runs = Vec::new();
@@ -52,7 +63,8 @@ pub fn replay_file(text: &str, choice: &Choice) -> Result<(Setup, Replayed), Unr
         }
         runs.push((setup, case));
     }
-    let replayed = replay(&runs, Header::read(text)?.as_ref())?;
+    let mut replayed = replay(&runs, Header::read(text)?.as_ref())?;
+    replayed.notes.extend(RunLine::note(text));
     Ok((runs.swap_remove(0).0, replayed))
 }
 
@@ -73,9 +85,11 @@ pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Rep
         }
         Verdict::Inconclusive(_) => Outcome::Inconclusive,
     };
-    let mut worst: Option<Verdict> = None;
+    let (mut worst, mut notes) = (None::<Verdict>, Vec::new());
     for (setup, case) in setups {
-        let verdict = oracle::judge_one(setup, case, &Checks::default())?.verdict;
+        let judgement = oracle::judge_one(setup, case, &Checks::default())?;
+        notes.extend(judgement.note());
+        let verdict = judgement.verdict;
         if worst
             .as_ref()
             .is_none_or(|worst| outcome_of(&verdict) > outcome_of(worst))
@@ -93,11 +107,13 @@ pub fn replay(setups: &[(Setup, Module)], header: Option<&Header>) -> Result<Rep
         Expected::Fails => outcome == Outcome::Fail,
         Expected::FailsWith(signature) => verdict
             .failure()
-            .is_some_and(|failure| failure.signature == *signature),
+            .is_some_and(|failure| failure.signature.is_recorded_as(signature)),
     });
     let is_waived =
         outcome == Outcome::Pass && matches!(verdict, Verdict::Inconclusive(Reason::Meaning(_)));
+    notes.dedup();
     Ok(Replayed {
+        notes,
         waiver: is_waived.then_some(Waiver::MeaningNotAtIssue),
         outcome,
         verdict,
@@ -117,6 +133,9 @@ pub struct Row {
     pub kind: Option<&'static str>,
     pub pass: Option<String>,
     pub message: Option<String>,
+    /// Filled by whoever names causes.
+    pub cause: Option<String>,
+    pub notes: Vec<String>,
     pub as_recorded: Option<bool>,
     pub waiver: Option<&'static str>,
     pub error: Option<String>,
@@ -140,11 +159,14 @@ impl Row {
             },
             kind: failure.map(|failure| failure.signature.kind.name()),
             pass: failure.map(|failure| failure.signature.pass.clone()),
-            message: failure.map(|failure| {
-                let fullest = failure.witness.as_ref().unwrap_or(&failure.message);
-                fullest.trim_end().to_owned()
-            }),
+            message: failure
+                .map(|failure| {
+                    let fullest = failure.witness.as_ref().unwrap_or(&failure.message);
+                    fullest.trim_end().to_owned()
+                })
+                .or_else(|| replayed.verdict.suspicion().map(str::to_owned)),
             waiver: replayed.waiver.map(Waiver::name),
+            notes: replayed.notes.clone(),
             as_recorded: replayed.as_recorded,
             ran_cleanly: replayed.verdict.ran_cleanly() || replayed.outcome == Outcome::Pass,
             ..Self::default()

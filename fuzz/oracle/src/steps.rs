@@ -1,15 +1,19 @@
 //! The oracles for one function and one pass: the verifier, then the pass's contract, then meaning.
 
+use std::collections::BTreeMap;
+
 use mirfuzz_ir::{Function, LaneMask};
-use mirfuzz_meaning::{self as meaning, Equivalence, Harm, PassKind, Reference};
+use mirfuzz_meaning::{self as meaning, Difference, Equivalence, Harm, PassKind, Reference};
 use mirfuzz_subject::{Machine, Setup, Step};
 use mirfuzz_target::HasArch;
-use mirfuzz_verify::{self as verify, contract};
+use mirfuzz_verify::{self as verify, Rule, contract};
 
+use crate::change::is_same_code;
 use crate::{Checks, Failure, Kind, Reason, Signature, Verdict, Waiver, Waivers};
 
 pub struct StepJudgement {
     pub verdict: Verdict,
+    pub changed: bool,
     pub waivers: Waivers,
 }
 
@@ -22,16 +26,18 @@ pub struct StepJudge {
     keeps_strict_rules: bool,
     /// The last output that was compared, with its case and its function's name.
     reference: Option<(usize, String, Reference)>,
+    /// By case and function: the first step that broke a strict rule, for as long as the rule stays broken.
+    latent: BTreeMap<(usize, String), (Rule, Failure)>,
     waivers: Waivers,
 }
 
 impl StepJudge {
     pub fn new(setup: &Setup, checks: &Checks) -> Self {
-        Self {
-            checks_meaning: checks.meaning,
-            keeps_strict_rules: setup.subject.abilities().answers_for_any_input,
-            ..Self::for_llvm(&setup.machine, setup.release())
-        }
+        let mut judge = Self::for_llvm(&setup.machine, setup.release());
+        judge.checks_meaning = checks.meaning;
+        judge.keeps_strict_rules = setup.subject.abilities().answers_for_any_input;
+        judge.rules.latent = !judge.keeps_strict_rules;
+        judge
     }
 
     /// With every oracle, for steps that some LLVM made. Without a release, the table's is assumed.
@@ -41,17 +47,19 @@ impl StepJudge {
             rules: verify::Options {
                 release,
                 other_processor: !machine.matches_table(),
+                latent: true,
                 ..verify::Options::STRICT
             },
             foreign_lanes: has_foreign_lanes(machine, release),
             keeps_strict_rules: false,
             reference: None,
+            latent: BTreeMap::new(),
             waivers: Waivers::new(),
         }
     }
 
     pub fn judge(&mut self, step: &Step<'_>) -> StepJudgement {
-        let verdict = if step.after.properties.flag("failedISel") == Some(true) {
+        let mut verdict = if step.after.properties.flag("failedISel") == Some(true) {
             self.waivers.insert(Waiver::GlobalIselGivesUp);
             Verdict::Inconclusive(Reason::Rejected(
                 "GlobalISel gives up on the function".to_owned(),
@@ -62,10 +70,52 @@ impl StepJudge {
         } else {
             self.check(step)
         };
+        let changed = verdict.failure().is_some() || !is_same_code(step.before, step.after);
+        match &mut verdict {
+            Verdict::Fail(failure) => self.blame_first(step.case, failure),
+            Verdict::Proved | Verdict::Agreed if !changed => verdict = Verdict::Unchanged,
+            Verdict::Inconclusive(Reason::Meaning("nothing-observed")) if !changed => {
+                verdict = Verdict::Unchanged
+            }
+            Verdict::Unchanged if changed => verdict = Verdict::Proved,
+            _ => {}
+        }
         StepJudgement {
             verdict,
+            changed,
             waivers: std::mem::take(&mut self.waivers),
         }
+    }
+
+    /// A strict rule is about liveness. If one was broken on the way to a failure that is about liveness
+    /// too, the pass that broke it is to blame.
+    pub fn blame_first(&mut self, case: usize, failure: &mut Failure) {
+        let Signature { kind, detail, .. } = &failure.signature;
+        let Some(key) = failure
+            .before
+            .as_ref()
+            .map(|function| (case, function.name.clone()))
+        else {
+            return;
+        };
+        let follows = |(rule, _): &(Rule, Failure)| match kind {
+            Kind::Invalid => true,
+            // LLVM's output breaks a latent rule too often for anything but its own verifier to be evidence.
+            _ if rule.is_latent() => false,
+            _ => *kind == Kind::Crash || detail == Difference::LostValue.name(),
+        };
+        if self.latent.get(&key).is_some_and(follows)
+            && let Some((_, first)) = self.latent.remove(&key)
+        {
+            *failure = with_consequence(first, failure);
+        }
+    }
+
+    /// The steps that broke a strict rule which is still broken, each with its case.
+    pub fn into_latent(self) -> impl Iterator<Item = (usize, Failure)> {
+        self.latent
+            .into_iter()
+            .map(|((case, _), (_, failure))| (case, failure))
     }
 
     fn check_without_lane_masks(&mut self, step: &Step<'_>) -> Verdict {
@@ -102,7 +152,7 @@ impl StepJudge {
         }
         if untouched {
             return Verdict::Unchanged;
-        } else if !self.checks_meaning {
+        } else if !self.checks_meaning && !self.waivers.contains(&Waiver::StrictRuleOnly) {
             return Verdict::Agreed;
         }
         match self.compare(step) {
@@ -140,6 +190,13 @@ impl StepJudge {
             violations
                 .retain(|violation| !violation.rule.is_strict() || violation.at.inst().is_some());
         }
+        let key = || (step.case, step.before.name.clone());
+        let is_mended = |(rule, _): &(Rule, Failure)| {
+            violations.iter().all(|violation| violation.rule != *rule)
+        };
+        if !self.latent.is_empty() && self.latent.get(&key()).is_some_and(is_mended) {
+            self.latent.remove(&key());
+        }
         if violations.is_empty() {
             return None;
         }
@@ -151,12 +208,19 @@ impl StepJudge {
             } else if !self.keeps_strict_rules && lax.contains(violation.rule) {
                 Waiver::LaxRule
             } else {
-                return Some(failure(
-                    step,
-                    Kind::Invalid,
-                    violation.rule.name(),
-                    violation.render(step.after),
-                ));
+                let (rule, message) = (violation.rule, || violation.render(step.after));
+                let failure = || failure(step, Kind::Invalid, rule.name(), message());
+                if self.keeps_strict_rules || !rule.is_strict() {
+                    return Some(failure());
+                }
+                if self
+                    .latent
+                    .get(&key())
+                    .is_none_or(|(first, _)| first.is_latent() && !rule.is_latent())
+                {
+                    self.latent.insert(key(), (rule, failure()));
+                }
+                Waiver::StrictRuleOnly
             });
         }
         None
@@ -196,6 +260,21 @@ impl StepJudge {
         self.waivers
             .extend(reference.exemptions().iter().copied().map(Waiver::Meaning));
         equivalence
+    }
+}
+
+/// `first` broke a strict rule, and `later` came of it.
+pub(crate) fn with_consequence(first: Failure, later: &Failure) -> Failure {
+    Failure {
+        message: format!(
+            "{}\n\nIt leads to `{}`:\n{}",
+            first.message, later.signature, later.message
+        ),
+        witness: later
+            .witness
+            .as_ref()
+            .map(|witness| format!("{}\n\nIt leads to a {witness}", first.message)),
+        ..first
     }
 }
 

@@ -37,6 +37,14 @@ impl Verdict {
             )
     }
 
+    /// The witness of a difference that rests on an opcode without a meaning.
+    pub fn suspicion(&self) -> Option<&str> {
+        match self {
+            Self::Inconclusive(Reason::Suspect(witness)) => Some(witness.trim_end()),
+            _ => None,
+        }
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Fail(failure) => Some(failure),
@@ -45,7 +53,8 @@ impl Verdict {
     }
 
     /// Makes this the verdict on one more step too. Of two that are equally weak, the first stays.
-    pub fn weaken(&mut self, next: Self) {
+    /// Says whether it changed.
+    pub fn weaken(&mut self, next: Self) -> bool {
         let weakness = |verdict: &Self| match verdict {
             Self::Unchanged => 0,
             Self::Proved => 1,
@@ -54,9 +63,11 @@ impl Verdict {
             Self::Inconclusive(_) => 3,
             Self::Fail(_) => 5,
         };
-        if weakness(&next) > weakness(self) {
+        let is_weaker = weakness(&next) > weakness(self);
+        if is_weaker {
             *self = next;
         }
+        is_weaker
     }
 }
 

@@ -13,6 +13,10 @@ pub enum Waiver {
     RuleBrokenInInput,
     /// The output breaks a strict rule that, by the registry, LLVM does not hold the pass to.
     LaxRule,
+    /// The output breaks only a strict rule, no value is lost, and the subject does not trip on it.
+    StrictRuleOnly,
+    /// The input is ill-formed, so an oracle's complaint about the output proves nothing.
+    InputIllFormed,
     /// The subject may number lanes otherwise than the table, so live-ins count as whole registers.
     ForeignLanes,
     /// A dropped value is one that the process's input never had, which live intervals know and MIR does not show.

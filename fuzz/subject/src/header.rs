@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, Signature, Subject, run_line};
+use super::{Error, Signature, Subject, lit};
 
 const VERSION: u32 = 1;
 
@@ -57,7 +57,7 @@ impl Header {
 
     /// The first such line of a file, if it has one.
     pub fn read(text: &str) -> Result<Option<Self>, Error> {
-        let line = run_line::directives(text, "MIRFUZZ:").next();
+        let line = lit::directives(text, "MIRFUZZ:").next();
         line.map(Self::parse).transpose().map_err(Error::Header)
     }
 
@@ -128,6 +128,21 @@ impl Header {
                 .contains(&release)
                 .then_some(Expected::Passes),
             None => (is_own && subject.faults().is_empty()).then_some(Expected::Passes),
+        }
+    }
+
+    /// Notes how another release fares, in place of what was noted of it.
+    pub fn record(&mut self, release: u32, fails: bool) {
+        self.fails_on.retain(|&other| other != release);
+        self.passes_on.retain(|&other| other != release);
+        if self.subject != (Recorded::Llc { release }) {
+            let releases = if fails {
+                &mut self.fails_on
+            } else {
+                &mut self.passes_on
+            };
+            releases.push(release);
+            releases.sort_unstable();
         }
     }
 

@@ -10,12 +10,14 @@
 //!
 //! This crate is internal to mirfuzz: its API may change in any release.
 
+mod absent;
 mod built_in;
 pub mod compiler;
 pub mod extract;
 pub mod files;
 mod flags;
 mod header;
+mod lit;
 mod llc;
 mod machine;
 mod outcome;
@@ -29,6 +31,7 @@ mod subject;
 
 use mirfuzz_passes::Fault;
 
+pub use absent::Absent;
 pub use built_in::BuiltIn;
 pub use header::{Expected, Header, Recorded};
 pub use llc::{Llc, programs};
@@ -58,6 +61,10 @@ pub enum Error {
         "the file has no RUN line that calls llc; add `# RUN: llc -mtriple=TRIPLE -run-pass=PASS %s`"
     )]
     NoRunLine,
+    #[error(
+        "a RUN line has `{0}`, which takes lit or a shell to work out; write its flags out, or give the command after `--`"
+    )]
+    Unsupported(String),
     #[error("no fault is named `{0}`; the faults are: {all}", all = Fault::ALL.iter().map(|fault| fault.name()).collect::<Vec<_>>().join(", "))]
     UnknownFault(String),
     #[error("there is no built-in pass `{0}`; use --llc, or one of: {all}", all = mirfuzz_passes::PASSES.iter().map(|pass| pass.name).collect::<Vec<_>>().join(", "))]

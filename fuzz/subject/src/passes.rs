@@ -107,10 +107,10 @@ impl Passes {
         passes::stage_for(self.names())
     }
 
-    /// Whether those cases must have their divergent control flow lowered already.
-    pub fn need_lowered_control_flow(&self) -> bool {
+    /// Whether cases of this stage must have their divergent control flow lowered already.
+    pub fn need_lowered_control_flow(&self, stage: Stage) -> bool {
         let lowers = |name: &String| passes::info(name).lowers_control_flow;
-        self.stage() != Stage::Ssa && !self.names().iter().any(lowers)
+        stage != Stage::Ssa && !self.names().iter().any(lowers)
     }
 
     /// Whether one llc command can run them all.

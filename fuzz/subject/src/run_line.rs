@@ -1,6 +1,8 @@
 //! RUN lines and llc command lines as data. Nothing here reaches a shell.
 
-use super::{Machine, Passes, flags};
+use std::collections::BTreeSet;
+
+use super::{Machine, Passes, flags, lit};
 
 /// One call of llc, without its input and output files.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -13,6 +15,8 @@ pub struct RunLine {
     pub options: Vec<String>,
     /// Flags of a RUN line that were left out because they could load code or touch a file.
     pub refused: Vec<String>,
+    /// A word among the flags that only lit or a shell can expand. The line must not be run without it.
+    pub unsupported: Option<String>,
     /// The line starts with `not` or `not --crash`.
     pub expects_failure: bool,
 }
@@ -20,16 +24,34 @@ pub struct RunLine {
 impl RunLine {
     /// Every call of llc on the file itself that the RUN lines of `text` make, in order.
     pub fn all(text: &str) -> Vec<Self> {
-        let lines = joined_run_lines(text);
-        // A later command of a line that does not name the file reads what an earlier one printed.
-        let on_file = |(position, command): (usize, &str)| {
-            Self::of_command(command).filter(|_| position == 0 || command.contains("%s"))
-        };
-        lines
-            .iter()
-            .flat_map(|line| commands(line).enumerate())
-            .filter_map(on_file)
-            .collect()
+        let mut calls = Vec::new();
+        for line in lit::script_lines(text) {
+            let mut follows_cat = false;
+            for command in lit::commands(&line) {
+                let words = Words::of(command.text);
+                let reads_file = match words.input.as_deref() {
+                    Some(input) => input == "%s",
+                    None => !command.is_piped || follows_cat,
+                };
+                follows_cat = words.program == "cat"
+                    && words.input.as_deref() == Some("%s")
+                    && words.args.len() <= 1;
+                calls.extend(Self::of_words(words).filter(|_| reads_file));
+            }
+        }
+        calls
+    }
+
+    /// Says which flags of the file's RUN lines are not passed on, if any.
+    pub fn note(text: &str) -> Option<String> {
+        let refused: BTreeSet<_> = Self::all(text)
+            .into_iter()
+            .flat_map(|line| line.refused)
+            .collect();
+        let refused = Vec::from_iter(refused).join(" ");
+        (!refused.is_empty()).then(|| {
+            format!("left out, as they could load code, touch a file or print dumps: {refused}")
+        })
     }
 
     /// A command that the user typed. Its flags are trusted.
@@ -79,105 +101,102 @@ impl RunLine {
         line
     }
 
-    fn of_command(command: &str) -> Option<Self> {
-        let mut words = without_redirections(shlex::split(command)?)?;
-        let start = words.iter().position(|word| {
-            !matches!(word.as_str(), "not" | "--crash" | "env") && !word.contains('=')
-        })?;
-        let args = words.split_off(start + 1);
-        let program = llc_name(&words[start])?;
-        if !command.contains("%s") && args.iter().any(|word| word.starts_with("%t")) {
-            // It reads what an earlier command wrote.
-            return None;
-        }
-        let mut line = Self::from_args(program, &args);
+    fn of_words(
+        Words {
+            program,
+            args,
+            is_negated,
+            ..
+        }: Words,
+    ) -> Option<Self> {
+        let mut line = Self::from_args(llc_name(&program)?, &args);
         if matches!(&line.passes, Passes::NewManager(text) if !flags::is_harmless(&format!("-passes={text}")))
         {
             return None;
         }
-        line.expects_failure = words.iter().any(|word| word == "not");
+        line.expects_failure = is_negated;
         (line.options, line.refused) = line
             .options
             .drain(..)
             .partition(|option| flags::is_harmless(option));
         line.refused
             .extend(args.iter().filter(|word| word.starts_with('@')).cloned());
+        line.unsupported = args.into_iter().find(|word| needs_expanding(word));
         Some(line)
     }
+}
+
+/// The words of one command.
+#[derive(Default)]
+struct Words {
+    program: String,
+    /// Without redirections.
+    args: Vec<String>,
+    /// The file that it reads, by an argument or by `<`.
+    input: Option<String>,
+    is_negated: bool,
+}
+
+impl Words {
+    fn of(command: &str) -> Self {
+        let mut found = Self::default();
+        let mut words = shlex::Shlex::new(command);
+        while let Some(word) = words.next() {
+            let redirection = word.trim_start_matches(['1', '2']);
+            let file = redirection.trim_start_matches(['<', '>']);
+            if file.len() < redirection.len() {
+                let file = if file.is_empty() {
+                    words.next()
+                } else {
+                    Some(file.to_owned())
+                };
+                found.input = file.filter(|_| word.starts_with('<')).or(found.input);
+            } else if !found.program.is_empty() {
+                let is_value = found
+                    .args
+                    .last()
+                    .and_then(|last| flags::split(last))
+                    .is_some_and(|(name, value)| value.is_none() && flags::takes_value(name));
+                let is_file = !is_value
+                    && !word.starts_with('-')
+                    && (names_file(&word) || word.contains(['.', '/']));
+                if is_file && found.input.as_deref() != Some("%s") && !needs_expanding(&word) {
+                    found.input = Some(word.replace("%/s", "%s"));
+                }
+                found.args.push(word);
+            } else if word == "not" {
+                found.is_negated = true;
+            } else if !matches!(word.as_str(), "--crash" | "env") && !word.contains('=') {
+                found.program = word;
+            }
+        }
+        found
+    }
+}
+
+/// Whether it starts with one of lit's names for the test, its folder or a temporary file.
+fn names_file(text: &str) -> bool {
+    let name = text.strip_prefix("%/").or_else(|| text.strip_prefix('%'));
+    name.is_some_and(|name| {
+        name.starts_with(['t', 'T'])
+            || (name.starts_with(['s', 'S', 'p']) && !name[1..].starts_with(char::is_alphabetic))
+    })
+}
+
+fn needs_expanding(word: &str) -> bool {
+    let mut substitutions = word.match_indices('%').map(|(at, _)| &word[at..]);
+    word.starts_with('@')
+        || word.contains(['$', '`'])
+        || substitutions.any(|rest| !names_file(rest) || rest.starts_with("%target"))
 }
 
 /// `llc` or `llc-N`, whatever folder the word names: a file never chooses a path.
 fn llc_name(word: &str) -> Option<&str> {
     let name = word.rsplit('/').next()?.trim_start_matches('%');
+    // It adds flags only on Windows.
+    let name = name.strip_suffix("_dwarf").unwrap_or(name);
     let release = name.strip_prefix("llc")?;
     let is_release =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     (release.is_empty() || release.strip_prefix('-').is_some_and(is_release)).then_some(name)
-}
-
-/// What follows `marker` on each comment line that starts with it.
-pub(super) fn directives<'a>(text: &'a str, marker: &'static str) -> impl Iterator<Item = &'a str> {
-    text.match_indices(marker).filter_map(move |(at, _)| {
-        let lead = text[..at].trim_end_matches([' ', '\t', '#', ';', '\u{feff}']);
-        let is_comment =
-            (lead.is_empty() || lead.ends_with('\n')) && text[lead.len()..at].contains(['#', ';']);
-        is_comment.then(|| {
-            text[at + marker.len()..]
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim()
-        })
-    })
-}
-
-fn joined_run_lines(text: &str) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for part in directives(text, "RUN:") {
-        match lines.last_mut() {
-            Some(line) if line.ends_with('\\') => {
-                line.pop();
-                line.push(' ');
-                line.push_str(part);
-            }
-            _ => lines.push(part.to_owned()),
-        }
-    }
-    lines
-        .iter_mut()
-        .for_each(|line| line.truncate(line.trim_end_matches('\\').len()));
-    lines
-}
-
-/// Cuts at `|`, `;`, `&&` and lit's `%{ %}`, outside quotes.
-fn commands(line: &str) -> impl Iterator<Item = &str> {
-    let (mut quote, mut previous) = (None, ' ');
-    let pieces = line.split(move |letter: char| {
-        let before = std::mem::replace(&mut previous, letter);
-        match (quote, letter) {
-            _ if before == '\\' => {}
-            (None, '\'' | '"') => quote = Some(letter),
-            (Some(open), _) if open == letter => quote = None,
-            (None, '|' | ';') => return true,
-            (None, '&') => return before != '>',
-            (None, '{' | '}') => return before == '%',
-            _ => {}
-        }
-        false
-    });
-    pieces.map(|piece| piece.trim_end_matches('%'))
-}
-
-/// `None` if nothing is left.
-fn without_redirections(words: Vec<String>) -> Option<Vec<String>> {
-    let mut kept = Vec::new();
-    let mut words = words.into_iter();
-    while let Some(word) = words.next() {
-        if !word.trim_start_matches(['1', '2']).starts_with(['<', '>']) {
-            kept.push(word);
-        } else if word.ends_with(['<', '>']) {
-            words.next();
-        }
-    }
-    (!kept.is_empty()).then_some(kept)
 }

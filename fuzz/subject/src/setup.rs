@@ -10,7 +10,7 @@ use mirfuzz_verify::{self as verify, contract};
 use super::header::quote;
 use super::{
     BuiltIn, Error, Header, Llc, Machine, Passes, Recorded, Reply, Run, RunLine, SharedSubject,
-    Signature, Watch, run_line,
+    Signature, Watch, lit,
 };
 use crate::process::Limits;
 
@@ -110,6 +110,9 @@ impl Setup {
         }
         let mut setups = Vec::new();
         for mut line in lines {
+            if let Some(word) = line.unsupported {
+                return Err(Error::Unsupported(word));
+            }
             let subject = match (choice.subject.clone(), &header) {
                 (Some(subject), _) => subject,
                 (
@@ -230,6 +233,25 @@ impl Setup {
         Census::of(case, self.first_pass())
     }
 
+    /// llc would run another target's pass, and crash in it.
+    fn check_target(&self) -> Result<(), Error> {
+        let (Some(arch), Some(program)) = (self.machine.arch(), self.subject.program()) else {
+            return Ok(());
+        };
+        match self
+            .passes
+            .names()
+            .iter()
+            .find(|name| !passes::owner(name).includes(Some(arch)))
+        {
+            Some(name) => Err(Error::Refused {
+                program: program.display().to_string(),
+                message: format!("{name} is a pass of another target than {}", arch.name()),
+            }),
+            None => Ok(()),
+        }
+    }
+
     /// See [`crate::Subject::run`].
     pub fn run(
         &self,
@@ -237,11 +259,13 @@ impl Setup {
         every_pass: bool,
         watch: &mut Watch<'_>,
     ) -> Result<Vec<Run>, Error> {
+        self.check_target()?;
         self.subject.run(self, cases, every_pass, watch)
     }
 
     /// What the subject alone makes of one case.
     pub fn reply(&self, case: &Module) -> Result<Reply, Error> {
+        self.check_target()?;
         Ok(self.subject.replies(self, &[case])?.remove(0))
     }
 
@@ -265,9 +289,9 @@ impl Setup {
     /// Replaces the module's RUN and MIRFUZZ lines by those of this setup.
     pub fn stamp(&self, module: &mut Module, signature: Option<&Signature>) {
         let is_directive = |comment: &str| {
-            ["RUN:", "MIRFUZZ:"]
+            ["RUN:", "DEFINE:", "REDEFINE:", "END.", "MIRFUZZ:"]
                 .iter()
-                .any(|marker| run_line::directives(comment, marker).next().is_some())
+                .any(|marker| lit::directives(comment, marker).next().is_some())
         };
         module.comments.retain(|comment| !is_directive(comment));
         let header = Header::new(&*self.subject, signature.cloned());

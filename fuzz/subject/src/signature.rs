@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use mirfuzz_target::passes::current_name;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
@@ -54,6 +55,26 @@ impl Signature {
             pass: pass.to_owned(),
             detail: detail.into(),
         }
+    }
+
+    /// Whether this is the failure that a file records. An earlier release kept the names of registers
+    /// and mangled ones, and left a sanitizer's site out.
+    pub fn is_recorded_as(&self, recorded: &Self) -> bool {
+        let detail = match recorded.detail.split_once(" in _Z") {
+            Some((what, symbol)) => format!("{what} in {}", function_name(&format!("_Z{symbol}"))),
+            None => recorded.detail.clone(),
+        };
+        let lacks_site =
+            || detail.contains("Sanitizer: ") && self.detail.starts_with(&format!("{detail} in "));
+        (self.kind, self.pass.as_str()) == (recorded.kind, current_name(&recorded.pass))
+            && (self.detail == detail || self.detail == generalise(&detail) || lacks_site())
+    }
+
+    /// Whether it is a crash that says where it happened: by an assertion, an error or a stack frame.
+    pub fn has_site(&self) -> bool {
+        let is_bare = !self.detail.contains(' ')
+            || ["a signal", "exits with an error"].contains(&self.detail.as_str());
+        self.kind == Kind::Crash && !is_bare && !self.detail.ends_with("::operator")
     }
 
     /// A file name. `distinction` is whatever else tells cases with this signature apart.
@@ -114,6 +135,7 @@ pub fn generalise(message: &str) -> String {
             '%' if word.len() > 1 => "%N",
             '$' if word.len() > 1 => "$R",
             '@' if word.len() > 1 => "@F",
+            _ if is_register_name(word) => "$R",
             _ if first.is_control() => " ",
             _ => word,
         });
@@ -121,6 +143,37 @@ pub fn generalise(message: &str) -> String {
     }
     let general: String = general.chars().take(MAX_LETTERS).collect();
     general.trim_end().to_owned()
+}
+
+/// As LLVM's tables spell it: `X3`, `CR2LT`, `SGPR0_SGPR1`.
+fn is_register_name(word: &str) -> bool {
+    word.split('_').all(|part| {
+        let numbered = part.trim_start_matches(|letter: char| letter.is_ascii_uppercase());
+        let suffix = numbered.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        (1..=6).contains(&(part.len() - numbered.len()))
+            && suffix.len() < numbered.len()
+            && suffix.len() <= 2
+            && suffix.bytes().all(|letter| letter.is_ascii_uppercase())
+    })
+}
+
+/// A function as a signature names it: demangled, without arguments.
+pub(crate) fn function_name(symbol: &str) -> String {
+    let demangled = cpp_demangle::Symbol::new(symbol)
+        .ok()
+        .filter(|_| symbol.starts_with("_Z"))
+        .and_then(|symbol| symbol.demangle().ok());
+    let name = demangled
+        .as_deref()
+        .unwrap_or(symbol)
+        .replace("(anonymous namespace)::", "");
+    let name = name
+        .split(['(', '<', '+'])
+        .next()
+        .unwrap_or_default()
+        .trim();
+    // A template's name comes after its result type.
+    name.rsplit(' ').next().unwrap_or(name).to_owned()
 }
 
 /// What of a text from a file is safe in a file name.
@@ -151,5 +204,27 @@ mod tests {
             super::generalise(message),
             "cannot select: %N:gprb(s32) = G_ADD $R, N"
         );
+        let spill =
+            |reg| super::generalise(&format!("Error while trying to spill {reg} from class"));
+        assert_eq!(spill("X3"), spill("CR2LT"));
+    }
+
+    #[test]
+    fn what_an_earlier_release_recorded_is_recognised() {
+        let crash = |detail| super::Signature::new(super::Kind::Crash, "greedy", detail);
+        for (now, recorded) in [
+            (
+                "SIGSEGV in llvm::LiveRange::removeValNo",
+                "SIGSEGV in _ZN4llvm9LiveRange11removeValNoEPNS_6VNInfoE",
+            ),
+            ("cannot spill $R", "cannot spill X3"),
+            (
+                "AddressSanitizer: SEGV in llvm::f",
+                "AddressSanitizer: SEGV",
+            ),
+        ] {
+            assert!(crash(now).is_recorded_as(&crash(recorded)), "{recorded}");
+            assert!(!crash("SIGSEGV in llvm::g").is_recorded_as(&crash(recorded)));
+        }
     }
 }

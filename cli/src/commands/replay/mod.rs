@@ -7,9 +7,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use mirfuzz_campaign::triage::Cause;
 use mirfuzz_engines::{self as engines, FuzzTarget};
 use mirfuzz_oracle::replay::{self, Outcome, Row, Unrunnable};
-use mirfuzz_subject::{Choice, Passes, files};
+use mirfuzz_subject::files::{self, Content, Output};
+use mirfuzz_subject::{Choice, Passes};
 use rayon::prelude::*;
 
 use crate::input::{self, MachineArgs, Source};
@@ -92,12 +94,9 @@ impl Args {
     }
 
     fn files(&self) -> Result<Vec<PathBuf>> {
-        let is_unreduced = |path: &Path| {
-            path.ends_with("original.mir") && path.with_file_name("finding.json").exists()
-        };
         let files = input::files_in(&self.paths, |path| match self.fuzz_target {
             Some(_) => !path.ends_with("README.txt"),
-            None => files::is_mir(path) && !is_unreduced(path),
+            None => files::is_mir(path) && !replay::is_unreduced(path),
         })?;
         anyhow::ensure!(
             !files.is_empty(),
@@ -123,7 +122,12 @@ impl Args {
                 .map_err(|error| anyhow!("{error:#}"))?;
             match replay::replay_file(&source.text, choice) {
                 Err(Unrunnable::Syntax(error)) => Err(source.excerpt(error).into()),
-                other => Ok(other.map(|(setup, replayed)| Row::of(&*setup.subject, &replayed))?),
+                other => Ok(other.map(|(setup, replayed)| Row {
+                    cause: replayed
+                        .failure()
+                        .map(|failure| Cause::of(&*setup.subject, failure).name),
+                    ..Row::of(&*setup.subject, &replayed)
+                })?),
             }
         };
         let or_error = |choice| Row {
@@ -148,6 +152,11 @@ pub fn run(args: Args) -> Result<Status> {
         }
         prepared => prepared?,
     };
+    let junit = args
+        .junit
+        .as_deref()
+        .map(|path| Output::named(path, Content::Data, &files))
+        .transpose()?;
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(crate::jobs(args.jobs).min(files.len()))
         .build()?;
@@ -157,8 +166,8 @@ pub fn run(args: Args) -> Result<Status> {
         .flat_map_iter(|file| args.rows(file, &choices));
     let rows: Vec<_> = pool.install(|| rows.collect());
 
-    if let Some(path) = &args.junit {
-        files::write(path, output::junit(&rows, args.expect)?)?;
+    if let Some(file) = junit {
+        file.write(output::junit(&rows, args.expect)?)?;
     }
     if args.json {
         terminal::print_json(&serde_json::json!({ "results": rows }))?;
@@ -174,6 +183,11 @@ pub fn run(args: Args) -> Result<Status> {
         } else {
             format!("error: {}: {error}", row.file)
         });
+    }
+    for row in &rows {
+        row.notes
+            .iter()
+            .for_each(|note| terminal::message(format_args!("note: {}: {note}", row.file)));
     }
     terminal::message(output::totals(&rows, args.expect));
     Ok(status(&rows, &args))

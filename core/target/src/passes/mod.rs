@@ -59,6 +59,8 @@ pub struct PassInfo {
     pub allocation: Allocation,
     /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
     pub only_moves_values: bool,
+    /// It only computes something for other passes.
+    pub is_analysis: bool,
     /// It works on live intervals, which know more of undefined lanes than MIR shows.
     pub uses_intervals: bool,
     /// It reads the variable of a DBG_VALUE, which needs embedded IR.
@@ -136,6 +138,34 @@ pub fn stage_for(names: &[String]) -> Stage {
     stages.find(|&stage| stage == Stage::Ssa).unwrap_or(first)
 }
 
+/// The first pass of a list that would lack a form which it expects, if the input has this stage.
+pub fn first_misfit(names: &[String], stage: Stage) -> Option<&str> {
+    let mut forms = match stage {
+        Stage::Ssa => vec![Form::Ssa],
+        Stage::PreRa => vec![Form::NoPhis, Form::TwoAddress],
+        Stage::PostRa => vec![Form::NoPhis, Form::TwoAddress, Form::NoVirtualRegisters],
+    };
+    let misfit = names.iter().find(|name| {
+        let row = info(name);
+        let is_unmet = row
+            .expects
+            .iter()
+            .any(|form| *form != Form::SsaIfPhis && !forms.contains(form));
+        if !row.makes.is_empty() {
+            forms.retain(|&form| form != Form::Ssa);
+        }
+        forms.extend(row.makes);
+        if matches!(
+            row.allocation,
+            Allocation::Rewrites | Allocation::AssignsAndRewrites
+        ) {
+            forms.push(Form::NoVirtualRegisters);
+        }
+        is_unmet
+    });
+    misfit.map(String::as_str)
+}
+
 impl PassInfo {
     const fn new(name: &'static str, stage: Stage) -> Self {
         Self {
@@ -148,6 +178,7 @@ impl PassInfo {
             makes: &[],
             allocation: Allocation::None,
             only_moves_values: false,
+            is_analysis: false,
             uses_intervals: false,
             reads_debug_variables: false,
             lowers_control_flow: false,

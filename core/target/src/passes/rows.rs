@@ -42,7 +42,7 @@ const fn ssa(name: &'static str) -> PassInfo {
     PassInfo {
         expects: &[Form::Ssa],
         keeps: &[Form::Ssa],
-        unusual: &[SharedKill, PhysicalKill],
+
         ..PassInfo::new(name, Ssa)
     }
 }
@@ -75,6 +75,13 @@ const fn late(name: &'static str) -> PassInfo {
     }
 }
 
+const fn analysis(name: &'static str) -> PassInfo {
+    PassInfo {
+        is_analysis: true,
+        ..PassInfo::new(name, PreRa).moves()
+    }
+}
+
 impl PassInfo {
     const fn on(self, targets: &'static [Arch]) -> Self {
         Self { targets, ..self }
@@ -97,6 +104,15 @@ impl PassInfo {
 
 #[rustfmt::skip]
 pub static PASSES: &[PassInfo] = &[
+    analysis("slotindexes"),
+    analysis("liveintervals"),
+    analysis("livestacks"),
+    analysis("livedebugvars"),
+    analysis("liveregmatrix"),
+    analysis("virtregmap"),
+    analysis("machinedomtree"),
+    analysis("machine-loops"),
+
     generic("legalizer", EARLY),
     generic("localizer", EARLY),
     generic("loadstore-opt", EARLY),
@@ -127,7 +143,8 @@ pub static PASSES: &[PassInfo] = &[
     ssa("early-machinelicm").moves(),
     ssa("machine-cse").moves(),
     PassInfo { reads_debug_variables: true, ..ssa("machine-sink") },
-    ssa("peephole-opt"),
+    // Later passes on SSA form get such kills from their target's own.
+    PassInfo { unusual: &[SharedKill, PhysicalKill], ..ssa("peephole-opt") },
     ssa("detect-dead-lanes").moves(),
     ssa("init-undef").moves(),
     ssa("processimpdefs").moves(),

@@ -6,8 +6,11 @@ mod shape;
 use std::path::Path;
 
 use mirfuzz_ir::Module;
+use mirfuzz_subject::files::Output;
 use mirfuzz_subject::{stable_hash, target_name};
 use serde::{Deserialize, Serialize};
+
+use crate::triage::{Cause, FailingCase};
 
 pub use shape::shape;
 
@@ -44,7 +47,18 @@ pub struct Record {
     pub shape: String,
     /// The signatures that were merged into this one.
     pub also: Vec<Signature>,
-    /// What the reduced case has that instruction selection never emits.
+    /// Findings that are thought to come from one bug have the same. Empty until it is worked out.
+    #[serde(default)]
+    pub cause: String,
+    #[serde(default)]
+    pub reach: Reach,
+    /// For wrong code: the instructions compute the right value, and only the liveness flags are wrong.
+    #[serde(default)]
+    pub only_liveness: bool,
+    /// How many of the `count` cases were counted by their signature alone.
+    #[serde(default)]
+    pub unexamined: u64,
+    /// What the reduced case has that the pipeline never hands to its first pass.
     pub unusual: Vec<String>,
     /// Other releases of llc that the original case was tried on.
     pub fails_on: Vec<u32>,
@@ -55,6 +69,45 @@ pub struct Record {
     pub witness: Option<String>,
     /// From the guilty pass's input to its output.
     pub diff: Option<String>,
+    /// Keys that a user has added.
+    #[serde(flatten)]
+    pub others: serde_json::Map<String, serde_json::Value>,
+}
+
+/// How near a failure is to what a compiler really sees. The nearest comes first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Reach {
+    /// Plain llc fails on the LLVM IR that comes with it.
+    Ir,
+    /// Only MIR is known to show it, with nothing unusual in it.
+    #[default]
+    Mir,
+    /// It needs what the pipeline never hands to the pass.
+    Unusual,
+}
+
+impl Reach {
+    pub fn of_mir(unusual: &[String]) -> Self {
+        if unusual.is_empty() {
+            Self::Mir
+        } else {
+            Self::Unusual
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,26 +121,42 @@ pub struct Finding {
 impl Record {
     pub const VERSION: u32 = 1;
 
+    /// Where an earlier release has named none, the finding is a cause of its own.
+    pub fn cause(&self) -> String {
+        if self.cause.is_empty() {
+            format!("{} on {}", self.signature(), self.target)
+        } else {
+            self.cause.clone()
+        }
+    }
+
     pub fn signature(&self) -> Signature {
         Signature::new(self.kind, &self.pass, &self.detail)
     }
 
-    pub fn is_duplicate_of(&self, other: &Self) -> bool {
+    /// With `by_shape`, the same cause and signature do not suffice.
+    pub fn is_duplicate_of(&self, other: &Self, by_shape: bool) -> bool {
         let identity = |record: &Self| {
             (
                 record.llc.clone(),
                 record.faults.clone(),
                 record.fails_on.clone(),
+                record.cause.clone(),
             )
         };
-        self.shape == other.shape && identity(self) == identity(other)
+        let is_alike = !by_shape
+            && self.target == other.target
+            && self.signature() == other.signature()
+            && self.reach == other.reach;
+        (is_alike || self.shape == other.shape) && identity(self) == identity(other)
     }
 
-    /// Wrong code first, then what real programs can reach, then the smallest.
+    /// What real programs can reach first, then wrong values, then the smallest.
     pub fn rank(&self) -> impl Ord + use<> {
         (
+            self.reach,
             self.kind,
-            !self.unusual.is_empty(),
+            self.only_liveness,
             self.instructions,
             self.id.clone(),
         )
@@ -96,13 +165,9 @@ impl Record {
 
 impl Finding {
     /// The case stands as its own reduction until [`Self::set_reduced`].
-    pub fn new(
-        id: String,
-        origin: String,
-        setup: &Setup,
-        mut case: Module,
-        failure: &Failure,
-    ) -> Self {
+    pub fn new(id: String, failing: &FailingCase) -> Self {
+        let FailingCase { setup, failure, .. } = failing;
+        let mut case = failing.case.clone();
         setup.stamp(&mut case, Some(&failure.signature));
         let Signature { kind, pass, detail } = failure.signature.clone();
         let record = Record {
@@ -115,7 +180,7 @@ impl Finding {
             target: target_name(&setup.machine),
             llc: setup.subject.version().map(str::to_owned),
             faults: setup.subject.fault_names(),
-            origin,
+            origin: failing.origin.clone(),
             command: String::new(),
             by_subject: false,
             original_instructions: mirfuzz_reducer::instruction_count(&case),
@@ -124,9 +189,14 @@ impl Finding {
             shape: String::new(),
             also: Vec::new(),
             unusual: Vec::new(),
-            fails_on: Vec::new(),
-            passes_on: Vec::new(),
-            comparison: None,
+            fails_on: failing.fails_on.clone(),
+            passes_on: failing.passes_on.clone(),
+            comparison: failing.comparison.map(str::to_owned),
+            cause: String::new(),
+            reach: Reach::Mir,
+            only_liveness: false,
+            unexamined: 0,
+            others: serde_json::Map::new(),
             message: String::new(),
             witness: None,
             diff: None,
@@ -156,6 +226,9 @@ impl Finding {
             ))
         );
         record.unusual = setup.unusual(case).names();
+        record.reach = Reach::of_mir(&record.unusual);
+        record.cause = Cause::of(&*setup.subject, failure).name;
+        record.only_liveness = failure.only_liveness;
         record.message = failure.message.clone();
         record.witness = failure.witness.clone();
         record.diff = failure
@@ -167,8 +240,12 @@ impl Finding {
     }
 
     pub fn read(folder: &Path) -> Result<Self, stored::Error> {
+        let mut record: Record = stored::read(&folder.join("finding.json"), Record::VERSION)?;
+        if record.cause.is_empty() {
+            record.reach = Reach::of_mir(&record.unusual);
+        }
         Ok(Self {
-            record: stored::read(&folder.join("finding.json"), Record::VERSION)?,
+            record,
             original: files::read_text(&folder.join("original.mir"))?,
             reduced: files::read_text(&folder.join("reduced.mir"))?,
         })
@@ -183,7 +260,12 @@ impl Finding {
 
     /// The files that change as more cases are counted.
     pub fn write_description(&self, folder: &Path) -> Result<(), files::Error> {
-        files::write(&folder.join("report.md"), report::markdown(self))?;
+        let path = folder.join("report.md");
+        let report = Output::chosen(&path, &[] as &[&Path]);
+        // A report with the user's notes in it stays as it is.
+        if report.path() == path {
+            report.write_page(&report::markdown(self))?;
+        }
         stored::write(&folder.join("finding.json"), &self.record)
     }
 }

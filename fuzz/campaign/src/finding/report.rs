@@ -51,6 +51,9 @@ fn code(text: &str) -> String {
 
 fn why(record: &Record) -> &'static str {
     match record.kind {
+        Kind::WrongCode if record.only_liveness => {
+            "The instructions still compute the right value, but the liveness flags now disown it, and a later pass that trusts them may destroy it. LLVM's verifier accepts the output."
+        }
         Kind::WrongCode => {
             "The pass changed what the function computes. LLVM's verifier cannot see this: it checks \
              form and liveness, not values."
@@ -116,14 +119,19 @@ pub fn markdown(finding: &Finding) -> String {
         if record.minimal { "" } else { " (cut short)" }
     );
     if record.unusual.is_empty() {
-        text += "- The case has nothing that instruction selection is known never to emit.\n";
+        _ = writeln!(
+            text,
+            "- Reach: `{}`. The case has nothing that the pipeline is known never to hand to the pass.",
+            record.reach
+        );
     } else {
         _ = writeln!(
             text,
-            "- The case needs what instruction selection never emits: {}.",
+            "- Reach: `unusual`. The case needs what the pipeline never hands to the pass: {}.",
             code(&record.unusual.join(", "))
         );
     }
+    _ = writeln!(text, "- Likely cause: {}.", code(&record.cause()));
     for signature in &record.also {
         _ = writeln!(
             text,

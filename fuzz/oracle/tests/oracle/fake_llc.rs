@@ -86,7 +86,7 @@ fn judge_pass(
 fn verdict_when(body: &str) -> String {
     let mut verdicts = judge(&script("*666*", body), &[1, 2, 666, 3]).unwrap();
     let verdict = verdicts.remove(2);
-    assert_eq!(verdicts, ["proved"; 3]);
+    assert_eq!(verdicts, ["unchanged"; 3]);
     verdict
 }
 
@@ -192,6 +192,34 @@ fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
 }
 
 #[test]
+fn mangled_frames_and_sanitizers_name_their_site() {
+    let abort = |message: &str| verdict_when(&format!("cat >&2 <<'END'\n{message}\nEND\nexit 1"));
+    assert_eq!(
+        abort("/lib/libLLVM-14.so.1(_ZN4llvm9LiveRange11removeValNoEPNS_6VNInfoE+0x5)[0x7f01]"),
+        "crash in machine-cse: exits with an error in llvm::LiveRange::removeValNo"
+    );
+    assert_eq!(
+        abort(
+            "SUMMARY: AddressSanitizer: heap-use-after-free /src/Split.cpp:12:3 in llvm::SplitEditor::finish(int)"
+        ),
+        "crash in machine-cse: AddressSanitizer: heap-use-after-free in llvm::SplitEditor::finish"
+    );
+}
+
+#[test]
+fn what_ends_llc_from_outside_is_no_finding() {
+    for body in [
+        "kill -s KILL $$",
+        "echo 'LLVM ERROR: IO failure on output stream: No space left on device' >&2; exit 1",
+    ] {
+        assert!(
+            verdict_when(body).starts_with("inconclusive (disturbed"),
+            "{body}"
+        );
+    }
+}
+
+#[test]
 fn what_llc_rejects_is_no_finding() {
     let complain = |message: &str| verdict_when(&format!("echo '{message}' >&2; exit 1"));
     assert_eq!(
@@ -214,7 +242,7 @@ fn a_failure_that_needs_its_batch_is_not_the_cases() {
         "echo \"Running pass 'CSE' on function '@mirfuzz_case_1'\" >&2; kill -s SEGV $$";
     assert_eq!(
         judge(&script("*666*777*", blame_second), &[666, 777, 1]).unwrap(),
-        ["proved"; 3]
+        ["unchanged"; 3]
     );
 }
 

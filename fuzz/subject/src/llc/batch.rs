@@ -216,7 +216,13 @@ impl<'a> Batch<'a> {
             self.resize(window.len(), 0);
             return Ok(());
         }
-        let Some(Ends { replies, cleared }) = self.attribute(&window, &ran)? else {
+        let is_disturbed = diagnosis::disturbance(ran.end, &ran.stderr).is_some();
+        let ends = if is_disturbed {
+            None
+        } else {
+            self.attribute(&window, &ran)?
+        };
+        let Some(Ends { replies, cleared }) = ends else {
             check_command(self.llc, self.setup)?;
             if self.traced || !matches!(ran.end, End::Exited(_)) {
                 self.window = window.len() / 2;

@@ -3,7 +3,7 @@
 use super::program::{describe, signal_name};
 use super::schedule::VERIFIER_TITLE;
 use crate::process::End;
-use crate::signature::generalise;
+use crate::signature::{function_name, generalise};
 use crate::{Kind, Reason};
 
 const BAD_CODE: &str = "*** Bad machine code: ";
@@ -47,6 +47,37 @@ pub(crate) struct Diagnosis {
     pub(crate) function: Option<String>,
     /// Passes were running, so all earlier functions of the file went through them.
     pub(crate) in_passes: bool,
+}
+
+/// What ended llc, if that was not its own doing: a signal that only others send, or a full disk.
+pub(crate) fn disturbance(end: End, stderr: &str) -> Option<String> {
+    use rustix::process::Signal;
+    const FROM_OUTSIDE: [Signal; 7] = [
+        Signal::KILL,
+        Signal::TERM,
+        Signal::INT,
+        Signal::HUP,
+        Signal::QUIT,
+        Signal::XCPU,
+        Signal::XFSZ,
+    ];
+    const SYSTEM_ERRORS: [&str; 4] = [
+        "No space left on device",
+        "Disk quota exceeded",
+        "IO failure on output stream",
+        "Too many open files",
+    ];
+    let signal = match end {
+        End::Signalled(signal) => signal,
+        // A wrapper script reports its child's signal so.
+        End::Exited(code) => code - 128,
+        _ => return None,
+    };
+    let error = SYSTEM_ERRORS.iter().find(|error| stderr.contains(*error));
+    let is_outside = FROM_OUTSIDE.iter().any(|known| known.as_raw() == signal);
+    error
+        .map(|error| (*error).to_owned())
+        .or_else(|| is_outside.then(|| format!("llc was sent signal {signal}")))
 }
 
 /// A complaint that does not end the run at once, or the reader's.
@@ -206,13 +237,33 @@ fn assertion(stderr: &str) -> Option<String> {
             let summary = line
                 .strip_prefix("SUMMARY: ")
                 .filter(|summary| summary.contains("Sanitizer"))?;
-            Some(generalise(
+            let what = generalise(
                 &summary
                     .split_whitespace()
                     .take(2)
                     .collect::<Vec<_>>()
                     .join(" "),
-            ))
+            );
+            let site = summary
+                .split_once(" in ")
+                .map(|(_, site)| function_name(site))
+                .filter(|site| !site.is_empty());
+            // Without symbols, the summary names a source file at best.
+            let file = || {
+                summary
+                    .split_whitespace()
+                    .nth(2)?
+                    .rsplit('/')
+                    .next()?
+                    .split_once(':')
+                    .map(|(file, _)| file.to_owned())
+            };
+            Some(
+                match stderr.lines().find_map(own_frame).or(site).or_else(file) {
+                    Some(site) => format!("{what} in {}", generalise(&site)),
+                    None => what,
+                },
+            )
         }
     })
 }
@@ -226,13 +277,13 @@ fn crash_site(end: End, stderr: &str) -> String {
         _ => "exits with an error".to_owned(),
     };
     match stderr.lines().filter_map(own_frame).next() {
-        Some(frame) => format!("{what} in {}", generalise(frame)),
+        Some(frame) => format!("{what} in {}", generalise(&frame)),
         None => what,
     }
 }
 
 /// The function of a stack frame, if it is LLVM's and not on every failing stack.
-fn own_frame(line: &str) -> Option<&str> {
+fn own_frame(line: &str) -> Option<String> {
     // The arguments of other functions and templates name LLVM's types too.
     let start = line
         .split(['(', '<'])
@@ -240,8 +291,14 @@ fn own_frame(line: &str) -> Option<&str> {
         .find(" llvm::")
         .or_else(|| line.find("(_ZN"))
         .filter(|_| is_frame(line))?;
-    let name = line[start + 1..].split(['(', '<', '+']).next()?.trim();
-    (!COMMON_FRAMES.iter().any(|common| name.contains(common))).then_some(name)
+    let symbol = &line[start + 1..];
+    let name = function_name(if symbol.starts_with("_Z") {
+        symbol.split(['+', ')']).next()?
+    } else {
+        symbol.split(" /").next()?
+    });
+    (name.starts_with("llvm::") && !COMMON_FRAMES.iter().any(|common| name.contains(common)))
+        .then_some(name)
 }
 
 /// `3  libLLVM.so 0x7f...`, `#3 0x7f...`, or in older releases `/lib/libLLVM.so(...)[0x7f...]`.

@@ -199,7 +199,9 @@ impl Llc {
             end: output.end,
             text,
         });
-        lock(&self.answers).insert(args, answer.clone());
+        if super::diagnosis::disturbance(answer.end, &answer.text).is_none() {
+            lock(&self.answers).insert(args, answer.clone());
+        }
         Ok(answer)
     }
 

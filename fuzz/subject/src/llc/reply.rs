@@ -49,6 +49,14 @@ pub(super) fn reply_to(llc: &Llc, setup: &Setup, ran: Ran) -> Result<Reply, Erro
             function: None,
         });
     }
+    if let Some(what) = diagnosis::disturbance(end, &stderr) {
+        return Ok(Reply {
+            end: Err(Reason::Disturbed(what).into()),
+            stdout,
+            stderr,
+            function: None,
+        });
+    }
     // Whatever follows an error, such as running out of registers, is its consequence.
     let error = stderr.lines().find(|line| diagnosis::is_error_line(line));
     let diagnosis = diagnosis::diagnose(end, &stderr);

@@ -26,12 +26,35 @@ fn every_spelling_of_a_run_line_gives_the_same_command() {
         "# RUN: rm -f %t && llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 %s 2> err > out; llc -O0 %t",
         "# RUN: llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 -o - %s | llc -x mir -run-pass=none",
         "# RUN: %if x %{ llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 %s %}",
+        "# RUN: %if a || b %{ true %} %else %{ %llc_dwarf -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 %s %}",
+        "# RUN: cat %s | llc -x mir -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2\n# END.\n# RUN: llc -O0 %s",
+        "# RUN: llc -O0 %S/Inputs/other.ll\n# RUN: llc -O1 < %t.mir\n# RUN: sed s/a/b/ %s | llc -O2\n# RUN: llc -mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2 -o %t.s %s",
+        "# DEFINE: %{n} = 1\n# DEFINE: %{run} = llc -mtriple=amdgcn \\\n# DEFINE: -run-pass=register-coalescer,greedy -stress-regalloc=%{n}\n# REDEFINE: %{n} = 2\n# RUN: %{run} %s",
     ] {
         assert_eq!(
             commands(text),
             ["-mtriple=amdgcn -run-pass=register-coalescer,greedy -stress-regalloc=2"],
             "{text}"
         );
+    }
+}
+
+#[test]
+fn a_line_that_takes_lit_to_expand_is_refused_by_name() {
+    let doubling: String = (1..40)
+        .map(|n| format!("# DEFINE: %{{a{n}}} = %{{a{0}}} %{{a{0}}}\n", n - 1))
+        .collect();
+    for (lead, flags, word) in [
+        ("", "%if asserts %{ -verify-coalescing %}", "%if"),
+        ("", "%{pass}", "%{pass}"),
+        ("", "-mtriple=%itanium_abi_triple", "%itanium_abi_triple"),
+        ("", "$FLAGS", "$FLAGS"),
+        ("", "@flags.txt", "@flags.txt"),
+        (&doubling, "%{a39}", "%{a"),
+    ] {
+        let text = format!("{lead}# RUN: llc {flags} -run-pass=greedy %s");
+        let error = Setup::of_file(&text, &Choice::of(BuiltIn::sound())).unwrap_err();
+        assert!(error.to_string().contains(word), "{error}");
     }
 }
 
