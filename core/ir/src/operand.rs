@@ -154,7 +154,7 @@ pub enum Operand {
     Block(BlockId),
     /// `%stack.N` or `%fixed-stack.N`.
     Stack(StackId),
-    /// `%subreg.sub0`. An older file may give the index as an `Imm`, whose meaning depends on its release.
+    /// `%subreg.sub0`. An index written as a number stays an `Imm` unless the table bears it out.
     SubRegIdx(SubRegIdx),
     RegMask(RegMask),
     /// Anything else, as written: globals, metadata, constants, CFI, operands with target flags.

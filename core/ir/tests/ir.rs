@@ -124,3 +124,19 @@ fn a_carriage_return_in_a_later_comment_does_not_spoil_the_printed_file() {
     assert!(printed.starts_with("# one two\n"), "{printed}");
     mirfuzz_ir::parse(&printed, None).unwrap();
 }
+
+#[test]
+fn yaml_that_llc_ignores_changes_nothing() {
+    let plain = "---\nname: f\nalignment: 16\nframeInfo:\n  maxAlignment: 32\nstack:\n  - { id: 0, size: 8 }\nbody: |\n  bb.0:\n    RET 0\n";
+    let anchored = "--- &d\nname: !!str &n f\nalignment: &a 16\nframeInfo: &x\n  maxAlignment: 32\nstack: &l\n  - &s { id: 0, size: &q 8 }\nbody: &b |2-\n  bb.0:\n    RET 0\n";
+    let repeated = "name: f\nname: f\nalignment: 4\nalignment: 16\nframeInfo:\n  maxAlignment: 8\n  maxAlignment: 32\nstack:\n  - { id: 0, size: 4, size: 8 }\nbody: |2\n  bb.0:\n    RET 0\n";
+    for text in [anchored, repeated] {
+        assert_eq!(parse(text, None), parse(plain, None), "{text}");
+    }
+}
+
+#[test]
+fn an_alias_is_refused_as_llc_refuses_it() {
+    let error = parse("name: &n f\nother: *n\n", None).unwrap_err();
+    assert_eq!(error.to_string(), "2:8: llc reads no YAML alias; write the value out");
+}

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::ParseError;
 use super::documents::Document;
 use super::read_yaml::{self, Entry};
@@ -15,20 +13,16 @@ pub fn read(reader: &mut Reader, document: &Document<'_>) -> Result<(), ParseErr
     for &piece in &document.keys {
         entries.append(&mut read_yaml::entries(piece)?);
     }
-    let mut seen = FxHashSet::with_capacity_and_hasher(entries.len(), <_>::default());
-    if let Some(again) = entries.iter().find(|entry| !seen.insert(&entry.key)) {
-        let message = format!(
-            "the key `{}` appears twice; is a `---` missing between functions?",
-            again.key
-        );
+    let mut names = entries.iter().filter(|entry| entry.key == "name");
+    let Some(name) = names.next() else {
+        return Err(ParseError::at_line(document.line, "the function has no `name:`"));
+    };
+    // To keep only the later of two names would lose a function.
+    if let Some(again) = names.find(|again| again.value != name.value) {
+        let message = "the key `name` appears twice; is a `---` missing between functions?";
         return Err(ParseError::at_line(again.line, message));
     }
-    if !entries.iter().any(|entry| entry.key == "name") {
-        return Err(ParseError::at_line(
-            document.line,
-            "the function has no `name:`",
-        ));
-    }
+    read_yaml::keep_last(&mut entries, |entry| &entry.key);
     // llc numbers the declared registers first, wherever the key stands.
     entries.sort_by_key(|entry| entry.key != "registers");
     let mut properties = Mapping::default();

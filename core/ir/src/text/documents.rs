@@ -32,12 +32,21 @@ fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
         .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
 }
 
-/// Whether this is `|`, perhaps with a chomping sign or a comment.
+/// What follows the anchors (`&name`) and standard tags (`!!str`) at the start of a value. llc ignores them.
+pub fn without_properties(mut value: &str) -> &str {
+    while value.starts_with('&') || value.starts_with("!!") {
+        let ends = |letter: char| letter.is_ascii_whitespace() || ",[]{}".contains(letter);
+        value = value.trim_start_matches(|letter| !ends(letter)).trim_start_matches([' ', '\t']);
+    }
+    value
+}
+
+/// Whether this is `|`, perhaps with a chomping sign, an indentation indicator or a comment.
 fn opens_block_scalar(value: &str) -> bool {
-    let rest = value
-        .trim_start()
+    let is_indicator = |letter| matches!(letter, '-' | '+' | '1'..='9');
+    let rest = without_properties(value.trim_start())
         .strip_prefix('|')
-        .map(|rest| rest.trim_start_matches(['-', '+']));
+        .map(|rest| rest.trim_start_matches(is_indicator));
     rest.is_some_and(is_blank_or_comment)
 }
 
@@ -146,7 +155,7 @@ impl<'a> Documents<'a> {
                 document.ir = Some(self.block_scalar(comments, 0));
                 self.end_document();
                 return Ok(document);
-            } else if !is_blank_or_comment(header) {
+            } else if !is_blank_or_comment(without_properties(header.trim_start())) {
                 return Err(ParseError::at_line(
                     document.line,
                     "expected `---` or `--- |` on a line of its own",

@@ -10,6 +10,7 @@ mod declarations;
 mod documents;
 pub mod dump;
 mod instruction;
+mod numbered_indexes;
 mod print;
 mod print_yaml;
 mod read_yaml;

@@ -3,9 +3,11 @@
 //! llc writes and reads things that no conforming YAML parser takes: `- item` lists inside `{ }`,
 //! tabs as indentation, and continuation lines at any indentation. Hence a reader of our own.
 
+use rustc_hash::FxHashSet;
+
 use super::ParseError;
 use super::byte_set::{BLANKS, ByteSet};
-use super::documents::{Piece, unindent};
+use super::documents::{Piece, unindent, without_properties};
 use crate::{Mapping, Yaml};
 
 const MAX_NESTING: usize = 64;
@@ -63,6 +65,23 @@ pub fn entries(piece: Piece<'_>) -> Result<Vec<Entry>, ParseError> {
         });
     }
     Ok(entries)
+}
+
+/// Keeps the last item of each key, as llc does up to release 16. Later ones refuse a repeated key.
+pub fn keep_last<T>(items: &mut Vec<T>, key: impl Fn(&T) -> &String) {
+    const FEW: usize = 16;
+    let is_new = |index: usize| items[..index].iter().all(|earlier| key(earlier) != key(&items[index]));
+    if items.len() <= FEW && (0..items.len()).all(is_new) {
+        return;
+    }
+    let mut seen = FxHashSet::default();
+    let mut is_last: Vec<_> = items.iter().rev().map(|item| seen.insert(key(item))).collect();
+    items.retain(|_| is_last.pop() == Some(true));
+}
+
+fn mapping(mut fields: Vec<(String, Yaml)>) -> Yaml {
+    keep_last(&mut fields, |(key, _)| key);
+    Yaml::Map(Mapping(fields))
 }
 
 impl<'a> Scanner<'a> {
@@ -136,6 +155,14 @@ impl<'a> Scanner<'a> {
         found
     }
 
+    #[inline]
+    fn skip_properties(&mut self) {
+        if matches!(self.peek(), Some(b'&' | b'!')) {
+            self.at.offset = self.text.len() - without_properties(self.rest()).len();
+            self.skip_space();
+        }
+    }
+
     fn at_dash(&self) -> bool {
         matches!(
             self.rest_bytes(),
@@ -173,6 +200,7 @@ impl<'a> Scanner<'a> {
             self.at = start;
             return Err(self.error("expected `key: value`"));
         }
+        self.skip_properties();
         let is_inside = self.column() > column || (self.column() == column && self.at_dash());
         let value = match self.peek() {
             Some(b'|') => self.block_scalar(column),
@@ -185,6 +213,7 @@ impl<'a> Scanner<'a> {
 
     /// A value that starts its line, or follows a dash.
     fn block_value(&mut self) -> Result<Yaml, ParseError> {
+        self.skip_properties();
         let (start, column) = (self.at, self.column());
         if self.at_dash() {
             return self.dashed_list(Self::block_value);
@@ -195,11 +224,11 @@ impl<'a> Scanner<'a> {
         }
         self.at = start;
         self.nested(|scanner| {
-            let mut map = Mapping::default();
+            let mut fields = Vec::new();
             while scanner.peek().is_some() && scanner.column() >= column {
-                map.0.push(scanner.block_entry(column)?);
+                fields.push(scanner.block_entry(column)?);
             }
-            Ok(Yaml::Map(map))
+            Ok(mapping(fields))
         })
     }
 
@@ -236,7 +265,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn inline_value(&mut self, in_brackets: bool) -> Result<Yaml, ParseError> {
+        self.skip_properties();
         match self.peek() {
+            Some(b'*') => Err(self.error("llc reads no YAML alias; write the value out")),
             Some(b'[') => {
                 let items = self.bracketed(b']', |scanner| {
                     scanner.note_item();
@@ -254,7 +285,7 @@ impl<'a> Scanner<'a> {
                     };
                     Ok((key, value))
                 });
-                fields.map(|fields| Yaml::Map(Mapping(fields)))
+                fields.map(mapping)
             }
             Some(b'-') if self.at_dash() => self.dashed_list(|scanner| scanner.inline_value(true)),
             _ => self

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::documents::Document;
 use super::dump::Masks;
-use super::{ParseError, SourceLines, cursor, declarations};
+use super::{ParseError, SourceLines, cursor, declarations, numbered_indexes};
 use crate::{BlockId, Function, Inst, Label, Operand, PhysReg, StackId, Target, VReg, VRegInfo};
 
 pub const TOO_MANY_NAMES: &str = "the function uses more distinct names than the limit of 65,535";
@@ -38,6 +38,7 @@ pub fn read(
     declarations::read(&mut reader, document)?;
     if let Some(body) = document.body {
         reader.read_body(body)?;
+        numbered_indexes::resolve(&mut reader.function);
     }
     Ok((reader.function, reader.lines))
 }

@@ -15,6 +15,7 @@ pub(super) struct Line<'a> {
     pub number: usize,
     /// It starts further right than the snapshot's first line, as instructions do.
     is_indented: bool,
+    has_slot_index: bool,
 }
 
 impl Line<'_> {
@@ -43,12 +44,14 @@ pub(super) fn lines(snapshot: &Snapshot) -> Vec<Line<'_>> {
     for (end, number) in memchr::memchr_iter(b'\n', text.as_bytes()).zip(snapshot.line..) {
         let whole = text[start..end].trim_ascii_end();
         start = end + 1;
-        let content = without_slot_index(&whole[whole.bytes().take_while(is_margin).count()..]);
+        let indentation = whole.bytes().take_while(is_margin).count();
+        let content = without_slot_index(&whole[indentation..]);
         if !content.is_empty() && !content.starts_with(';') {
             lines.push(Line {
                 text: content,
                 number,
-                is_indented: whole.len() - content.len() > margin,
+                is_indented: indentation > margin,
+                has_slot_index: indentation + content.len() < whole.len(),
             });
         }
     }
@@ -120,7 +123,7 @@ fn contents(
     let mut in_bundle = false;
     for line in lines {
         // Any word would pass for an opcode, and the rest of a wrapped line for an instruction.
-        if has_indentation && !line.is_indented {
+        if has_indentation && !line.is_indented && !line.has_slot_index {
             if DIAGNOSTICS.iter().any(|kind| line.text.contains(kind)) {
                 continue;
             }

@@ -1,0 +1,21 @@
+//! `planted-damage DUMP COUNT`: how often an audit blames planted damage on the right pass.
+
+#[path = "../tests/audit/planting.rs"]
+mod planting;
+
+fn main() -> anyhow::Result<()> {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    let [dump, count] = &args[..] else {
+        anyhow::bail!("usage: planted-damage DUMP COUNT");
+    };
+    let outcomes = planting::plant(&std::fs::read(dump)?, count.parse()?, 1);
+    outcomes.missed.iter().for_each(|miss| eprintln!("{miss}"));
+    println!(
+        "{} blamed, {} suspected, {} blamed on a later pass, {} missed",
+        outcomes.blamed,
+        outcomes.suspected,
+        outcomes.misplaced,
+        outcomes.missed.len()
+    );
+    Ok(())
+}
