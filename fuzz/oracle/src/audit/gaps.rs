@@ -1,49 +1,62 @@
-//! Keeps a pass from being blamed for what a dump does not say.
+//! Keeps a verdict from resting on what a dump does not say.
 //!
 //! A function from a dump holds the reading of each gap that allows a pass the least, so a proof
-//! stands. A failure stands only if it is still there under the reading that allows the most.
+//! stands. Any other verdict stands only if it is no better under the reading that allows the most.
 
-use mirfuzz_ir::{Function, Operand, RegMask, Unknown, Yaml};
+use mirfuzz_ir::{Function, Operand, RegMask, StackObject, Unknown, Yaml};
 use mirfuzz_subject::Step;
 
 use crate::{Reason, StepJudge, StepJudgement, Verdict};
 
-type Reading = fn(&mut Function);
+/// A gap that the judges do not mind by themselves.
+struct Gap {
+    mark: Unknown,
+    /// Whether an operand is one of those that it is about.
+    concerns: fn(&Function, &Operand) -> bool,
+    read_leniently: fn(&mut Function),
+}
 
-/// Each gap that the judges do not mind by themselves, and its most lenient reading.
-const READINGS: [(Unknown, Reading); 3] = [
-    (Unknown::IMMUTABLE_OBJECTS, make_immutable),
-    (Unknown::SPILL_SLOTS, make_spill_slots),
-    (Unknown::REGISTER_MASKS, preserve_everything),
+const GAPS: [Gap; 3] = [
+    Gap {
+        mark: Unknown::IMMUTABLE_OBJECTS,
+        concerns: |function, operand| names_object(function, operand, is_fixed),
+        read_leniently: |function| set_field(function, is_fixed, "isImmutable", "true"),
+    },
+    Gap {
+        mark: Unknown::SPILL_SLOTS,
+        concerns: |function, operand| names_object(function, operand, lacks_type),
+        read_leniently: |function| set_field(function, lacks_type, "type", "spill-slot"),
+    },
+    Gap {
+        mark: Unknown::REGISTER_MASKS,
+        concerns: |_, operand| matches!(operand, Operand::RegMask(_)),
+        read_leniently: preserve_everything,
+    },
 ];
 
 /// `fresh` makes a judge like `judge` that has seen no step.
-pub fn judge_with_gaps(
-    judge: &mut StepJudge,
-    fresh: impl Fn() -> StepJudge,
-    step: &Step<'_>,
-) -> StepJudgement {
+pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, step: &Step<'_>) -> StepJudgement {
     let judgement = judge.judge(step);
-    let gaps = step.before.unknown | step.after.unknown;
-    if judgement.verdict.failure().is_none() {
+    if judgement.verdict.is_right() {
         return judgement;
     }
-    let mut lenient = [step.before.clone(), step.after.clone()];
-    for (gap, read) in READINGS.into_iter().filter(|(gap, _)| gaps.contains(*gap)) {
-        lenient.iter_mut().for_each(read);
-        let [before, after] = &lenient;
-        if fresh()
-            .judge(&Step {
-                before,
-                after,
-                ..*step
-            })
-            .verdict
-            .failure()
-            .is_none()
-        {
+    let has_failed = judgement.verdict.failure().is_some();
+    // To judge again costs as much again, which only an accusation is always worth.
+    let matters = |gap: &&Gap| {
+        [step.before, step.after].into_iter().any(|function| {
+            let mut operands = function.insts().flat_map(|inst| &inst.operands);
+            function.unknown.contains(gap.mark) && (has_failed || operands.any(|operand| (gap.concerns)(function, operand)))
+        })
+    };
+    let mut lenient = None;
+    for gap in GAPS.iter().filter(matters) {
+        let pair = lenient.get_or_insert_with(|| [step.before.clone(), step.after.clone()]);
+        pair.iter_mut().for_each(gap.read_leniently);
+        let [before, after] = &*pair;
+        let verdict = fresh().judge(&Step { before, after, ..*step }).verdict;
+        if verdict.is_right() || (has_failed && verdict.failure().is_none()) {
             return StepJudgement {
-                verdict: Verdict::Inconclusive(Reason::Meaning(gap.reason())),
+                verdict: Verdict::Inconclusive(Reason::Meaning(gap.mark.reason())),
                 ..judgement
             };
         }
@@ -51,17 +64,21 @@ pub fn judge_with_gaps(
     judgement
 }
 
-fn make_immutable(function: &mut Function) {
-    for object in function.stack.iter_mut().filter(|object| object.fixed) {
-        object.fields.set("isImmutable", Yaml::plain(true));
-    }
+fn is_fixed(object: &StackObject) -> bool {
+    object.fixed
 }
 
-fn make_spill_slots(function: &mut Function) {
-    for object in &mut function.stack {
-        if !object.fixed && object.fields.get("type").is_none() {
-            object.fields.set("type", Yaml::plain("spill-slot"));
-        }
+fn lacks_type(object: &StackObject) -> bool {
+    !object.fixed && object.fields.get("type").is_none()
+}
+
+fn names_object(function: &Function, operand: &Operand, which: fn(&StackObject) -> bool) -> bool {
+    matches!(operand, Operand::Stack(id) if which(&function.stack[*id]))
+}
+
+fn set_field(function: &mut Function, which: fn(&StackObject) -> bool, key: &str, value: &str) {
+    for object in function.stack.iter_mut().filter(|object| which(object)) {
+        object.fields.set(key, Yaml::plain(value));
     }
 }
 
