@@ -15,7 +15,10 @@ const PUSH: &str = include_str!("push.ll");
 
 #[track_caller]
 fn assert_allocation_is_proved(report: &Value, functions: u64) {
-    assert_eq!(report["passes"]["virtregrewriter"]["proved"], functions, "{report:#}");
+    assert_eq!(
+        report["passes"]["virtregrewriter"]["proved"], functions,
+        "{report:#}"
+    );
     assert_eq!(report["unreadable"], Value::Array(Vec::new()));
 }
 
@@ -24,17 +27,31 @@ fn clang_writes_what_it_writes_alone() {
     sandbox.write("a.c", format!("#warning odd\n{}", include_str!("pair.c")));
     let flags = "--target=riscv64 -O2 -g -S a.c -o";
     let alone = sandbox.run("clang-22", &format!("{flags} alone.s"));
-    let ran = sandbox.mirfuzz(&format!("audit --json -- clang-22 {flags} audited.s")).exits(0);
+    let ran = sandbox
+        .mirfuzz(&format!("audit --json -- clang-22 {flags} audited.s"))
+        .exits(0);
     assert_allocation_is_proved(&ran.json(), 2);
-    assert_eq!((ran.stderr, sandbox.read("audited.s")), (alone.stderr, sandbox.read("alone.s")));
+    assert_eq!(
+        (ran.stderr, sandbox.read("audited.s")),
+        (alone.stderr, sandbox.read("alone.s"))
+    );
 }
 
 fn rustc_is_audited() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.rs", "#[inline(never)] pub fn scale(a: u32, b: u32) -> u32 { a / (b | 1) }");
-    let ran = sandbox.mirfuzz("audit --json -- rustc -O --crate-type lib a.rs").exits(0);
+    sandbox.write(
+        "a.rs",
+        "#[inline(never)] pub fn scale(a: u32, b: u32) -> u32 { a / (b | 1) }",
+    );
+    let ran = sandbox
+        .mirfuzz("audit --json -- rustc -O --crate-type lib a.rs")
+        .exits(0);
     assert_allocation_is_proved(&ran.json(), 1);
-    assert!(ran.stderr.is_empty() && sandbox.path("liba.rlib").exists(), "{}", ran.stderr);
+    assert!(
+        ran.stderr.is_empty() && sandbox.path("liba.rlib").exists(),
+        "{}",
+        ran.stderr
+    );
 }
 
 fn llc_is_audited_in_both_styles_of_dump() {
@@ -42,7 +59,9 @@ fn llc_is_audited_in_both_styles_of_dump() {
     sandbox.write("a.ll", PUSH);
     for llc in ["llc-14 -opaque-pointers", "llc-22"] {
         for target in ["-march=aarch64", "-mtriple=thumbv7", "-mtriple=x86_64"] {
-            let ran = sandbox.mirfuzz(&format!("audit --json -- {llc} {target} a.ll")).exits(0);
+            let ran = sandbox
+                .mirfuzz(&format!("audit --json -- {llc} {target} a.ll"))
+                .exits(0);
             assert_allocation_is_proved(&ran.json(), 1);
             assert_eq!(ran.stderr, "");
         }
@@ -52,7 +71,15 @@ fn llc_is_audited_in_both_styles_of_dump() {
 fn llc_is_audited_on_mir() {
     let sandbox = Sandbox::new();
     sandbox.write("a.ll", PUSH);
-    sandbox.run("llc-22", "-mtriple=aarch64 -stop-before=register-coalescer a.ll -o a.mir").exits(0);
+    sandbox
+        .run(
+            "llc-22",
+            "-mtriple=aarch64 -stop-before=register-coalescer a.ll -o a.mir",
+        )
+        .exits(0);
     let ran = sandbox.mirfuzz("audit --json -- llc-22 -run-pass=register-coalescer a.mir -o b.mir");
-    assert_eq!(ran.exits(0).json()["passes"]["register-coalescer"]["proved"], 1);
+    assert_eq!(
+        ran.exits(0).json()["passes"]["register-coalescer"]["proved"],
+        1
+    );
 }

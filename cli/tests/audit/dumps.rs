@@ -17,6 +17,7 @@ crate::trials! {
     [] what_cannot_be_judged_says_why,
     [] a_verdict_that_depends_on_what_a_dump_lacks_names_it,
     [] a_compiler_keeps_its_arguments_outputs_and_messages,
+    [] a_finding_is_written_without_an_llc,
     [] the_steps_before_a_crash_are_judged,
 }
 
@@ -37,20 +38,35 @@ fn miscompiled() -> String {
 }
 
 fn blamed(report: &Value) -> Vec<String> {
-    let name = |found: &Value| ["kind", "pass", "function"].map(|key| found[key].as_str().unwrap()).join(" ");
-    report["findings"].as_array().unwrap().iter().map(name).collect()
+    let name = |found: &Value| {
+        ["kind", "pass", "function"]
+            .map(|key| found[key].as_str().unwrap())
+            .join(" ")
+    };
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(name)
+        .collect()
 }
 
 fn a_right_compile_passes() {
     let report = audit(DUMP, "--json").exits(0).json();
     assert_eq!(report["functions"], 2);
     let verdicts = report["verdicts"].as_object().unwrap();
-    assert_eq!(report["steps"], verdicts.values().filter_map(Value::as_u64).sum::<u64>());
+    assert_eq!(
+        report["steps"],
+        verdicts.values().filter_map(Value::as_u64).sum::<u64>()
+    );
     assert_eq!(
         report["passes"]["virtregrewriter"],
         json!({ "proved": 2, "agreed": 0, "inconclusive": 0, "failed": 0 })
     );
-    assert_eq!(audit(DUMP, "--json --function twice").json()["functions"], 1);
+    assert_eq!(
+        audit(DUMP, "--json --function twice").json()["functions"],
+        1
+    );
 }
 
 fn the_first_wrong_pass_is_blamed_with_its_source_line() {
@@ -60,12 +76,19 @@ fn the_first_wrong_pass_is_blamed_with_its_source_line() {
     assert_eq!(report, audit(&miscompiled(), "--json -j3").json());
     let text = audit(&miscompiled(), "").stdout;
     assert!(text.contains("  at pair.c:3:"), "{text}");
-    assert!(text.contains("+    renamable $w8 = nsw SUBWrr killed renamable $w1"), "{text}");
+    assert!(
+        text.contains("+    renamable $w8 = nsw SUBWrr killed renamable $w1"),
+        "{text}"
+    );
 }
 
 fn planted_damage_is_never_blamed_on_another_pass() {
     let outcomes = planting::plant(DUMP.as_bytes(), 60, 1);
-    assert!(outcomes.blamed + outcomes.suspected >= 40, "{:#?}", outcomes.missed);
+    assert!(
+        outcomes.blamed + outcomes.suspected >= 40,
+        "{:#?}",
+        outcomes.missed
+    );
     assert_eq!(outcomes.misplaced, 0);
 }
 
@@ -80,7 +103,11 @@ fn a_paste_is_judged_as_far_as_it_goes() {
 }
 
 fn an_unreadable_snapshot_costs_its_two_steps() {
-    let wrapped = DUMP.replacen("SUBWrr killed renamable $w0,", "SUBWrr killed renamable $w0,\n", 1);
+    let wrapped = DUMP.replacen(
+        "SUBWrr killed renamable $w0,",
+        "SUBWrr killed renamable $w0,\n",
+        1,
+    );
     let report = audit(&wrapped, "--json").exits(0).json();
     assert_eq!(report["reasons"]["dump-unreadable"], 2);
     assert_eq!(report["unreadable"][0]["dump_line"], 173);
@@ -97,17 +124,30 @@ fn functions_may_take_turns() {
     ];
     let [a, b, c] = cuts.map(|banner| dump.find(&banner).unwrap());
     let in_turns = [&dump[..a], &dump[b..c], &dump[a..b], &dump[c..]].concat();
-    let (expected, report) = (audit(&dump, "--json").json(), audit(&in_turns, "--json -j1").json());
+    let (expected, report) = (
+        audit(&dump, "--json").json(),
+        audit(&in_turns, "--json -j1").json(),
+    );
     assert_eq!(blamed(&report), blamed(&expected));
-    assert_eq!((&report["passes"], &report["functions"]), (&expected["passes"], &expected["functions"]));
+    assert_eq!(
+        (&report["passes"], &report["functions"]),
+        (&expected["passes"], &expected["functions"])
+    );
     // Two files may each have a function of one name.
-    assert_eq!(audit(&DUMP.repeat(2), "--json").exits(0).json()["functions"], 4);
+    assert_eq!(
+        audit(&DUMP.repeat(2), "--json").exits(0).json()["functions"],
+        4
+    );
 }
 
 fn what_cannot_be_judged_says_why() {
     for (dump, flags, words) in [
         ("", "", "no machine function follows"),
-        (DUMP, "--function other", "no machine function is named other"),
+        (
+            DUMP,
+            "--function other",
+            "no machine function is named other",
+        ),
         (DUMP, "--mtriple sparc", "no table"),
     ] {
         let stderr = audit(dump, flags).exits(3).stderr;
@@ -132,7 +172,10 @@ fn a_verdict_that_depends_on_what_a_dump_lacks_names_it() {
     let call = "CALL64pcrel32 @g, <regmask $rbx>, implicit $rsp, implicit $ssp";
     let dump = snapshot("machine-scheduler", load, call) + &snapshot("greedy", call, load);
     let report = audit(&dump, "--json --mtriple x86_64").exits(3).json();
-    assert_eq!(report["reasons"], json!({ "dump-lacks-immutable-objects": 1 }));
+    assert_eq!(
+        report["reasons"],
+        json!({ "dump-lacks-immutable-objects": 1 })
+    );
 }
 
 fn fake_llc(sandbox: &Sandbox, script: &str) {
@@ -144,11 +187,24 @@ fn fake_llc(sandbox: &Sandbox, script: &str) {
 fn a_compiler_keeps_its_arguments_outputs_and_messages() {
     let sandbox = Sandbox::new();
     sandbox.write("dump", DUMP);
-    fake_llc(&sandbox, "printf '%s\\n' \"$@\" >args; cat dump >&2; echo 'warning: odd' >&2; echo assembly");
+    fake_llc(
+        &sandbox,
+        "printf '%s\\n' \"$@\" >args; cat dump >&2; echo 'warning: odd' >&2; echo assembly",
+    );
     let ran = sandbox.mirfuzz("audit -- ./llc '$HOME; *.ll'").exits(0);
-    assert!(sandbox.read("args").starts_with("$HOME; *.ll\n-print-changed=quiet\n"));
-    assert_eq!((ran.stdout.lines().next(), ran.stderr.as_str()), (Some("assembly"), "warning: odd\n"));
-    assert_eq!(sandbox.mirfuzz("audit --json -- ./llc").json()["functions"], 2);
+    assert!(
+        sandbox
+            .read("args")
+            .starts_with("$HOME; *.ll\n-print-changed=quiet\n")
+    );
+    assert_eq!(
+        (ran.stdout.lines().next(), ran.stderr.as_str()),
+        (Some("assembly"), "warning: odd\n")
+    );
+    assert_eq!(
+        sandbox.mirfuzz("audit --json -- ./llc").json()["functions"],
+        2
+    );
 }
 
 fn the_steps_before_a_crash_are_judged() {
@@ -156,7 +212,40 @@ fn the_steps_before_a_crash_are_judged() {
     let stack = "Stack dump:\n1.\tRunning pass 'PostRA Machine Instruction Scheduler' on function '@twice'\n";
     sandbox.write("dump", miscompiled() + stack);
     fake_llc(&sandbox, "cat dump >&2; kill -s SEGV $$");
-    let expected = ["wrong-code virtregrewriter scale", "crash postmisched twice"];
-    assert_eq!(blamed(&sandbox.mirfuzz("audit --json -- ./llc").exits(1).json()), expected);
-    assert_eq!(blamed(&sandbox.mirfuzz("audit --json dump").exits(1).json()), expected);
+    let expected = [
+        "wrong-code virtregrewriter scale",
+        "crash postmisched twice",
+    ];
+    assert_eq!(
+        blamed(&sandbox.mirfuzz("audit --json -- ./llc").exits(1).json()),
+        expected
+    );
+    assert_eq!(
+        blamed(&sandbox.mirfuzz("audit --json dump").exits(1).json()),
+        expected
+    );
+}
+
+fn a_finding_is_written_without_an_llc() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dump", miscompiled());
+    sandbox.mirfuzz("audit dump --out out").exits(1);
+    let finding = sandbox
+        .path("out/findings")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    assert!(
+        sandbox
+            .read(finding.join("original.mir"))
+            .contains("SUBWrr %0, %1")
+    );
+    assert!(
+        sandbox
+            .read(finding.join("report.md"))
+            .contains("It was not reduced")
+    );
 }

@@ -12,8 +12,14 @@ use libtest_mimic::{Arguments, Trial};
 
 /// A test that runs each of `programs`.
 fn trial(name: &str, programs: &[&str], test: impl FnOnce() + Send + 'static) -> Trial {
-    let is_missing = |program: &&str| std::process::Command::new(program).arg("--version").output().is_err();
-    let is_ignored = std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none() && programs.iter().any(is_missing);
+    let is_missing = |program: &&str| {
+        std::process::Command::new(program)
+            .arg("--version")
+            .output()
+            .is_err()
+    };
+    let is_ignored =
+        std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none() && programs.iter().any(is_missing);
     let run = || {
         test();
         Ok(())

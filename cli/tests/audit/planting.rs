@@ -13,7 +13,17 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// Lines that compute nothing, or whose immediates are not values.
-const SPARED: [&str; 9] = ["successors:", "liveins:", "DBG_", "CFI_", "LIFETIME", "ADJCALLSTACK", "IMPLICIT_DEF", "KILL", "BUNDLE"];
+const SPARED: [&str; 9] = [
+    "successors:",
+    "liveins:",
+    "DBG_",
+    "CFI_",
+    "LIFETIME",
+    "ADJCALLSTACK",
+    "IMPLICIT_DEF",
+    "KILL",
+    "BUNDLE",
+];
 
 #[derive(Debug, Default)]
 pub struct Outcomes {
@@ -35,7 +45,9 @@ fn trails(dump: &[u8]) -> Vec<Trail> {
     let mut sink = |event: Event<'_>| match event {
         Event::Ir { line, is_first } => _ = modules.read(line, is_first),
         Event::Snapshot(snapshot) => match trails.last_mut() {
-            Some(trail) if trail.snapshots[0].function == snapshot.function => trail.snapshots.push(snapshot),
+            Some(trail) if trail.snapshots[0].function == snapshot.function => {
+                trail.snapshots.push(snapshot)
+            }
             _ => trails.push(Trail {
                 machine: modules.setting(&snapshot.function).machine,
                 snapshots: vec![snapshot],
@@ -53,9 +65,17 @@ fn trails(dump: &[u8]) -> Vec<Trail> {
 fn verdicts(machine: &Machine, snapshots: &[Snapshot]) -> Vec<(usize, Verdict)> {
     let (mut dump, mut starts) = (String::new(), Vec::new());
     let mut lines = 0;
-    for Snapshot { banner, function, text, .. } in snapshots {
+    for Snapshot {
+        banner,
+        function,
+        text,
+        ..
+    } in snapshots
+    {
         let (title, name) = (&banner.title, banner.name.as_deref().unwrap_or_default());
-        dump += &format!("*** IR Dump After {title} ({name}) ***\n{text}# End machine code for function {function}.\n");
+        dump += &format!(
+            "*** IR Dump After {title} ({name}) ***\n{text}# End machine code for function {function}.\n"
+        );
         starts.push(lines + 2);
         lines += text.lines().count() + 2;
     }
@@ -67,7 +87,12 @@ fn verdicts(machine: &Machine, snapshots: &[Snapshot]) -> Vec<(usize, Verdict)> 
     let mut watch = |progress: Progress<'_>| {
         if let Progress::Function(function) = progress {
             let position = |line| starts.binary_search(&line).unwrap();
-            all.extend(function.steps.iter().map(|step| (position(step.line), step.verdict.clone())));
+            all.extend(
+                function
+                    .steps
+                    .iter()
+                    .map(|step| (position(step.line), step.verdict.clone())),
+            );
         }
     };
     audit::dump(dump.as_bytes(), &options, &mut watch).unwrap();
@@ -77,34 +102,59 @@ fn verdicts(machine: &Machine, snapshots: &[Snapshot]) -> Vec<(usize, Verdict)> 
 /// A line of `text`, and what takes its place.
 fn damage<'a>(text: &'a str, rng: &mut impl Rng) -> Option<(&'a str, String)> {
     let body = text.lines().skip_while(|line| !line.starts_with("bb."));
-    let is_code = |line: &&str| line.starts_with("  ") && line.trim() != "}" && !SPARED.iter().any(|word| line.contains(word));
+    let is_code = |line: &&str| {
+        line.starts_with("  ")
+            && line.trim() != "}"
+            && !SPARED.iter().any(|word| line.contains(word))
+    };
     let lines: Vec<_> = body.filter(is_code).collect();
     let line = *lines.choose(rng)?;
     let reads_in = |line: &'a str| {
         let code = line.split(" :: ").next().unwrap_or(line);
         let reads = code.split_once(" = ").map_or(code, |(_, reads)| reads);
-        reads.split(", implicit").next().unwrap_or(reads).split([' ', ','])
+        reads
+            .split(", implicit")
+            .next()
+            .unwrap_or(reads)
+            .split([' ', ','])
     };
     // Registers are of a kind if they differ only in their numbers.
     let kind = |word: &str| word.replace(|letter: char| letter.is_ascii_digit(), "");
-    let is_register = |word: &&str| word.starts_with('$') && *word != "$noreg" && !word.contains('(') || word.starts_with('%') && word.contains(':') && !word.contains('(');
+    let is_register = |word: &&str| {
+        word.starts_with('$') && *word != "$noreg" && !word.contains('(')
+            || word.starts_with('%') && word.contains(':') && !word.contains('(')
+    };
     let (old, new) = match rng.random_range(0..3) {
         0 => return (!line.ends_with('{')).then(|| (line, String::new())),
         1 => {
-            let numbers: Vec<_> = reads_in(line).filter(|word| word.parse::<i32>().is_ok()).collect();
+            let numbers: Vec<_> = reads_in(line)
+                .filter(|word| word.parse::<i32>().is_ok())
+                .collect();
             let old = *numbers.choose(rng)?;
             (old, (old.parse::<i64>().ok()? ^ 1).to_string())
         }
         _ => {
-            let old = *reads_in(line).filter(is_register).collect::<Vec<_>>().choose(rng)?;
+            let old = *reads_in(line)
+                .filter(is_register)
+                .collect::<Vec<_>>()
+                .choose(rng)?;
             let class = |word: &'a str| word.split_once(':').map(|(_, class)| class);
-            let fits = |other: &&'a str| *other != old && kind(other) == kind(old) && class(other) == class(old);
-            let others: Vec<_> = lines.iter().flat_map(|line| reads_in(line)).filter(fits).collect();
+            let fits = |other: &&'a str| {
+                *other != old && kind(other) == kind(old) && class(other) == class(old)
+            };
+            let others: Vec<_> = lines
+                .iter()
+                .flat_map(|line| reads_in(line))
+                .filter(fits)
+                .collect();
             (old, (*others.choose(rng)?).to_owned())
         }
     };
     let at = old.as_ptr().addr() - line.as_ptr().addr();
-    Some((line, format!("{}{new}{}", &line[..at], &line[at + old.len()..])))
+    Some((
+        line,
+        format!("{}{new}{}", &line[..at], &line[at + old.len()..]),
+    ))
 }
 
 /// Damages `count` steps of the dump that were proved or agreed, chosen by `seed`.
@@ -113,8 +163,14 @@ pub fn plant(dump: &[u8], count: usize, seed: u64) -> Outcomes {
     let mut decided = Vec::new();
     for trail in &trails {
         let verdicts = verdicts(&trail.machine, &trail.snapshots);
-        let sound = verdicts.iter().take_while(|(_, verdict)| verdict.failure().is_none());
-        decided.extend(sound.filter(|(_, verdict)| verdict.is_right()).map(|&(step, _)| (trail, step)));
+        let sound = verdicts
+            .iter()
+            .take_while(|(_, verdict)| verdict.failure().is_none());
+        decided.extend(
+            sound
+                .filter(|(_, verdict)| verdict.is_right())
+                .map(|&(step, _)| (trail, step)),
+        );
     }
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut outcomes = Outcomes::default();
@@ -127,11 +183,18 @@ pub fn plant(dump: &[u8], count: usize, seed: u64) -> Outcomes {
         };
         let mut snapshots = trail.snapshots.clone();
         for snapshot in &mut snapshots[step..] {
-            snapshot.text = snapshot.text.replacen(&format!("\n{old}\n"), &format!("\n{new}\n"), 1);
+            snapshot.text = snapshot
+                .text
+                .replacen(&format!("\n{old}\n"), &format!("\n{new}\n"), 1);
         }
         let verdicts = verdicts(&trail.machine, &snapshots);
-        let failed = verdicts.iter().find(|(_, verdict)| verdict.failure().is_some());
-        let own = verdicts.iter().find(|&&(at, _)| at == step).map(|(_, verdict)| verdict);
+        let failed = verdicts
+            .iter()
+            .find(|(_, verdict)| verdict.failure().is_some());
+        let own = verdicts
+            .iter()
+            .find(|&&(at, _)| at == step)
+            .map(|(_, verdict)| verdict);
         match (failed, own) {
             (Some(&(at, _)), _) if at == step => outcomes.blamed += 1,
             (_, Some(Verdict::Inconclusive(Reason::Suspect(_)))) => outcomes.suspected += 1,

@@ -27,7 +27,9 @@ fn functions(dump: &str) -> Vec<Result<Function, String>> {
     let mut history = History::new(None);
     let read = |snapshot: &Snapshot| {
         let spills = snapshot.banner.name.as_deref() == Some("greedy");
-        history.read(snapshot, spills).map_err(|error| error.to_string())
+        history
+            .read(snapshot, spills)
+            .map_err(|error| error.to_string())
     };
     split(dump, usize::MAX).0.iter().map(read).collect()
 }
@@ -61,7 +63,10 @@ fn banners_give_title_and_name_in_both_styles() {
 #[test]
 fn only_the_compilers_messages_are_passed_on_however_the_dump_is_cut_up() {
     let whole = split(DUMP, usize::MAX);
-    assert_eq!(whole.1, "a.c:1:2: warning: unused\n    1 | int x;\n1 warning generated.\n");
+    assert_eq!(
+        whole.1,
+        "a.c:1:2: warning: unused\n    1 | int x;\n1 warning generated.\n"
+    );
     for piece in [1, 2, 7, 100] {
         assert_eq!(split(DUMP, piece), whole);
     }
@@ -98,12 +103,31 @@ fn a_damaged_snapshot_is_refused_with_its_line() {
     let line_of = |text| DUMP[..DUMP.find(text).unwrap()].lines().count() + 1;
     let line = line_of("48B");
     for (from, to, expected) in [
-        ("48B", "Done\n48B", format!("{line}:1: other text stands in the function")),
-        ("BUNDLE implicit-def", "BUNDLE\nimplicit-def", format!("{}:1: other text", line + 1)),
-        ("48B", "\t  ...\n48B", format!("{line}:1: expected an opcode")),
-        ("48B", "```\n48B", format!("{}:1: the function is cut short", line - 1)),
+        (
+            "48B",
+            "Done\n48B",
+            format!("{line}:1: other text stands in the function"),
+        ),
+        (
+            "BUNDLE implicit-def",
+            "BUNDLE\nimplicit-def",
+            format!("{}:1: other text", line + 1),
+        ),
+        (
+            "48B",
+            "\t  ...\n48B",
+            format!("{line}:1: expected an opcode"),
+        ),
+        (
+            "48B",
+            "```\n48B",
+            format!("{}:1: the function is cut short", line - 1),
+        ),
     ] {
-        let error = functions(&DUMP.replace(from, to)).pop().unwrap().unwrap_err();
+        let error = functions(&DUMP.replace(from, to))
+            .pop()
+            .unwrap()
+            .unwrap_err();
         assert!(error.starts_with(&expected), "{error}");
     }
 }
@@ -123,6 +147,9 @@ fn a_dump_cut_anywhere_gives_no_function_that_the_whole_does_not() {
 fn an_instruction_has_the_source_line_of_its_location() {
     let snapshot = split(DUMP, usize::MAX).0.pop().unwrap();
     assert_eq!(snapshot.source_of("NOP debug-location !1"), Some("a.c:3:4"));
-    assert_eq!(snapshot.source_of("NOP debug-location !12"), Some("b.h:7:1"));
+    assert_eq!(
+        snapshot.source_of("NOP debug-location !12"),
+        Some("b.h:7:1")
+    );
     assert_eq!(snapshot.source_of("NOP debug-location !2"), None);
 }

@@ -138,5 +138,8 @@ fn yaml_that_llc_ignores_changes_nothing() {
 #[test]
 fn an_alias_is_refused_as_llc_refuses_it() {
     let error = parse("name: &n f\nother: *n\n", None).unwrap_err();
-    assert_eq!(error.to_string(), "2:8: llc reads no YAML alias; write the value out");
+    assert_eq!(
+        error.to_string(),
+        "2:8: llc reads no YAML alias; write the value out"
+    );
 }

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use mirfuzz_oracle::audit::{self, Options, Progress, Report};
-use mirfuzz_subject::compiler::{Compiler, Stdout};
-use mirfuzz_subject::files;
+use mirfuzz_campaign::{FailingCase, Folder};
+use mirfuzz_oracle::audit::{self, Options, Progress, Report, Reproduction};
+use mirfuzz_subject::compiler::{self, Compiler, Stdout};
+use mirfuzz_subject::{Llc, SharedSubject, Subject, files, process};
 
 use crate::input::MachineArgs;
 use crate::{Status, terminal};
@@ -39,8 +40,11 @@ pub struct Args {
     /// Write each failure as a finding, reduced if a matching llc is at hand
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// The llc to reduce with [default: the compiler if it is llc, else llc-N of its release]
+    #[arg(long, value_name = "PATH", requires = "out")]
+    llc: Option<PathBuf>,
     /// The major version of the LLVM that printed a saved dump [default: that of the tables]
-    #[arg(long, value_name = "N")]
+    #[arg(long = "llvm-release", value_name = "N")]
     release: Option<u32>,
     /// Also list every step with its verdict
     #[arg(long)]
@@ -60,59 +64,95 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     terminal::stop_on_interrupt()?;
+    let llc = args.llc.as_ref().map(Llc::open).transpose()?;
+    // A folder that cannot be used is better known before the compile than after it.
+    args.out.as_deref().map(Folder::open).transpose()?;
+    let modules = args
+        .out
+        .as_ref()
+        .map(|_| process::scratch_dir())
+        .transpose()?;
     let options = Options {
         machine: args.machine.machine()?,
-        release: args.release,
+        release: args
+            .release
+            .or_else(|| llc.as_ref().filter(|_| args.dump.is_some())?.release()),
         functions: args.function.clone(),
         jobs: crate::jobs(args.jobs),
-        modules: None,
+        modules: modules.as_ref().map(|folder| folder.path().to_owned()),
     };
+    let identify =
+        |(program, rest): (&OsString, &[OsString])| Compiler::identify(program, rest.to_vec());
+    let mut compiler = args.compiler.split_first().map(identify).transpose()?;
     let mut display = Display::new(&args);
-    let report = match (&args.dump, args.compiler.split_first()) {
-        (Some(path), _) => {
-            let source = display.reading(path)?;
+    let report = match &mut compiler {
+        Some(compiler) => {
+            compiler.stdout = if args.json {
+                Stdout::Diverted
+            } else {
+                Stdout::Inherited
+            };
+            audit::compile(compiler, &options, &mut |progress| display.show(&progress))?
+        }
+        None => {
+            let source = display.reading(args.dump.as_deref().unwrap_or(Path::new("-")))?;
             audit::dump(source, &options, &mut |progress| display.show(&progress))?
         }
-        (None, Some((program, rest))) => {
-            let mut compiler = Compiler::identify(program, rest.to_vec())?;
-            if args.json {
-                compiler.stdout = Stdout::Diverted;
-            }
-            audit::compile(&compiler, &options, &mut |progress| display.show(&progress))?
-        }
-        (None, None) => unreachable!("clap demands one of the two"),
     };
     let steps = display.finish();
-    if let Some(folder) = &args.out {
-        for (index, finding) in report.findings.iter().enumerate() {
-            let failure = &finding.failure;
-            let name = format!(
-                "{}-{}-{index}",
-                failure.signature.pass,
-                failure.signature.detail.replace(['/', ' '], "_")
-            );
-            std::fs::create_dir_all(folder)?;
-            for (side, function) in [("before", &failure.before), ("after", &failure.after)] {
-                if let Some(function) = function {
-                    let run = finding.machine.llc_args().join(" ");
-                    files::write(
-                        &folder.join(format!("{name}.{side}.mir")),
-                        format!(
-                            "# RUN: llc {run} -run-pass={} %s\n{function}",
-                            failure.signature.pass
-                        ),
-                    )?;
-                }
-            }
-        }
-    }
     output::warnings(&report, &args).for_each(terminal::message);
-    if args.json {
-        terminal::print_json(&output::json(&report, steps.as_deref()))?;
-    } else {
-        terminal::print(output::Text(&report, steps.as_deref().unwrap_or_default()))?;
+    let printed = match args.json {
+        true => terminal::print_json(&output::json(&report, steps.as_deref())),
+        false => Ok(terminal::print(output::Text(
+            &report,
+            steps.as_deref().unwrap_or_default(),
+        ))?),
+    };
+    if let Some(out) = args.out.as_ref().filter(|_| !report.findings.is_empty()) {
+        let llc = match (llc, &compiler) {
+            (Some(named), _) => named,
+            (None, Some(compiler)) => compiler.matching_llc(),
+            (None, None) => compiler::llc_of_release(args.release),
+        };
+        let flags = compiler
+            .as_ref()
+            .map(Compiler::llc_options)
+            .unwrap_or_default();
+        keep(&report, llc, &flags, options.jobs, out)?;
     }
-    Ok(status(&report))
+    printed.map(|()| status(&report))
+}
+
+/// Writes the findings to `out`, as a campaign would.
+fn keep(
+    report: &Report,
+    llc: SharedSubject,
+    flags: &[String],
+    jobs: usize,
+    out: &Path,
+) -> Result<()> {
+    terminal::message(format_args!("reducing the failures with {llc}"));
+    let mut failures = Vec::new();
+    for finding in &report.findings {
+        let Reproduction {
+            setup,
+            case,
+            failure,
+        } = audit::reproduce(finding, &llc, flags);
+        let origin = format!("the audit of {}", finding.function);
+        failures.push(FailingCase::new(origin, setup, case, failure));
+    }
+    let folder = mirfuzz_campaign::collect(failures, llc, jobs, out, &mut |_| {})?;
+    for finding in folder.findings() {
+        let record = &finding.record;
+        terminal::message(format_args!(
+            "{}: {} instructions, of {}",
+            out.join("findings").join(&record.id).display(),
+            record.instructions,
+            record.original_instructions
+        ));
+    }
+    Ok(())
 }
 
 fn status(report: &Report) -> Status {

@@ -15,7 +15,10 @@ pub fn read(reader: &mut Reader, document: &Document<'_>) -> Result<(), ParseErr
     }
     let mut names = entries.iter().filter(|entry| entry.key == "name");
     let Some(name) = names.next() else {
-        return Err(ParseError::at_line(document.line, "the function has no `name:`"));
+        return Err(ParseError::at_line(
+            document.line,
+            "the function has no `name:`",
+        ));
     };
     // To keep only the later of two names would lose a function.
     if let Some(again) = names.find(|again| again.value != name.value) {

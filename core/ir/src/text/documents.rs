@@ -36,7 +36,9 @@ fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
 pub fn without_properties(mut value: &str) -> &str {
     while value.starts_with('&') || value.starts_with("!!") {
         let ends = |letter: char| letter.is_ascii_whitespace() || ",[]{}".contains(letter);
-        value = value.trim_start_matches(|letter| !ends(letter)).trim_start_matches([' ', '\t']);
+        value = value
+            .trim_start_matches(|letter| !ends(letter))
+            .trim_start_matches([' ', '\t']);
     }
     value
 }

@@ -19,7 +19,9 @@ pub fn resolve(function: &mut Function) {
         match inst.opcode {
             op::SUBREG_TO_REG | op::INSERT_SUBREG => try_places(0, 2, 3),
             op::EXTRACT_SUBREG => try_places(1, 0, 2),
-            op::REG_SEQUENCE => (2..inst.operands.len()).step_by(2).for_each(|place| try_places(0, place - 1, place)),
+            op::REG_SEQUENCE => (2..inst.operands.len())
+                .step_by(2)
+                .for_each(|place| try_places(0, place - 1, place)),
             _ => {}
         }
     }
@@ -28,7 +30,12 @@ pub fn resolve(function: &mut Function) {
     }
 }
 
-fn fitting_index(function: &Function, table: &Target, inst: &Inst, [whole, part, place]: [usize; 3]) -> Option<SubRegIdx> {
+fn fitting_index(
+    function: &Function,
+    table: &Target,
+    inst: &Inst,
+    [whole, part, place]: [usize; 3],
+) -> Option<SubRegIdx> {
     // LLVM counts from 1.
     let position = usize::try_from(inst.imm(place)?).ok()?.checked_sub(1)?;
     let index = table.sub_regs().indices().nth(position)?;

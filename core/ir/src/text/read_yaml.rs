@@ -70,12 +70,20 @@ pub fn entries(piece: Piece<'_>) -> Result<Vec<Entry>, ParseError> {
 /// Keeps the last item of each key, as llc does up to release 16. Later ones refuse a repeated key.
 pub fn keep_last<T>(items: &mut Vec<T>, key: impl Fn(&T) -> &String) {
     const FEW: usize = 16;
-    let is_new = |index: usize| items[..index].iter().all(|earlier| key(earlier) != key(&items[index]));
+    let is_new = |index: usize| {
+        items[..index]
+            .iter()
+            .all(|earlier| key(earlier) != key(&items[index]))
+    };
     if items.len() <= FEW && (0..items.len()).all(is_new) {
         return;
     }
     let mut seen = FxHashSet::default();
-    let mut is_last: Vec<_> = items.iter().rev().map(|item| seen.insert(key(item))).collect();
+    let mut is_last: Vec<_> = items
+        .iter()
+        .rev()
+        .map(|item| seen.insert(key(item)))
+        .collect();
     items.retain(|_| is_last.pop() == Some(true));
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
+use mirfuzz_ir::Function;
 use mirfuzz_ir::dump::{Event, Snapshot, Splitter};
 use mirfuzz_subject::compiler::{Compiler, Messages, Modules};
 use mirfuzz_subject::process::End;
@@ -27,12 +28,16 @@ pub(super) struct Audit {
     messages: Messages,
     /// Of the last snapshot.
     origin: Option<Arc<Origin>>,
+    /// What each worker saw last. One may be what a crashing pass was given.
+    last_functions: Vec<Function>,
 }
 
 impl Audit {
     pub fn conclude(mut self, end: End, compiler: Option<&Compiler>) -> Report {
         self.report.sort();
-        if let Some(crash) = self.messages.crash(end, compiler) {
+        if let Some(mut crash) = self.messages.crash(end, compiler) {
+            let is_guilty = |function: &Function| Some(&function.name) == crash.function.as_ref();
+            crash.failure.before = self.last_functions.into_iter().find(is_guilty);
             self.report.findings.push(Finding {
                 function: crash.function.unwrap_or_default(),
                 failure: crash.failure,
@@ -108,6 +113,7 @@ pub(super) fn run<T>(
                 report: Report::default(),
                 messages: Messages::default(),
                 origin: None,
+                last_functions: Vec::new(),
             },
             error: None,
         };
@@ -199,7 +205,8 @@ impl Dispatcher<'_, '_> {
 
     fn gather(&mut self, result: Result<FunctionReport, std::io::Error>) {
         match result {
-            Ok(function) => {
+            Ok(mut function) => {
+                self.audit.last_functions.extend(function.last.take());
                 (self.watch)(Progress::Function(&function));
                 self.audit.report.add(function);
             }

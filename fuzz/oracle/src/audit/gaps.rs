@@ -35,7 +35,11 @@ const GAPS: [Gap; 3] = [
 ];
 
 /// `fresh` makes a judge like `judge` that has seen no step.
-pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, step: &Step<'_>) -> StepJudgement {
+pub fn judge_with_gaps(
+    judge: &mut StepJudge,
+    fresh: impl Fn() -> StepJudge,
+    step: &Step<'_>,
+) -> StepJudgement {
     let judgement = judge.judge(step);
     if judgement.verdict.is_right() {
         return judgement;
@@ -45,7 +49,8 @@ pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, ste
     let matters = |gap: &&Gap| {
         [step.before, step.after].into_iter().any(|function| {
             let mut operands = function.insts().flat_map(|inst| &inst.operands);
-            function.unknown.contains(gap.mark) && (has_failed || operands.any(|operand| (gap.concerns)(function, operand)))
+            function.unknown.contains(gap.mark)
+                && (has_failed || operands.any(|operand| (gap.concerns)(function, operand)))
         })
     };
     let mut lenient = None;
@@ -53,7 +58,13 @@ pub fn judge_with_gaps(judge: &mut StepJudge, fresh: impl Fn() -> StepJudge, ste
         let pair = lenient.get_or_insert_with(|| [step.before.clone(), step.after.clone()]);
         pair.iter_mut().for_each(gap.read_leniently);
         let [before, after] = &*pair;
-        let verdict = fresh().judge(&Step { before, after, ..*step }).verdict;
+        let verdict = fresh()
+            .judge(&Step {
+                before,
+                after,
+                ..*step
+            })
+            .verdict;
         if verdict.is_right() || (has_failed && verdict.failure().is_none()) {
             return StepJudgement {
                 verdict: Verdict::Inconclusive(Reason::Meaning(gap.mark.reason())),

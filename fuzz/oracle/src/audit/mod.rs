@@ -9,6 +9,7 @@
 mod dispatch;
 mod gaps;
 mod report;
+mod reproduce;
 mod shelf;
 mod worker;
 
@@ -21,6 +22,7 @@ use mirfuzz_subject::process::{self, End};
 
 pub use gaps::judge_with_gaps;
 pub use report::{Finding, FunctionReport, Report, StepReport, Suspect, Tally, Unreadable};
+pub use reproduce::{Reproduction, reproduce};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

@@ -98,7 +98,11 @@ impl Worker {
             load.fetch_sub(bytes, Ordering::Relaxed);
         }
         if let Some(trail) = self.trail {
-            tell(Ok(trail.report));
+            let last = trail.last.map(|(_, function)| function);
+            tell(Ok(FunctionReport {
+                last,
+                ..trail.report
+            }));
         }
     }
 

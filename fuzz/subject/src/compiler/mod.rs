@@ -8,6 +8,7 @@ mod crash;
 mod flags;
 mod modules;
 mod passes;
+mod stand_in;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,6 +21,7 @@ pub use crash::{Crash, Messages};
 pub use flags::dump_flags;
 pub use modules::{Modules, Setting};
 pub use passes::{pass_of, spills};
+pub use stand_in::llc_of_release;
 
 use crate::process::{self, End, Limits};
 use crate::{Machine, RunLine, files};
@@ -147,12 +149,6 @@ impl Compiler {
         self.release
     }
 
-    /// The program and its flags, if it is llc.
-    pub fn as_llc(&self) -> Option<(&std::path::Path, RunLine)> {
-        let line = || RunLine::from_args("llc", &self.words());
-        (self.family == Family::Llc).then(|| (self.program.as_path(), line()))
-    }
-
     fn words(&self) -> Vec<String> {
         let words = self.args.iter().map(|arg| arg.to_string_lossy());
         words.map(String::from).collect()
@@ -160,10 +156,10 @@ impl Compiler {
 
     /// What is known of the target before the compiler prints a module, as it never does for MIR.
     pub fn modules(&self, chosen: &Machine) -> Modules {
-        let mut by_flags = self
-            .as_llc()
-            .map(|(_, line)| line.machine)
-            .unwrap_or_default();
+        let mut by_flags = match self.family {
+            Family::Llc => RunLine::from_args("llc", &self.words()).machine,
+            _ => Machine::default(),
+        };
         let mir = self
             .args
             .iter()
