@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use mirfuzz_ir::Function;
 use mirfuzz_ir::dump::{Event, Snapshot, Splitter};
-use mirfuzz_subject::compiler::{Compiler, Messages, Modules};
+use mirfuzz_subject::compiler::{Compiler, Crash, Messages, Modules};
 use mirfuzz_subject::process::End;
 use mirfuzz_subject::stable_hash;
 
-use super::worker::{Job, Origin, Worker};
+use super::worker::{Job, Origin, Unfinished, Worker, starts_function};
 use super::{Error, Finding, FunctionReport, Options, Progress, Report, Watch};
 
 /// Snapshots that may wait for one worker: about one function's worth.
@@ -28,29 +28,45 @@ pub(super) struct Audit {
     messages: Messages,
     /// Of the last snapshot.
     origin: Option<Arc<Origin>>,
-    /// What each worker saw last. One may be what a crashing pass was given.
-    last_functions: Vec<Function>,
+    unfinished: Vec<Unfinished>,
 }
 
 impl Audit {
     pub fn conclude(mut self, end: End, compiler: Option<&Compiler>) -> Report {
         self.report.sort();
-        if let Some(mut crash) = self.messages.crash(end, compiler) {
-            let is_guilty = |function: &Function| Some(&function.name) == crash.function.as_ref();
-            crash.failure.before = self.last_functions.into_iter().find(is_guilty);
-            self.report.findings.push(Finding {
-                function: crash.function.unwrap_or_default(),
-                failure: crash.failure,
+        let Some(Crash {
+            mut failure,
+            function,
+        }) = self.messages.crash(end, compiler)
+        else {
+            return self.report;
+        };
+        let function = function.unwrap_or_default();
+        let mut failures = Vec::new();
+        if let Some(last) = self
+            .unfinished
+            .into_iter()
+            .find(|last| last.function.name == function)
+        {
+            failure.before = Some(last.function);
+            let mut cause = failure.clone();
+            last.judge
+                .into_iter()
+                .for_each(|mut judge| judge.blame_first(0, &mut cause));
+            failures.extend(Some(cause).filter(|cause| cause.signature != failure.signature));
+        }
+        failures.push(failure);
+        let origin = self.origin.unwrap_or_default();
+        self.report
+            .findings
+            .extend(failures.into_iter().map(|failure| Finding {
+                function: function.clone(),
+                failure,
                 source: None,
                 line: None,
-                machine: self
-                    .origin
-                    .as_ref()
-                    .map(|origin| origin.setting.machine.clone())
-                    .unwrap_or_default(),
-                module: self.origin.and_then(|origin| origin.module.clone()),
-            });
-        }
+                machine: origin.setting.machine.clone(),
+                module: origin.module.clone(),
+            }));
         self.report
     }
 }
@@ -89,14 +105,13 @@ pub(super) fn run<T>(
         .collect();
     std::thread::scope(|scope| {
         let (done, results) = mpsc::channel();
-        let mut queues = Vec::new();
+        let (mut queues, mut workers) = (Vec::new(), Vec::new());
         for load in &loads {
             let (sender, jobs) = mpsc::sync_channel(QUEUE_LENGTH);
             let done = done.clone();
             let work = move || Worker::new(options.release).serve(&jobs, load, &done);
-            std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, work)?;
+            let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+            workers.push(builder.spawn_scoped(scope, work)?);
             queues.push(Queue { sender, load });
         }
         drop(done);
@@ -113,7 +128,7 @@ pub(super) fn run<T>(
                 report: Report::default(),
                 messages: Messages::default(),
                 origin: None,
-                last_functions: Vec::new(),
+                unfinished: Vec::new(),
             },
             error: None,
         };
@@ -126,7 +141,13 @@ pub(super) fn run<T>(
             dispatcher.error.is_none()
         });
         splitter.finish(&mut |event| dispatcher.take(event));
-        dispatcher.finish().map(|audit| (produced, audit))
+        let mut audit = dispatcher.finish()?;
+        for worker in workers {
+            audit
+                .unfinished
+                .extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        Ok((produced, audit))
     })
 }
 
@@ -169,9 +190,11 @@ impl Dispatcher<'_, '_> {
         if self.error.is_some() || !(wanted.is_empty() || wanted.contains(&snapshot.function)) {
             return Ok(());
         }
-        let same = self.audit.origin.take().filter(|_| {
-            self.current == snapshot.function && !super::worker::starts_function(&snapshot)
-        });
+        let same = self
+            .audit
+            .origin
+            .take()
+            .filter(|_| self.current == snapshot.function && !starts_function(&snapshot));
         let origin = match same {
             Some(origin) => origin,
             None => self.origin_of(&snapshot.function)?,
@@ -183,7 +206,7 @@ impl Dispatcher<'_, '_> {
         let owner = self.owners.entry(stable_hash(&snapshot.function));
         let queue = &queues[*owner.or_insert_with(|| idlest().unwrap_or(0))];
         queue.load.fetch_add(snapshot.text.len(), Ordering::Relaxed);
-        // A worker is gone only if it has panicked, which the scope passes on.
+        // A worker is gone only if it has panicked, which is passed on at the end.
         let _ = queue.sender.send(Job { snapshot, origin });
         Ok(())
     }
@@ -205,8 +228,7 @@ impl Dispatcher<'_, '_> {
 
     fn gather(&mut self, result: Result<FunctionReport, std::io::Error>) {
         match result {
-            Ok(mut function) => {
-                self.audit.last_functions.extend(function.last.take());
+            Ok(function) => {
                 (self.watch)(Progress::Function(&function));
                 self.audit.report.add(function);
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mirfuzz_ir::{Function, ParseError};
+use mirfuzz_ir::ParseError;
 use mirfuzz_subject::Machine;
 use mirfuzz_subject::process::End;
 use serde::Serialize;
@@ -28,8 +28,6 @@ pub struct FunctionReport {
     pub steps: Vec<StepReport>,
     pub finding: Option<Finding>,
     pub unreadable: Vec<Unreadable>,
-    /// The function as the dump last shows it, if nothing followed it to the same worker.
-    pub last: Option<Function>,
 }
 
 #[derive(Clone, Debug)]

@@ -20,7 +20,10 @@ use crate::{Failure, Reason, StepJudge, Verdict};
 const OUTLINER: &str = "machine-outliner";
 const OUTLINED_CALL: &str = "@OUTLINED_FUNCTION_";
 
+const AFTER_A_FAILURE: Verdict = Verdict::Inconclusive(Reason::Meaning("after-a-failure"));
+
 /// Where a function comes from.
+#[derive(Default)]
 pub(super) struct Origin {
     pub setting: Setting,
     pub module: Option<PathBuf>,
@@ -57,6 +60,13 @@ struct Shelved {
     has_failed: bool,
 }
 
+/// The function that a worker saw last, which may be the one that the compiler crashed in.
+pub(super) struct Unfinished {
+    pub function: Function,
+    /// It remembers the strict rules that earlier passes broke. `None` if the function has a finding.
+    pub judge: Option<StepJudge>,
+}
+
 pub(super) struct Worker {
     release: Option<u32>,
     trail: Option<Trail>,
@@ -80,7 +90,7 @@ impl Worker {
         jobs: &Receiver<Job>,
         load: &AtomicUsize,
         done: &Sender<io::Result<FunctionReport>>,
-    ) {
+    ) -> Option<Unfinished> {
         // Nobody listens only after a panic.
         let tell = |result| _ = done.send(result);
         for job in jobs {
@@ -97,13 +107,12 @@ impl Worker {
             }
             load.fetch_sub(bytes, Ordering::Relaxed);
         }
-        if let Some(trail) = self.trail {
-            let last = trail.last.map(|(_, function)| function);
-            tell(Ok(FunctionReport {
-                last,
-                ..trail.report
-            }));
-        }
+        let trail = self.trail?;
+        tell(Ok(trail.report));
+        Some(Unfinished {
+            function: trail.last?.1,
+            judge: trail.judge.filter(|_| !trail.has_failed),
+        })
     }
 
     fn shelve(&mut self, mut trail: Trail) -> io::Result<FunctionReport> {
@@ -239,7 +248,7 @@ impl Trail {
             Verdict::Unchanged => return,
             // A pass does not answer for what it makes of a function that is already wrong.
             Verdict::Fail(_) if self.has_failed => {
-                step.verdict = Verdict::Inconclusive(Reason::Meaning("after-a-failure"));
+                step.verdict = AFTER_A_FAILURE;
             }
             Verdict::Fail(failure) => {
                 self.has_failed = true;
@@ -251,6 +260,17 @@ impl Trail {
                     machine: self.origin.setting.machine.clone(),
                     module: self.origin.module.clone(),
                 });
+                // What goes wrong here may follow from a rule that an earlier pass broke.
+                let guilty = &failure.signature.pass;
+                if *guilty != step.pass
+                    && let Some(first) = self
+                        .report
+                        .steps
+                        .iter_mut()
+                        .rfind(|first| first.pass == *guilty)
+                {
+                    first.verdict = std::mem::replace(&mut step.verdict, AFTER_A_FAILURE);
+                }
             }
             _ => {}
         }

@@ -1,13 +1,9 @@
 //! The llc that can do again what a compiler did.
 
-use std::fmt;
 use std::sync::Arc;
 
-use mirfuzz_ir::Module;
-use mirfuzz_target::Arch;
-
 use super::{Compiler, Family};
-use crate::{Abilities, Error, Llc, Passes, Run, RunLine, Setup, SharedSubject, Subject, Watch};
+use crate::{Absent, Llc, RunLine, SharedSubject};
 
 /// llc's flags that say what to print or write, and not what code to make.
 const OUTPUT_FLAGS: [&str; 5] = [
@@ -22,11 +18,11 @@ const OUTPUT_FLAGS: [&str; 5] = [
 pub fn llc_of_release(release: Option<u32>) -> SharedSubject {
     match release.map(Llc::of_release) {
         Some(Ok(llc)) => llc,
-        _ => Arc::new(MissingLlc(
-            release.map_or("of an unknown release".to_owned(), |release| {
+        _ => Arc::new(Absent {
+            version: release.map_or("of an unknown release".to_owned(), |release| {
                 release.to_string()
             }),
-        )),
+        }),
     }
 }
 
@@ -73,42 +69,5 @@ impl Compiler {
         };
         options.retain(|option| !OUTPUT_FLAGS.iter().any(|flag| option.starts_with(flag)));
         options
-    }
-}
-
-/// It holds the release, in words.
-#[derive(Debug)]
-struct MissingLlc(String);
-
-impl fmt::Display for MissingLlc {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "llc {}", self.0)
-    }
-}
-
-impl Subject for MissingLlc {
-    fn abilities(&self) -> Abilities {
-        Abilities {
-            batches: false,
-            shows_steps_freely: false,
-            has_pipeline: true,
-            answers_for_any_input: false,
-        }
-    }
-
-    fn run(&self, _: &Setup, _: &[&Module], _: bool, _: &mut Watch<'_>) -> Result<Vec<Run>, Error> {
-        Err(Error::NoLlc(self.to_string()))
-    }
-
-    fn rotation(&self, _: Arch) -> Result<Vec<(Passes, Vec<&'static str>)>, Error> {
-        Err(Error::NoLlc(self.to_string()))
-    }
-
-    fn family(&self) -> String {
-        "llc".to_owned()
-    }
-
-    fn version(&self) -> Option<&str> {
-        Some(&self.0)
     }
 }
