@@ -111,7 +111,8 @@ pub fn check(pass: &str, before: &Function, after: &Function) -> Vec<Breach> {
     let does = |step| rows.iter().any(|row| row.allocation == step);
     let mut made: Vec<_> = rows.iter().flat_map(|row| row.makes).copied().collect();
     // A rewriter that ran without an allocator, or for some classes only, leaves the others.
-    if does(Allocation::AssignsAndRewrites)
+    // Some targets allocate one kind of register at a time, and llc says if a round was not the last.
+    if (does(Allocation::AssignsAndRewrites) && after.properties.flag("noVRegs") != Some(false))
         || (does(Allocation::Assigns) && does(Allocation::Rewrites))
     {
         made.push(Form::NoVirtualRegisters);

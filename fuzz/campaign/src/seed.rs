@@ -56,13 +56,11 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
     };
     for other in others.iter().filter(is_other_release) {
         // An llc that cannot run the case is left out of the record.
-        match replay_file(&source, &Choice::of(other.clone())).map(|(_, replayed)| replayed.outcome)
+        if let Ok((_, replayed)) = replay_file(&source, &Choice::of(other.clone()))
+            && let Some(release) = other.release()
+            && replayed.outcome != Outcome::Inconclusive
         {
-            Ok(outcome @ (Outcome::Fail | Outcome::Pass)) => other
-                .release()
-                .into_iter()
-                .for_each(|release| header.record(release, outcome == Outcome::Fail)),
-            _ => {}
+            header.record(release, replayed.outcome == Outcome::Fail);
         }
     }
     case.comments[1] = header.to_string();

@@ -24,9 +24,9 @@ pub(super) fn read(reader: &mut Reader, lines: &[Line<'_>]) -> Result<Mapping, P
     let has = |name: &str| listed.split(',').any(|listed| listed.trim() == name);
     reader.function.tracks_liveness = has("TracksLiveness");
     let mut properties = Mapping::default();
-    // Without its key, llc works out from the code whether a function is in SSA form.
+    // Without these two keys, a reader would work out from the code what they say.
     for (name, key) in PROPERTIES {
-        if has(name) || key == "isSSA" {
+        if has(name) || matches!(key, "isSSA" | "noVRegs") {
             properties.set(key, Yaml::plain(has(name)));
         }
     }
