@@ -33,7 +33,7 @@ pub struct Drawer<'a> {
 
 impl<'a> Drawer<'a> {
     pub fn new(machine: &'a Machine, rng: ChaCha8Rng) -> Self {
-        let target = machine.arch.target();
+        let target = machine.table();
         let mut function = Function::new("f", Some(target));
         for _ in 0..3 {
             function.new_block();
@@ -238,7 +238,7 @@ impl<'a> Drawer<'a> {
     fn odd_address_part(&mut self, opcode: &str) -> Operand {
         match (self.machine.arch, self.rng.random_range(0..4)) {
             (Arch::Thumb2, 0) if opcode.contains("LDR") => Operand::Text("%const.0".into()),
-            (Arch::X86_64, 0) => self.named("rip").into(),
+            (Arch::X86_64, 0) if self.machine.word == 8 => self.named("rip").into(),
             _ => RegOperand::read(Reg::None).into(),
         }
     }

@@ -4,8 +4,9 @@
 
 use std::ops::Range;
 
+use mirfuzz_ir::Target;
 use mirfuzz_meaning::rows::Flag;
-use mirfuzz_target::Arch;
+use mirfuzz_target::{Arch, Processor};
 
 // Offsets in a record. The runners get them as symbols.
 pub const FUNCTION: usize = 0;
@@ -169,7 +170,68 @@ const THUMB: Machine = Machine {
     locate: |name| name.split('_').map(arm_register).collect(),
 };
 
-pub static MACHINES: [Machine; 5] = [
+const RISCV: Machine = Machine {
+    name: "riscv64",
+    arch: Arch::Riscv64,
+    triple: "riscv64-linux-gnu",
+    features: "+m,+f,+d,+zfh,+zba,+zbb,+zbs,+zbkb",
+    llc_flags: &[],
+    emulator: &["qemu-riscv64", "-cpu", "rv64,zbkb=true,Zfh=true"],
+    runner: include_str!("riscv.s"),
+    jump: "jump {}, x31",
+    word: 8,
+    stack_pointer: "x2",
+    flags: &[],
+    symbol_flags: &["", "riscv-hi", "riscv-lo", "riscv-call"],
+    runs: |_| true,
+    locate: |name| Some(vec![riscv_register(name)?]),
+};
+
+const X86: Machine = Machine {
+    name: "x86-64",
+    arch: Arch::X86_64,
+    triple: "x86_64-linux-gnu",
+    // llc turns AVX-512's encodings of the low registers into AVX's.
+    features: "+avx512vl,+avx512dq,+bmi,+bmi2,+lzcnt,+popcnt",
+    llc_flags: &["-x86-use-vzeroupper=0"],
+    emulator: &["qemu-x86_64", "-cpu", "max"],
+    runner: include_str!("x86.s"),
+    jump: "jmp {}",
+    word: 8,
+    stack_pointer: "rsp",
+    flags: &[
+        (Flag::Carry, 0),
+        (Flag::Parity, 2),
+        (Flag::Zero, 6),
+        (Flag::Negative, 7),
+        (Flag::Overflow, 11),
+    ],
+    symbol_flags: &[""],
+    runs: |opcode| !is_for_32_bit_mode(opcode),
+    locate: |name| Some(vec![x86_register(name)?]),
+};
+
+fn is_for_32_bit_mode(opcode: &str) -> bool {
+    let control = [
+        "PUSH", "POP3", "CALL", "TAILJMP", "TCRETURN", "JMP3", "RET3", "LEA3",
+    ];
+    control.iter().any(|start| opcode.starts_with(start)) && !opcode.contains("64")
+}
+
+/// On a machine of 32 bits, a general register has the low half of its place.
+fn of_32_bits(Piece { bytes, top }: Piece) -> Piece {
+    let top = if GENERAL.contains(&bytes.start) {
+        top - 4
+    } else {
+        top
+    };
+    Piece {
+        bytes: bytes.start..bytes.end.min(top),
+        top,
+    }
+}
+
+pub static MACHINES: [Machine; 7] = [
     Machine {
         name: "aarch64",
         arch: Arch::Aarch64,
@@ -193,52 +255,55 @@ pub static MACHINES: [Machine; 5] = [
         runs: |opcode| !opcode.starts_with(['t', 'V']),
         ..THUMB
     },
+    RISCV,
     Machine {
-        name: "riscv64",
-        arch: Arch::Riscv64,
-        triple: "riscv64-linux-gnu",
-        features: "+m,+f,+d,+zfh,+zba,+zbb,+zbs,+zbkb",
-        llc_flags: &[],
-        emulator: &["qemu-riscv64", "-cpu", "rv64,zbkb=true,Zfh=true"],
-        runner: include_str!("riscv64.s"),
-        jump: "jump {}, x31",
-        word: 8,
-        stack_pointer: "x2",
-        flags: &[],
-        symbol_flags: &["", "riscv-hi", "riscv-lo", "riscv-call"],
-        runs: |_| true,
-        locate: |name| Some(vec![riscv_register(name)?]),
+        name: "riscv32",
+        triple: "riscv32-linux-gnu",
+        emulator: &["qemu-riscv32", "-cpu", "rv32,zbkb=true,Zfh=true"],
+        word: 4,
+        runs: |opcode| {
+            let wide = ["LD", "SD", "LWU", "FMV_D_X", "FMV_X_D"].contains(&opcode);
+            let on_words =
+                opcode.ends_with('W') && !["LW", "SW", "FLW", "FSW", "FMV_X_W"].contains(&opcode);
+            !(wide || on_words || opcode.ends_with("RV64"))
+        },
+        locate: |name| Some(vec![of_32_bits(riscv_register(name)?)]),
+        ..RISCV
     },
+    X86,
     Machine {
-        name: "x86-64",
-        arch: Arch::X86_64,
-        triple: "x86_64-linux-gnu",
-        // llc turns AVX-512's encodings of the low registers into AVX's.
-        features: "+avx512vl,+avx512dq,+bmi,+bmi2,+lzcnt,+popcnt",
-        llc_flags: &["-x86-use-vzeroupper=0"],
-        emulator: &["qemu-x86_64", "-cpu", "max"],
-        runner: include_str!("x86-64.s"),
-        jump: "jmp {}",
-        word: 8,
-        stack_pointer: "rsp",
-        flags: &[
-            (Flag::Carry, 0),
-            (Flag::Parity, 2),
-            (Flag::Zero, 6),
-            (Flag::Negative, 7),
-            (Flag::Overflow, 11),
-        ],
-        symbol_flags: &[""],
-        runs: |_| true,
-        locate: |name| Some(vec![x86_register(name)?]),
+        name: "i686",
+        triple: "i686-linux-gnu",
+        emulator: &["qemu-i386", "-cpu", "max"],
+        word: 4,
+        stack_pointer: "esp",
+        // The vector rows differ from x86-64's only in their addresses.
+        runs: |opcode| {
+            let shared = ["MOV32", "MOV8", "ADD32", "CMP32", "MOVAPS", "JCC", "RET"];
+            is_for_32_bit_mode(opcode)
+                || shared.iter().any(|start| opcode.starts_with(start)) && !opcode.contains("64")
+        },
+        locate: |name| {
+            let piece = x86_register(name)?;
+            let is_low = piece.top <= GENERAL.start + 64
+                || (VECTOR.start + 1..=VECTOR.start + 256).contains(&piece.top);
+            (is_low && !["bpl", "sil", "dil"].contains(&name)).then(|| vec![of_32_bits(piece)])
+        },
+        ..X86
     },
 ];
 
 impl Machine {
+    pub fn table(&self) -> &'static Target {
+        let processors = self.arch.description().processors.iter();
+        let own = { processors }.find(|processor| processor.name == self.name);
+        own.map_or(self.arch.target(), Processor::table)
+    }
+
     /// What to put before a program to run it here.
     pub fn launcher(&self) -> &'static [&'static str] {
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-        if self.arch == Arch::X86_64
+        if self.name == "x86-64"
             && is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi2")
         {

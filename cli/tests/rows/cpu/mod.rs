@@ -119,7 +119,7 @@ fn every_row_holds(machine: &Machine) -> Result<(), Failed> {
 }
 
 /// A machine, an opcode, and another whose row is wrong for it in one respect.
-const WRONG_ROWS: [(&str, &str, &str); 12] = [
+const WRONG_ROWS: [(&str, &str, &str); 14] = [
     ("aarch64", "SUBSWrr", "ADDSWrr"),
     ("aarch64", "LDPXpost", "LDPXpre"),
     ("aarch64", "CBZW", "CBNZW"),
@@ -129,6 +129,8 @@ const WRONG_ROWS: [(&str, &str, &str); 12] = [
     ("arm", "LDRSH", "LDRH"),
     ("riscv64", "ADDW", "ADD"),
     ("riscv64", "BLTU", "BLT"),
+    ("riscv32", "MULH", "MULHU"),
+    ("i686", "ADD32rm", "SUB32rm"),
     ("x86-64", "CMP32rr", "TEST32rr"),
     ("x86-64", "MOVAPSrr", "VMOVAPSrr"),
     ("x86-64", "SUBSDrr", "ADDSDrr"),

@@ -56,7 +56,7 @@ fn function_text(machine: &Machine, number: usize, instance: &Instance) -> Strin
 
 fn runner_text(machine: &Machine, functions: usize) -> String {
     let mut text = format!(
-        ".set FUNCTION, {FUNCTION}\n.set LANDING, {LANDING}\n.set FLAGS, {FLAGS}\n\
+        ".set WORD, {word}\n.set FUNCTION, {FUNCTION}\n.set LANDING, {LANDING}\n.set FLAGS, {FLAGS}\n\
          .set GENERAL, {}\n.set VECTOR, {}\n.set SIZE, {}\n\
          .globl _start, fell, taken, called, arena\n{}\n\
          .data\n.balign 32\nrecord: .{word}byte arena\n.balign 8\n.{word}byte called\n\

@@ -86,7 +86,7 @@ impl<'a> Before<'a> {
     }
 
     fn pieces(&self, reg: PhysReg) -> Vec<Piece> {
-        (self.machine.locate)(&self.machine.arch.target().regs()[reg].name).unwrap_or_default()
+        (self.machine.locate)(&self.machine.table().regs()[reg].name).unwrap_or_default()
     }
 
     fn operand_pieces(&self, index: usize) -> Vec<Piece> {

@@ -1,9 +1,9 @@
 //! Small functions of LLVM IR, chosen so that llc uses every opcode that has a row.
 //!
 //! `%a`, `%b` and `%c` differ between threads, and `%x`, `%y` and `%z` do not. Each thread has a
-//! buffer of its own at `%g` and `%f`, and `%s` and `%k` point at the first of them.
+//! buffer of its own at `%g`, `%f` and `%lds`, and `%s` and `%k` point at the first of them.
 
-pub const PARAMETERS: &str = "i64 %a, i64 %b, i64 %c, ptr addrspace(1) %g, ptr %f, i64 inreg %x, \
+pub const PARAMETERS: &str = "i64 %a, i64 %b, i64 %c, ptr addrspace(1) %g, ptr %f, ptr addrspace(3) %lds, i64 inreg %x, \
      i64 inreg %y, i64 inreg %z, ptr addrspace(1) inreg %s, ptr addrspace(4) inreg %k";
 
 /// Gives single precision the mode in which llc selects `V_MAC_F32`.
@@ -80,6 +80,7 @@ const WORD: &[&str] = &["i32"];
 const FLOATS: &[&str] = &["float", "double"];
 
 /// Types, and what computes `%r` from `%v0` to `%v2`. `T` is the type and `MASK` its width less one.
+#[rustfmt::skip]
 const OPERATIONS: &[(&[&str], &str)] = &[
     (INTEGERS, "%r = add T %v0, %v1"),
     (INTEGERS, "%r = sub T %v0, %v1"),
@@ -92,18 +93,22 @@ const OPERATIONS: &[(&[&str], &str)] = &[
     (INTEGERS, "%t = and T %v1, MASK; %r = ashr T %v0, %t"),
     (INTEGERS, "%r = call T @llvm.umin.T(T %v0, T %v1)"),
     (INTEGERS, "%r = call T @llvm.umax.T(T %v0, T %v1)"),
-    (
-        INTEGERS,
-        "%t = icmp ult T %v2, 99; %r = select i1 %t, T %v0, T %v1",
-    ),
+    (INTEGERS, "%t = icmp ult T %v2, 99; %r = select i1 %t, T %v0, T %v1"),
     (INTEGERS, "%r = xor T %v0, -1"),
     (INTEGERS, "%t = xor T %v1, -1; %r = and T %v0, %t"),
     (INTEGERS, "%t = xor T %v1, -1; %r = or T %v0, %t"),
     (INTEGERS, "%t = and T %v0, %v1; %r = xor T %t, -1"),
     (INTEGERS, "%t = or T %v0, %v1; %r = xor T %t, -1"),
     (INTEGERS, "%t = xor T %v0, %v1; %r = xor T %t, -1"),
-    (WORD, "%r = call T @llvm.smin.T(T %v0, T %v1)"),
-    (WORD, "%r = call T @llvm.smax.T(T %v0, T %v1)"),
+    (INTEGERS, "%r = call T @llvm.smin.T(T %v0, T %v1)"),
+    (INTEGERS, "%r = call T @llvm.smax.T(T %v0, T %v1)"),
+    (WORD, "%t = or T %v0, 256; %r = call T @llvm.ctlz.T(T %t, i1 1)"),
+    (WORD, "%r = call T @llvm.ctlz.T(T %v0, i1 0)"),
+    (WORD, "%r = call T @llvm.cttz.T(T %v0, i1 0)"),
+    (WORD, "%r = or T %v0, 65536"),
+    (WORD, "%r = and T %v0, -65537"),
+    (&["i64"], "%t = lshr T %v0, 40; %u = lshr T %v1, 40; %r = mul T %t, %u"),
+    (&["i64"], "%t = lshr T %v1, 56; %r = add T %v0, %t"),
     (WORD, "%r = call T @llvm.bitreverse.T(T %v0)"),
     (WORD, "%r = call T @llvm.fshr.T(T %v0, T %v1, T %v2)"),
     (WORD, "%t = trunc T %v0 to i8; %r = sext i8 %t to T"),
@@ -115,70 +120,25 @@ const OPERATIONS: &[(&[&str], &str)] = &[
     (WORD, "%t = xor T %v0, %v1; %r = xor T %t, %v2"),
     (WORD, "%t = xor T %v0, %v1; %r = add T %t, %v2"),
     (WORD, "%t = and T %v0, %v1; %r = or T %t, %v2"),
-    (
-        WORD,
-        "%m = and T %v1, 31; %t = shl T %v0, %m; %r = or T %t, %v2",
-    ),
-    (
-        WORD,
-        "%m = and T %v1, 31; %t = shl T %v0, %m; %r = add T %t, %v2",
-    ),
-    (
-        WORD,
-        "%m = and T %v2, 31; %t = add T %v0, %v1; %r = shl T %t, %m",
-    ),
-    (
-        WORD,
-        "%t = xor T %v1, %v2; %u = and T %t, %v0; %r = xor T %u, %v2",
-    ),
-    (
-        WORD,
-        "%t = and T %v0, 16777215; %u = and T %v1, 16777215; %r = mul T %t, %u",
-    ),
-    (
-        WORD,
-        "%t = ashr T %v0, 8; %u = ashr T %v1, 8; %r = mul T %t, %u",
-    ),
-    (
-        WORD,
-        "%t = lshr T %v0, 8; %u = lshr T %v1, 8; %m = mul T %t, %u; %r = add T %m, %v2",
-    ),
-    (
-        WORD,
-        "%t = ashr T %v0, 8; %u = ashr T %v1, 8; %m = mul T %t, %u; %r = add T %m, %v2",
-    ),
-    (
-        WORD,
-        "%t = zext T %v0 to i64; %u = zext T %v1 to i64; %m = mul i64 %t, %u; %h = lshr i64 %m, 32; %r = trunc i64 %h to T",
-    ),
-    (
-        WORD,
-        "%t = sext T %v0 to i64; %u = sext T %v1 to i64; %m = mul i64 %t, %u; %h = lshr i64 %m, 32; %r = trunc i64 %h to T",
-    ),
+    (WORD, "%m = and T %v1, 31; %t = shl T %v0, %m; %r = or T %t, %v2"),
+    (WORD, "%m = and T %v1, 31; %t = shl T %v0, %m; %r = add T %t, %v2"),
+    (WORD, "%m = and T %v2, 31; %t = add T %v0, %v1; %r = shl T %t, %m"),
+    (WORD, "%t = xor T %v1, %v2; %u = and T %t, %v0; %r = xor T %u, %v2"),
+    (WORD, "%t = and T %v0, 16777215; %u = and T %v1, 16777215; %r = mul T %t, %u"),
+    (WORD, "%t = ashr T %v0, 8; %u = ashr T %v1, 8; %r = mul T %t, %u"),
+    (WORD, "%t = lshr T %v0, 8; %u = lshr T %v1, 8; %m = mul T %t, %u; %r = add T %m, %v2"),
+    (WORD, "%t = ashr T %v0, 8; %u = ashr T %v1, 8; %m = mul T %t, %u; %r = add T %m, %v2"),
+    (WORD, "%t = zext T %v0 to i64; %u = zext T %v1 to i64; %m = mul i64 %t, %u; %h = lshr i64 %m, 32; %r = trunc i64 %h to T"),
+    (WORD, "%t = sext T %v0 to i64; %u = sext T %v1 to i64; %m = mul i64 %t, %u; %h = lshr i64 %m, 32; %r = trunc i64 %h to T"),
     (WORD, "%t = or T %v1, 1; %r = udiv T %v0, %t"),
-    (
-        WORD,
-        "%t = icmp ult T %v1, %v2; %u = sext i1 %t to T; %r = add T %v0, %u",
-    ),
-    (
-        WORD,
-        "%t = and T %v0, 16; %u = icmp eq T %t, 0; %r = select i1 %u, T %v1, T %v2",
-    ),
-    (
-        WORD,
-        "%t = and T %v0, 16; %u = icmp ne T %t, 0; %r = select i1 %u, T %v1, T %v2",
-    ),
-    (
-        &["i64"],
-        "%t = ashr T %v0, 32; %u = ashr T %v1, 32; %m = mul T %t, %u; %r = add T %m, %v2",
-    ),
+    (WORD, "%t = icmp ult T %v1, %v2; %u = sext i1 %t to T; %r = add T %v0, %u"),
+    (WORD, "%t = and T %v0, 16; %u = icmp eq T %t, 0; %r = select i1 %u, T %v1, T %v2"),
+    (WORD, "%t = and T %v0, 16; %u = icmp ne T %t, 0; %r = select i1 %u, T %v1, T %v2"),
+    (&["i64"], "%t = ashr T %v0, 32; %u = ashr T %v1, 32; %m = mul T %t, %u; %r = add T %m, %v2"),
     (FLOATS, "%r = fadd T %v0, %v1"),
     (FLOATS, "%r = fsub T %v0, %v1"),
     (FLOATS, "%r = fmul T %v0, %v1"),
-    (
-        FLOATS,
-        "%t = fneg T %v0; %u = call T @llvm.fabs.T(T %v1); %r = fmul T %t, %u",
-    ),
+    (FLOATS, "%t = fneg T %v0; %u = call T @llvm.fabs.T(T %v1); %r = fmul T %t, %u"),
     (FLOATS, "%r = call T @llvm.fma.T(T %v0, T %v1, T %v2)"),
     (FLOATS, "%r = call T @llvm.trunc.T(T %v0)"),
     (FLOATS, "%r = call T @llvm.floor.T(T %v0)"),
@@ -186,16 +146,10 @@ const OPERATIONS: &[(&[&str], &str)] = &[
     (FLOATS, "%r = call T @llvm.amdgcn.rcp.T(T %v0)"),
     (FLOATS, "%t = trunc i64 %a to i32; %r = sitofp i32 %t to T"),
     (FLOATS, "%t = trunc i64 %a to i32; %r = uitofp i32 %t to T"),
-    (FLOATS, "%t = fptosi T %v0 to i32; %r = sitofp i32 %t to T"),
-    (FLOATS, "%t = fptoui T %v0 to i32; %r = uitofp i32 %t to T"),
-    (
-        &["float"],
-        "%t = bitcast i64 %a to double; %r = fptrunc double %t to T",
-    ),
-    (
-        &["double"],
-        "%t = trunc i64 %a to i32; %u = bitcast i32 %t to float; %r = fpext float %u to T",
-    ),
+    (FLOATS, "%t = fptosi T %v0 to i32; store i32 %t, ptr addrspace(1) %g"),
+    (FLOATS, "%t = fptoui T %v0 to i32; store i32 %t, ptr addrspace(1) %g"),
+    (&["float"], "%t = bitcast i64 %a to double; %r = fptrunc double %t to T"),
+    (&["double"], "%t = trunc i64 %a to i32; %u = bitcast i32 %t to float; %r = fpext float %u to T"),
 ];
 
 const INTEGER_TESTS: [&str; 10] = [
@@ -216,6 +170,7 @@ const USES: [&str; 2] = [
 const OTHERS: &[&str] = &[
     "store i64 81985529216486895, ptr addrspace(1) %g",
     "store i32 -2147483648, ptr addrspace(1) %g",
+    "store i64 %a, ptr addrspace(1) %g; fence syncscope(\"workgroup\") release",
     "store i16 77, ptr addrspace(1) %g",
     "%t = trunc i64 %a to i32; %r = and i32 %t, 2147483647; %u = xor i32 %t, -2147483648; \
      %m = mul i32 %r, %u; store i32 %m, ptr addrspace(1) %g",
@@ -244,7 +199,7 @@ const ACCESSES: [(&str, &str); 11] = [
 
 fn memory(add: &mut impl FnMut(String)) {
     // The address space, what defines `%p` in it, and whether the function may store there.
-    let offset = "%w = trunc i64 %c to i32; %i = and i32 %w, 16; %o = zext i32 %i to i64";
+    let either = "%t = icmp ult i64 %a, %b; %q = getelementptr i8, ptr addrspace(5) %m, i32 32";
     let stack = "%m = alloca [16 x i32], align 16, addrspace(5); %all = load <16 x i32>, ptr addrspace(1) %g; \
                  store <16 x i32> %all, ptr addrspace(5) %m; call void asm sideeffect \"\", \"~{memory}\"(); \
                  call void asm sideeffect \"\", \"v,~{memory}\"(ptr addrspace(5) %m)";
@@ -270,8 +225,14 @@ fn memory(add: &mut impl FnMut(String)) {
             format!("{stack}; %p = getelementptr i8, ptr addrspace(5) %m, i32 16"),
         ),
         (
+            3,
+            "%p = getelementptr inbounds i8, ptr addrspace(3) %lds, i32 16".into(),
+        ),
+        (
             5,
-            format!("{stack}; {offset}; %p = getelementptr i8, ptr addrspace(5) %m, i32 %i"),
+            format!(
+                "{stack}; {either}; %p = select i1 %t, ptr addrspace(5) %m, ptr addrspace(5) %q"
+            ),
         ),
     ];
     for (space, pointer) in pointers {
@@ -294,6 +255,19 @@ fn memory(add: &mut impl FnMut(String)) {
                 if space == 5 { back } else { "" }
             ));
         }
+    }
+    for (ty, align) in [("<2 x i32>", 4), ("<2 x i64>", 8)] {
+        let pointer = "%p = getelementptr inbounds i8, ptr addrspace(3) %lds, i32 24";
+        let (local, global) = (
+            format!("ptr addrspace(3) %p, align {align}"),
+            "ptr addrspace(1) %g",
+        );
+        add(format!(
+            "{pointer}; %l = load {ty}, {local}; store {ty} %l, {global}"
+        ));
+        add(format!(
+            "{pointer}; %l = load {ty}, {global}; store {ty} %l, {local}"
+        ));
     }
     for words in [1, 2, 4, 8, 16] {
         add(format!(
@@ -327,7 +301,12 @@ pub fn all() -> Vec<Case> {
     };
     for &(types, operation) in OPERATIONS {
         for ty in types {
-            typed(ty, &format!("{operation}; {STORE}"), "");
+            let store = if operation.contains("%r =") {
+                STORE
+            } else {
+                ""
+            };
+            typed(ty, &format!("{operation}; {store}"), "");
         }
     }
     typed(
@@ -360,6 +339,23 @@ pub fn all() -> Vec<Case> {
     };
     OTHERS.iter().for_each(|&body| add(body.into()));
     memory(&mut add);
+    // Loops of some lengths get hints for the instruction cache.
+    for (count, steps) in [("%c", 1), ("%z", 1), ("%z", 8), ("%z", 12), ("%z", 16)] {
+        let step = |n| {
+            format!(
+                "%w{n} = xor i32 %u{n}, {}; %u{} = mul i32 %w{n}, %u{n}; ",
+                1000 + n,
+                n + 1
+            )
+        };
+        add(format!(
+            "entry:; %n = and i64 {count}, 3; %start = trunc i64 %a to i32; br label %loop; \
+             loop:; %i = phi i64 [0, %entry], [%j, %loop]; %u0 = phi i32 [%start, %entry], [%u{steps}, %loop]; \
+             {}%j = add i64 %i, 1; %t = icmp ult i64 %i, %n; br i1 %t, label %loop, label %end; \
+             end:; store i32 %u{steps}, ptr addrspace(1) %g",
+            (0..steps).map(step).collect::<String>()
+        ));
+    }
     let mut seen = std::collections::BTreeSet::new();
     cases.retain(|case| seen.insert(case.body.clone()));
     cases

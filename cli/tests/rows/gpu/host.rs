@@ -14,6 +14,9 @@ pub const THREADS: usize = 8;
 /// The bytes of each thread's buffer.
 pub const BUFFER: usize = 128;
 
+/// The bytes of all the buffers. `None` is undefined.
+pub type Buffers = Vec<Option<u8>>;
+
 /// What one wave starts with.
 pub struct Inputs {
     pub divergent: [[u64; 3]; THREADS],
@@ -55,13 +58,14 @@ pub fn module(cases: &[&Case]) -> String {
 }
 
 /// The memory after each case, for each of the inputs.
-pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Vec<u8>>>, String> {
+pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Buffers>>, String> {
     let size = THREADS * BUFFER;
     let mut text = module(cases)
         .replace("llvm.amdgcn.", "")
+        .replace("syncscope(\"workgroup\")", "")
         .replace(", addrspace(5)", "")
         .replace("\"v,", "\"r,");
-    for space in [1, 4, 5] {
+    for space in [1, 3, 4, 5] {
         text = text.replace(&format!("ptr addrspace({space})"), "ptr");
     }
     for (suffix, ty) in [("f32", "float"), ("f64", "double")] {
@@ -98,7 +102,7 @@ pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Vec<u8>
             );
             writeln!(
                 try_all,
-                "call void %case(i64 {a}, i64 {b}, i64 {c}, {own}, {own}, i64 {x}, i64 {y}, i64 {z}, \
+                "call void %case(i64 {a}, i64 {b}, i64 {c}, {own}, {own}, {own}, i64 {x}, i64 {y}, i64 {z}, \
                  ptr @memory, ptr @start{number})"
             )
             .unwrap();
@@ -120,7 +124,12 @@ pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Vec<u8>
             .args(["-jit-kind=mcjit", "-O0"])
             .arg(file.path()),
     )?;
-    let for_case = |bytes: &[u8]| bytes.chunks(size).map(<[u8]>::to_vec).collect();
+    let for_case = |bytes: &[u8]| {
+        bytes
+            .chunks(size)
+            .map(|one| one.iter().copied().map(Some).collect())
+            .collect()
+    };
     Ok(output
         .chunks(size * all_inputs.len())
         .map(for_case)

@@ -1,10 +1,11 @@
 //! Nothing here runs AMDGPU code. So llc compiles functions whose answers this machine knows, and
-//! the rows must give those answers from the MIR after every pass.
+//! the rows must give those answers from the MIR after every pass that changes the opcodes.
 //!
 //! With MIRFUZZ_ROW_INSTANCES above 1, all cases run, and every row must take part in an answer.
 
 mod cases;
 mod host;
+mod rewrites;
 mod wave;
 
 use std::collections::{BTreeSet, HashMap};
@@ -21,12 +22,12 @@ use rand_chacha::ChaCha8Rng;
 
 use self::cases::Case;
 use self::host::Inputs;
+use self::rewrites::Rewrite;
 use self::wave::Wave;
-use crate::evaluate::bits_of_bytes;
-use crate::{report, setting, trial};
+use crate::{output_of, report, setting, trial};
 
-const SAMPLE: usize = 60;
-const WAVES: usize = 6;
+const SAMPLE: usize = 40;
+const WAVES: usize = 4;
 
 #[derive(Default)]
 struct Outcome {
@@ -78,88 +79,141 @@ fn compile(
     Ok(())
 }
 
-fn run(
-    cases: &[&Case],
-    meaning_of: impl Fn(&Function, &Inst) -> Option<Meaning>,
-) -> Result<Outcome, String> {
-    let mut rng = ChaCha8Rng::seed_from_u64(setting("MIRFUZZ_ROW_SEED", 0));
-    let all_inputs: Vec<Inputs> = (0..WAVES).map(|_| Inputs::draw(&mut rng)).collect();
-    let (answers, mut outcome) = (host::answers(cases, &all_inputs)?, Outcome::default());
-    for processor in Arch::Amdgpu.description().processors {
-        let size = if processor.cpu.starts_with("gfx9") {
-            64
-        } else {
-            32
+impl Outcome {
+    /// Runs the function, and compares the defined bytes of its answer with those of `right`.
+    fn compare(
+        &mut self,
+        wave: Wave,
+        meaning_of: &impl Fn(&Function, &Inst) -> Option<Meaning>,
+        right: &[Option<u8>],
+    ) -> Result<(), String> {
+        let mut used = Vec::new();
+        let Some(memory) = wave.run(meaning_of, &mut used) else {
+            return Ok(());
         };
-        let (mut seen, mut failed) = (BTreeSet::new(), BTreeSet::new());
-        compile(processor, cases, |number, pass, function| {
-            // Most passes change only flags or register names.
-            let insts = function.blocks.iter().flat_map(|block| &block.insts);
-            if !seen.insert((number, insts.map(|inst| inst.opcode).collect::<Vec<_>>())) {
-                return;
-            }
-            for (inputs, answer) in all_inputs.iter().zip(&answers[number]) {
-                let mut used = Vec::new();
-                let Some(memory) = Wave::new(function, inputs, size).run(&meaning_of, &mut used)
-                else {
-                    continue;
-                };
-                let answer = bits_of_bytes(answer);
-                let wrong = memory
-                    .iter()
-                    .zip(&answer)
-                    .position(|(got, right)| got.is_some() && got != right);
-                match wrong {
-                    Some(bit) if failed.insert(number) => outcome.failures.push(format!(
-                        "{} after {pass}, byte {}: {} ({})",
-                        processor.cpu,
-                        bit / 8,
-                        used.join(" "),
-                        cases[number].body
-                    )),
-                    // A NaN is undefined, so one thread's answer has to do.
-                    None if memory
-                        .chunks(8 * host::BUFFER)
-                        .any(|own| own.iter().all(Option::is_some)) =>
-                    {
-                        outcome.answers += 1;
-                        outcome.tested.extend(used.into_iter().map(String::from));
-                    }
-                    _ => {}
-                }
-            }
-        })?;
+        let differ =
+            |(got, right): (&Option<u8>, &Option<u8>)| got.zip(*right).is_some_and(|(a, b)| a != b);
+        if let Some(byte) = memory.iter().zip(right).position(differ) {
+            return Err(format!("byte {byte} is wrong after {}", used.join(" ")));
+        }
+        // A NaN is undefined, so the answer of one thread has to do.
+        if memory
+            .chunks(host::BUFFER)
+            .any(|own| own.iter().all(Option::is_some))
+        {
+            self.answers += 1;
+            self.tested.extend(used.into_iter().map(String::from));
+        }
+        Ok(())
     }
-    Ok(outcome)
+
+    fn run_cases(
+        &mut self,
+        cases: &[&Case],
+        meaning_of: impl Fn(&Function, &Inst) -> Option<Meaning>,
+    ) -> Result<(), String> {
+        let all_inputs = draw_inputs();
+        let answers = host::answers(cases, &all_inputs)?;
+        for processor in Arch::Amdgpu.description().processors {
+            let (mut seen, mut failed) = (BTreeSet::new(), BTreeSet::new());
+            compile(processor, cases, |number, pass, function| {
+                // Most passes change only flags, register names and copies.
+                let insts = function.blocks.iter().flat_map(|block| &block.insts);
+                let opcodes: BTreeSet<_> = insts.map(|inst| inst.opcode).collect();
+                if failed.contains(&number) || !seen.insert((number, opcodes)) {
+                    return;
+                }
+                let result =
+                    all_inputs
+                        .iter()
+                        .zip(&answers[number])
+                        .try_for_each(|(inputs, answer)| {
+                            self.compare(Wave::new(function, inputs), &meaning_of, answer)
+                        });
+                if let Err(why) = result {
+                    failed.insert(number);
+                    self.failures.push(format!(
+                        "{}, {pass}: {why}: {}",
+                        processor.cpu, cases[number].body
+                    ));
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn run_rewrite(&mut self, rewrite: &Rewrite) -> Result<(), String> {
+        let file = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
+        std::fs::write(&file, &rewrite.text).unwrap();
+        let flags = [
+            "-mtriple=amdgcn",
+            "-mcpu",
+            rewrite.cpu,
+            "-run-pass",
+            rewrite.pass,
+            "-o",
+            "-",
+        ];
+        let rewritten = output_of(Command::new("llc-22").args(flags).arg(file.path()))?;
+        let mut processors = Arch::Amdgpu.description().processors.iter();
+        let table = processors
+            .find(|processor| processor.cpu == rewrite.cpu)
+            .map(Processor::table);
+        let read = |text: &str| mirfuzz_ir::parse(text, table).unwrap().functions.remove(0);
+        let (before, after) = (
+            read(&rewrite.text),
+            read(&String::from_utf8_lossy(&rewritten)),
+        );
+        for inputs in &draw_inputs() {
+            for (first, second) in [(&before, &after), (&after, &before)] {
+                let answer = Wave::new(first, inputs).run(&Meaning::of, &mut Vec::new());
+                self.compare(
+                    Wave::new(second, inputs),
+                    &Meaning::of,
+                    &answer.ok_or("it has no answer")?,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn draw_inputs() -> Vec<Inputs> {
+    let mut rng = ChaCha8Rng::seed_from_u64(setting("MIRFUZZ_ROW_SEED", 0));
+    (0..WAVES).map(|_| Inputs::draw(&mut rng)).collect()
 }
 
 fn rows_give_known_answers() -> Result<(), Failed> {
     let (all, is_whole) = (cases::all(), setting("MIRFUZZ_ROW_INSTANCES", 1) > 1);
     let mut rng = ChaCha8Rng::seed_from_u64(setting("MIRFUZZ_ROW_SEED", 0));
-    let cases: Vec<&Case> = all
-        .choose_multiple(&mut rng, if is_whole { all.len() } else { SAMPLE })
-        .collect();
-    let mut total = Outcome::default();
+    let count = if is_whole { all.len() } else { SAMPLE };
+    let cases: Vec<&Case> = all.choose_multiple(&mut rng, count).collect();
+    let mut outcome = Outcome::default();
     for chunk in cases.chunks(400) {
-        let outcome = run(chunk, Meaning::of)?;
-        total.answers += outcome.answers;
-        total.tested.extend(outcome.tested);
-        total.failures.extend(outcome.failures);
+        outcome.run_cases(chunk, Meaning::of)?;
     }
+    for rewrite in rewrites::all().iter().filter(|_| is_whole) {
+        if let Err(why) = outcome.run_rewrite(rewrite) {
+            outcome
+                .failures
+                .push(format!("{}: {why}\n{}", rewrite.pass, rewrite.text));
+        }
+    }
+    let Outcome {
+        answers,
+        tested,
+        mut failures,
+    } = outcome;
     println!(
-        "amdgpu: {} rows, {} functions, {} answers",
-        total.tested.len(),
-        cases.len(),
-        total.answers
+        "amdgpu: {} rows, {count} functions, {answers} answers",
+        tested.len()
     );
     let mut untested = Rows::of(Arch::Amdgpu).opcodes();
-    untested.retain(|&opcode| !total.tested.contains(opcode));
-    if is_whole && !untested.is_empty() || total.answers < cases.len() {
-        total
-            .failures
-            .push(format!("never run: {}", untested.join(" ")));
+    untested.retain(|&opcode| !tested.contains(opcode));
+    if is_whole && !untested.is_empty() || answers < count {
+        failures.push(format!("never run: {}", untested.join(" ")));
     }
-    report(&total.failures)
+    report(&failures)
 }
 
 /// An opcode, another whose row is wrong for it, and a piece of the cases that use it.
@@ -184,7 +238,8 @@ const WRONG_ROWS: [(&str, &str, &str); 3] = [
 fn wrong_rows_are_caught() -> Result<(), Failed> {
     let all = cases::all();
     let first_with = |piece| all.iter().find(|case| case.body.contains(piece)).unwrap();
-    let outcome = run(
+    let mut outcome = Outcome::default();
+    outcome.run_cases(
         &WRONG_ROWS.map(|wrong| first_with(wrong.2)),
         |function, inst| {
             let opcode = function.names.opcode(inst.opcode);

@@ -1,17 +1,19 @@
 //! Runs a machine function for a few threads of a wave, by its rows alone.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reg, RegOperand, SubRegIdx, VReg};
 use mirfuzz_meaning::rows::{Above, Control, Flag, Meaning, Space};
 
-use super::host::{BUFFER, Inputs, THREADS};
-use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes};
+use super::host::{BUFFER, Buffers, Inputs, THREADS};
+use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes, number_of};
 
 /// The buffers cross a multiple of 2^32, so that addresses need their carries.
 const MEMORY: u64 = 0x7_ffff_fe00;
 /// Where `%k` points: a copy of the buffers that nothing writes.
 const CONSTANTS: u64 = 0x12_0000_1000;
+/// Where the buffers appear in LDS.
+const LOCAL: u64 = 0x2000;
 /// The start of the frame in each thread's stack.
 const FRAME: u64 = 0x400;
 
@@ -22,39 +24,52 @@ pub struct Wave<'a> {
     function: &'a Function,
     inputs: &'a Inputs,
     places: [u32; THREADS],
-    registers: HashMap<(Half, usize), Bits>,
-    /// With the thread for a private byte.
-    stored: HashMap<(u64, Option<usize>), Bits>,
+    registers: BTreeMap<Half, [[Option<bool>; 16]; THREADS]>,
+    stored: BTreeMap<(u64, Option<usize>), Bits>,
     active: [bool; THREADS],
     inst: Option<&'a Inst>,
 }
 
+/// A byte of memory, with its thread if it is private.
+fn place(space: Space, address: u64, thread: usize) -> (u64, Option<usize>) {
+    match space {
+        Space::Global | Space::Flat => (address, None),
+        Space::Local => (address.wrapping_sub(LOCAL).wrapping_add(MEMORY), None),
+        Space::Private => (address, Some(thread)),
+    }
+}
+
 impl<'a> Wave<'a> {
-    pub fn new(function: &'a Function, inputs: &'a Inputs, size: u32) -> Self {
+    pub fn new(function: &'a Function, inputs: &'a Inputs) -> Self {
+        let cpu = &function.target().unwrap().table().cpu;
+        let size = if cpu.starts_with("gfx9") { 64 } else { 32 };
         let places = [0, 1, 2, 15, size / 2, size - 3, size - 2, size - 1];
         let mut wave = Self {
             function,
             inputs,
             places,
-            registers: HashMap::new(),
-            stored: HashMap::new(),
+            registers: BTreeMap::new(),
+            stored: BTreeMap::new(),
             active: [true; THREADS],
             inst: None,
         };
         // The arguments, by the calling convention. A stack pointer for buffers counts whole waves.
-        let scale = if function.target().unwrap().table().cpu == "gfx900" {
-            64
+        let scale = if cpu == "gfx900" { 64 } else { 1 };
+        let scalar_places = if scale == 64 {
+            [16, 18, 20, 22, 24]
         } else {
-            1
+            [0, 2, 16, 18, 20]
         };
-        let first_scalar = if scale == 64 { 16 } else { 0 };
         for thread in 0..THREADS {
             let own = MEMORY + (thread * BUFFER) as u64;
-            let vectors = inputs.divergent[thread].into_iter().chain([own, own]);
+            let vectors =
+                inputs.divergent[thread]
+                    .into_iter()
+                    .chain([own, own, own - MEMORY + LOCAL]);
             let scalars = inputs.uniform.into_iter().chain([MEMORY, CONSTANTS]);
             let pair = |file, n: usize| format!("{file}{n}_{file}{}", n + 1);
             let named = (vectors.zip((0..).step_by(2).map(|n| pair("vgpr", n))))
-                .chain(scalars.zip((first_scalar..).step_by(2).map(|n| pair("sgpr", n))))
+                .chain(scalars.zip(scalar_places.map(|n| pair("sgpr", n))))
                 .chain([
                     (places.iter().map(|at| 1 << at).sum(), "exec".into()),
                     (FRAME * scale, "sgpr32".into()),
@@ -122,18 +137,16 @@ impl<'a> Wave<'a> {
     fn get(&self, operand: &RegOperand, thread: usize) -> Bits {
         let half = |half| {
             self.registers
-                .get(&(half, thread))
-                .cloned()
-                .unwrap_or(vec![None; 16])
+                .get(&half)
+                .map_or([None; 16], |all| all[thread])
         };
         self.halves(operand).into_iter().flat_map(half).collect()
     }
 
     fn put(&mut self, halves: &[Half], thread: usize, value: &[Option<bool>]) {
         for (&half, bits) in halves.iter().zip(value.chunks(16)) {
-            let mut bits = bits.to_vec();
-            bits.resize(16, None);
-            self.registers.insert((half, thread), bits);
+            self.registers.entry(half).or_default()[thread] =
+                std::array::from_fn(|at| *bits.get(at)?);
         }
     }
 
@@ -189,10 +202,10 @@ impl<'a> Wave<'a> {
         }
         for store in &meaning.stores {
             for thread in (0..THREADS).filter(|&thread| self.active[thread]) {
-                let owner = (store.space == Space::Private).then_some(thread);
                 let bytes = values.bits(store.value, thread).chunks(8);
                 for (address, byte) in (values.number(store.address, thread)?..).zip(bytes) {
-                    self.stored.insert((address, owner), byte.to_vec());
+                    self.stored
+                        .insert(place(store.space, address, thread), byte.to_vec());
                 }
             }
         }
@@ -205,7 +218,7 @@ impl<'a> Wave<'a> {
         mut self,
         meaning_of: &impl Fn(&Function, &Inst) -> Option<Meaning>,
         used: &mut Vec<&'a str>,
-    ) -> Option<Bits> {
+    ) -> Option<Buffers> {
         let (function, exec) = (self.function, self.named("exec"));
         let mut block = BlockId::new(0);
         'blocks: loop {
@@ -230,12 +243,13 @@ impl<'a> Wave<'a> {
             }
             block += 1;
         }
-        let buffers = MEMORY..MEMORY + (THREADS * BUFFER) as u64;
-        Some(
-            buffers
-                .flat_map(|address| self.byte(Space::Global, address, 0))
-                .collect(),
-        )
+        let mut buffers: Vec<_> = self.inputs.memory.iter().copied().map(Some).collect();
+        for ((address, _), byte) in self.stored.iter().filter(|stored| stored.0.1.is_none()) {
+            // A stray store makes the answer wrong.
+            let place = (address.wrapping_sub(MEMORY) as usize).min(buffers.len() - 1);
+            buffers[place] = number_of(byte).map(|byte| byte as u8);
+        }
+        Some(buffers)
     }
 }
 
@@ -266,7 +280,7 @@ impl State for Wave<'_> {
     }
 
     fn byte(&self, space: Space, address: u64, thread: usize) -> Bits {
-        let owner = (space == Space::Private).then_some(thread);
+        let (address, owner) = place(space, address, thread);
         let initial = |start: u64| self.inputs.memory.get(address.checked_sub(start)? as usize);
         let initial = || Some(bits_of_bytes(&[*initial(MEMORY).or(initial(CONSTANTS))?]));
         self.stored

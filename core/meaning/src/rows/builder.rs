@@ -61,6 +61,17 @@ impl<'b> Builder<'b> {
         })
     }
 
+    /// The width of an address, and of RISC-V's general registers.
+    pub fn pointer_bits(&self) -> u32 {
+        let triple = &self.target.table().triple;
+        match self.arch {
+            Arch::Riscv64 if triple.starts_with("riscv32") => 32,
+            Arch::X86_64 if triple.starts_with('i') => 32,
+            Arch::Thumb2 => 32,
+            _ => 64,
+        }
+    }
+
     // Looking at operands.
 
     pub fn operand(&self, index: usize) -> Option<&'b Operand> {

@@ -1,10 +1,12 @@
-//! RV64: the base set, M, Zba, Zbb, Zbs, and the moves and plain arithmetic of F and D.
+//! RISC-V: the base set, M, Zba, Zbb, Zbs, and the moves and plain arithmetic of F and D.
 
 use super::builder::B;
 use super::common::*;
 use super::term::Term;
 use super::{Above, Control, Rows, Unary};
 
+/// As a width: that of a general register.
+const XLEN: u32 = 0;
 /// The rounding mode that `$frm` holds.
 const DYNAMIC: i64 = 7;
 
@@ -19,7 +21,7 @@ pub fn add(rows: &mut Rows) {
 
 /// Extends the sign of a narrow result, as the `W` opcodes do.
 fn set(b: B, value: Term) -> Option<()> {
-    b.write(0, value.sext(64), Above::Kept)
+    b.write(0, value.sext(b.pointer_bits()), Above::Kept)
 }
 
 /// A narrow number is boxed in ones, which no valid program looks at.
@@ -27,17 +29,28 @@ fn set_float(b: B, value: Term) -> Option<()> {
     b.write(0, value, Above::Undefined)
 }
 
-/// The low bits of a register of 64, so that a table for RV32 gets no rows.
+fn width(b: B, bits: u32) -> u32 {
+    if bits == XLEN { b.pointer_bits() } else { bits }
+}
+
 fn read(b: B<'_>, index: usize, bits: u32) -> Option<Term<'_>> {
-    (b.width(index)? == 64).then(|| b.read(index, bits))?
+    b.read(index, width(b, bits))
+}
+
+fn zext(value: Term<'_>) -> Term<'_> {
+    value.zext(value.b.pointer_bits())
+}
+
+fn symbol<'b>(b: B<'b>, index: usize, flags: &str) -> Option<Term<'b>> {
+    b.symbol(index, flags, b.pointer_bits())
 }
 
 fn base(b: B<'_>, index: usize) -> Option<Term<'_>> {
-    b.base(index, 64)
+    b.base(index, b.pointer_bits())
 }
 
 fn low_part(symbol: Term<'_>) -> Term<'_> {
-    symbol.low(12).sext(64)
+    symbol.low(12).sext(symbol.bits)
 }
 
 /// Twelve bits with a sign. Frame lowering brings a larger offset from a stack object into range.
@@ -46,15 +59,15 @@ fn offset(b: B<'_>) -> Option<Term<'_>> {
         true => b.imm(2, ..),
         false => b.imm(2, -2048..2048),
     };
-    let symbol = b.symbol(2, "riscv-lo", 64).map(low_part);
-    symbol.or_else(|| Some(b.constant(64, number()?)))
+    let part = symbol(b, 2, "riscv-lo").map(low_part);
+    part.or_else(|| Some(b.constant(b.pointer_bits(), number()?)))
 }
 
-const SET_IF_LESS: Op2 = |a, b| a.less(b).zext(64);
-const SET_IF_BELOW: Op2 = |a, b| a.below(b).zext(64);
-const SET_BIT: Op2 = |a, b| a | SHIFT_LEFT(a.b.constant(64, 1), b);
-const CLEAR_BIT: Op2 = |a, b| a & !SHIFT_LEFT(a.b.constant(64, 1), b);
-const INVERT_BIT: Op2 = |a, b| a ^ SHIFT_LEFT(a.b.constant(64, 1), b);
+const SET_IF_LESS: Op2 = |a, b| a.less(b).zext(a.bits);
+const SET_IF_BELOW: Op2 = |a, b| a.below(b).zext(a.bits);
+const SET_BIT: Op2 = |a, b| a | SHIFT_LEFT(a.b.constant(a.bits, 1), b);
+const CLEAR_BIT: Op2 = |a, b| a & !SHIFT_LEFT(a.b.constant(a.bits, 1), b);
+const INVERT_BIT: Op2 = |a, b| a ^ SHIFT_LEFT(a.b.constant(a.bits, 1), b);
 const EXTRACT_BIT: Op2 = |a, b| SHIFT_RIGHT(a, b) & 1;
 
 fn registers(rows: &mut Rows) {
@@ -83,7 +96,9 @@ fn registers(rows: &mut Rows) {
         ("SLTU", SET_IF_BELOW),
         ("MULH", MUL_HIGH_SIGNED),
         ("MULHU", MUL_HIGH),
-        ("MULHSU", |a, b| MUL_HIGH(a, b) - (a.sar(63) & b)),
+        ("MULHSU", |a, b| {
+            MUL_HIGH(a, b) - (a.sar(i64::from(a.bits - 1)) & b)
+        }),
         ("MIN", MIN_SIGNED),
         ("MAX", MAX_SIGNED),
         ("MINU", MIN),
@@ -91,35 +106,35 @@ fn registers(rows: &mut Rows) {
         ("SH1ADD", |a, b| (a << 1) + b),
         ("SH2ADD", |a, b| (a << 2) + b),
         ("SH3ADD", |a, b| (a << 3) + b),
-        ("ADD_UW", |a, b| a.low(32).zext(64) + b),
-        ("SH1ADD_UW", |a, b| (a.low(32).zext(64) << 1) + b),
-        ("SH2ADD_UW", |a, b| (a.low(32).zext(64) << 2) + b),
-        ("SH3ADD_UW", |a, b| (a.low(32).zext(64) << 3) + b),
+        ("ADD_UW", |a, b| a.low(32).zext(a.bits) + b),
+        ("SH1ADD_UW", |a, b| (a.low(32).zext(a.bits) << 1) + b),
+        ("SH2ADD_UW", |a, b| (a.low(32).zext(a.bits) << 2) + b),
+        ("SH3ADD_UW", |a, b| (a.low(32).zext(a.bits) << 3) + b),
         ("BSET", SET_BIT),
         ("BCLR", CLEAR_BIT),
         ("BINV", INVERT_BIT),
         ("BEXT", EXTRACT_BIT),
-        ("PACK", |a, b| a.low(32).concat(b.low(32))),
-        ("PACKH", |a, b| a.low(8).concat(b.low(8)).zext(64)),
+        ("PACK", |a, b| a.low(a.bits / 2).concat(b.low(a.bits / 2))),
+        ("PACKH", |a, b| a.low(8).concat(b.low(8)).zext(a.bits)),
     ];
     let words = with_word_form.map(|(name, op)| (format!("{name}W"), op, 32));
     let all = with_word_form.into_iter().chain(whole);
-    for (name, op, bits) in all.map(|(name, op)| (name.into(), op, 64)).chain(words) {
+    for (name, op, bits) in all.map(|(name, op)| (name.into(), op, XLEN)).chain(words) {
         rows.add(name, move |b| {
             set(b, op(read(b, 1, bits)?, read(b, 2, bits)?))
         });
     }
     // `CTZW` has no row, because QEMU 7 counts past its 32 bits and so cannot test one.
     let unary: [(&str, u32, Op1); 9] = [
-        ("CLZ", 64, |a| a.unary(Unary::LeadingZeros)),
+        ("CLZ", XLEN, |a| a.unary(Unary::LeadingZeros)),
         ("CLZW", 32, |a| a.unary(Unary::LeadingZeros)),
-        ("CTZ", 64, |a| a.unary(Unary::TrailingZeros)),
-        ("CPOP", 64, |a| a.unary(Unary::CountOnes)),
+        ("CTZ", XLEN, |a| a.unary(Unary::TrailingZeros)),
+        ("CPOP", XLEN, |a| a.unary(Unary::CountOnes)),
         ("CPOPW", 32, |a| a.unary(Unary::CountOnes)),
         ("SEXT_B", 8, |a| a),
         ("SEXT_H", 16, |a| a),
-        ("ZEXT_H_RV64", 16, |a| a.zext(64)),
-        ("REV8_RV64", 64, |a| a.reverse(8)),
+        ("ZEXT_H_RV64", 16, zext),
+        ("REV8_RV64", XLEN, |a| a.reverse(8)),
     ];
     for (name, bits, op) in unary {
         rows.add(name, move |b| set(b, op(read(b, 1, bits)?)));
@@ -131,44 +146,54 @@ fn immediates(rows: &mut Rows) {
     let signed: [(&str, u32, Op2); 6] = [
         ("ADDIW", 32, ADD),
         // A load that an extension is folded into gives the same expression.
-        ("ANDI", 64, |a, b| match b.as_constant() {
-            Some(0xff) => a.low(8).zext(64),
+        ("ANDI", XLEN, |a, b| match b.as_constant() {
+            Some(0xff) => a.low(8).zext(a.bits),
             _ => a & b,
         }),
-        ("ORI", 64, OR),
-        ("XORI", 64, XOR),
-        ("SLTI", 64, SET_IF_LESS),
-        ("SLTIU", 64, SET_IF_BELOW),
+        ("ORI", XLEN, OR),
+        ("XORI", XLEN, XOR),
+        ("SLTI", XLEN, SET_IF_LESS),
+        ("SLTIU", XLEN, SET_IF_BELOW),
     ];
     let positions: [(&str, u32, Op2); 13] = [
-        ("SLLI", 64, SHIFT_LEFT),
-        ("SRLI", 64, SHIFT_RIGHT),
-        ("SRAI", 64, SHIFT_RIGHT_SIGNED),
-        ("RORI", 64, ROTATE_RIGHT),
+        ("SLLI", XLEN, SHIFT_LEFT),
+        ("SRLI", XLEN, SHIFT_RIGHT),
+        ("SRAI", XLEN, SHIFT_RIGHT_SIGNED),
+        ("RORI", XLEN, ROTATE_RIGHT),
         ("SLLIW", 32, SHIFT_LEFT),
         ("SRLIW", 32, SHIFT_RIGHT),
         ("SRAIW", 32, SHIFT_RIGHT_SIGNED),
         ("RORIW", 32, ROTATE_RIGHT),
-        ("SLLI_UW", 64, |a, b| a.low(32).zext(64) << b),
-        ("BSETI", 64, SET_BIT),
-        ("BCLRI", 64, CLEAR_BIT),
-        ("BINVI", 64, INVERT_BIT),
-        ("BEXTI", 64, EXTRACT_BIT),
+        ("SLLI_UW", XLEN, |a, b| a.low(32).zext(a.bits) << b),
+        ("BSETI", XLEN, SET_BIT),
+        ("BCLRI", XLEN, CLEAR_BIT),
+        ("BINVI", XLEN, INVERT_BIT),
+        ("BEXTI", XLEN, EXTRACT_BIT),
     ];
-    let signed = signed.map(|row| (row, -2048..2048));
-    let positions = positions.map(|row| (row, 0..i64::from(row.1)));
-    for ((name, bits, op), range) in signed.into_iter().chain(positions) {
+    let all = signed.map(|row| (row, true)).into_iter();
+    for ((name, bits, op), is_signed) in all.chain(positions.map(|row| (row, false))) {
         rows.add(name, move |b| {
-            let number = b.constant(bits, b.imm(2, range.clone())?);
+            let bits = width(b, bits);
+            let range = if is_signed {
+                -2048..2048
+            } else {
+                0..bits.into()
+            };
+            let number = b.constant(bits, b.imm(2, range)?);
             set(b, op(read(b, 1, bits)?, number))
         });
     }
-    rows.add("PseudoMovImm", |b| set(b, b.constant(64, b.imm(1, ..)?)));
+    rows.add("PseudoMovImm", |b| {
+        let number = b
+            .imm(1, ..)
+            .filter(|&n| b.pointer_bits() == 64 || i32::try_from(n).is_ok())?;
+        set(b, b.constant(64, number))
+    });
 }
 
 fn addresses(rows: &mut Rows) {
     fn high_part(b: B<'_>) -> Option<Term<'_>> {
-        let symbol = b.symbol(1, "riscv-hi", 64)?;
+        let symbol = symbol(b, 1, "riscv-hi")?;
         Some(symbol - low_part(symbol))
     }
     rows.add("LUI", |b| {
@@ -176,7 +201,7 @@ fn addresses(rows: &mut Rows) {
         set(b, high_part(b).or_else(number)?)
     });
     rows.add("PseudoMovAddr", |b| {
-        set(b, high_part(b)? + low_part(b.symbol(2, "riscv-lo", 64)?))
+        set(b, high_part(b)? + low_part(symbol(b, 2, "riscv-lo")?))
     });
 }
 
@@ -193,7 +218,7 @@ fn memory(rows: &mut Rows) {
         });
         if bits < 64 {
             rows.add(format!("L{size}U"), move |b| {
-                set(b, b.load(address(b)?, bits).zext(64))
+                set(b, zext(b.load(address(b)?, bits)))
             });
         }
         if bits > 8 {
@@ -248,26 +273,28 @@ fn control(rows: &mut Rows) {
     for (plain, inverse, op) in relations {
         for (name, inverted) in [(plain, 0), (inverse, 1)] {
             rows.add(name, move |b| {
-                b.jump_if(op(read(b, 0, 64)?, read(b, 1, 64)?) ^ inverted, 2)
+                b.jump_if(op(read(b, 0, XLEN)?, read(b, 1, XLEN)?) ^ inverted, 2)
             });
         }
     }
     rows.add("PseudoBR", |b| b.jump(0));
     rows.add("PseudoBRIND", |b| {
         b.imm_is(1, 0)?;
-        b.go(Control::IndirectJump(read(b, 0, 64)?.id))
+        b.go(Control::IndirectJump(read(b, 0, XLEN)?.id))
     });
     let calls: [(&str, fn(_) -> _); 2] = [
         ("PseudoCALL", Control::Call),
         ("PseudoTAIL", Control::TailCall),
     ];
     for (name, call) in calls {
-        rows.add(name, move |b| b.go(call(b.symbol(0, "riscv-call", 64)?.id)));
+        rows.add(name, move |b| b.go(call(symbol(b, 0, "riscv-call")?.id)));
         rows.add(format!("{name}Indirect"), move |b| {
-            b.go(call(read(b, 0, 64)?.id))
+            b.go(call(read(b, 0, XLEN)?.id))
         });
     }
     rows.add("PseudoRET", |b| {
-        b.go(Control::Return(Some(b.read_unnamed("x1", 64)?.id)))
+        b.go(Control::Return(Some(
+            b.read_unnamed("x1", b.pointer_bits())?.id,
+        )))
     });
 }

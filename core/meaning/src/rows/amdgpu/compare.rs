@@ -9,7 +9,7 @@ use super::{EXEC, VCC};
 /// Of two inputs, and whether they have a sign.
 type Relation = for<'b> fn(Term<'b>, Term<'b>, bool) -> Term<'b>;
 
-fn less<'b>(a: Term<'b>, b: Term<'b>, signed: bool) -> Term<'b> {
+pub fn less<'b>(a: Term<'b>, b: Term<'b>, signed: bool) -> Term<'b> {
     if signed { a.less(b) } else { a.below(b) }
 }
 
@@ -69,7 +69,13 @@ impl Comparison {
             );
             add(format!("V_CMP_{stem}{variant}_e64"), Encoding::Plain, None);
         }
-        for size in ["e32", "e64"] {
+        // LLVM does not shrink these, so nothing could test their short forms.
+        let stays_long =
+            matches!(self.ty, Type::Int(32 | 64)) && matches!(&stem[..3], "GE_" | "LE_");
+        for size in ["e64", "e32"]
+            .into_iter()
+            .take(if stays_long { 1 } else { 2 })
+        {
             add(
                 format!("V_CMPX_{stem}{newer}_nosdst_{size}"),
                 Encoding::Plain,

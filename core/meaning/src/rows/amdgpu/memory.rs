@@ -146,10 +146,52 @@ impl Mode {
     }
 }
 
+/// LDS, as gfx9 and later have it: without `$m0`.
+fn local(rows: &mut Rows) {
+    /// The operands from `last` on are the flag for the global data share.
+    fn base(b: B<'_>, index: usize, last: usize) -> Option<Term<'_>> {
+        under_exec(b).and(unmodified(b, last))?;
+        b.read(index, 32)
+    }
+    for bits in [8, 16, 32, 64, 96, 128] {
+        let kinds: &[_] = if bits < 32 {
+            &[("U", false), ("I", true)]
+        } else {
+            &[("B", false)]
+        };
+        for &(kind, signed) in kinds {
+            rows.add(format!("DS_READ_{kind}{bits}_gfx9"), move |b| {
+                let value = b.load_from(Space::Local, base(b, 1, 3)? + b.imm(2, 0..1 << 16)?, bits);
+                set(b, 0, value.extend(bits.max(32), signed))
+            });
+        }
+        rows.add(format!("DS_WRITE_B{bits}_gfx9"), move |b| {
+            let address = base(b, 0, 3)? + b.imm(2, 0..1 << 16)?;
+            b.store_to(Space::Local, address, b.read(1, bits)?, true)
+        });
+    }
+    // Two accesses, whose offsets count elements.
+    for bits in [32, 64] {
+        let offset = move |b: B, index| Some(b.imm(index, 0..256)? * i64::from(bits / 8));
+        rows.add(format!("DS_READ2_B{bits}_gfx9"), move |b| {
+            let load =
+                |index| Some(b.load_from(Space::Local, base(b, 1, 4)? + offset(b, index)?, bits));
+            set(b, 0, load(2)?.concat(load(3)?))
+        });
+        rows.add(format!("DS_WRITE2_B{bits}_gfx9"), move |b| {
+            [1, 2].into_iter().try_for_each(|data| {
+                let address = base(b, 0, 5)? + offset(b, data + 2)?;
+                b.store_to(Space::Local, address, b.read(data, bits)?, true)
+            })
+        });
+    }
+}
+
 pub fn add(rows: &mut Rows) {
     for mode in MODES {
         mode.add(rows);
     }
+    local(rows);
     for (size, words) in [("", 1), ("X2", 2), ("X4", 4), ("X8", 8), ("X16", 16)] {
         for variant in ["", "_ec"].into_iter().take(if words > 1 { 2 } else { 1 }) {
             rows.add(format!("S_LOAD_DWORD{size}_IMM{variant}"), move |b| {

@@ -4,7 +4,7 @@ use super::super::builder::B;
 use super::super::common::*;
 use super::super::term::Term;
 use super::super::{Above, Rows, Unary};
-use super::compare::RELATIONS;
+use super::compare::{RELATIONS, less};
 use super::{EXEC, set, source};
 
 pub fn add(rows: &mut Rows) {
@@ -136,6 +136,26 @@ fn arithmetic(rows: &mut Rows) {
     rows.add("S_MULK_I32", |b| {
         set(b, 0, source(b, 1, 32)? * short(b, 2, true)?)
     });
+    // Compilers do not use the `$scc` of these.
+    for (sign, signed) in [("U", false), ("I", true)] {
+        for (name, smaller) in [("MIN", true), ("MAX", false)] {
+            rows.add(format!("S_{name}_{sign}32"), move |b| {
+                let (left, right) = (source(b, 1, 32)?, source(b, 2, 32)?);
+                let (low, high) = if smaller {
+                    (left, right)
+                } else {
+                    (right, left)
+                };
+                set(b, 0, less(low, high, signed).select(left, right))
+            });
+        }
+    }
+    for (name, op) in [("S_BITSET0_B32", AND_NOT), ("S_BITSET1_B32", OR)] {
+        rows.add(name, move |b| {
+            let bit = SHIFT_LEFT(b.constant(32, 1), source(b, 1, 32)?);
+            set(b, 0, op(source(b, 2, 32)?, bit))
+        });
+    }
     let products = [
         ("S_MUL_I32", MUL),
         ("S_MUL_HI_U32", MUL_HIGH),

@@ -42,75 +42,59 @@ fn field<'b>(v: &[Term<'b>], signed: bool) -> Term<'b> {
     }
 }
 
+fn first_one(value: Term<'_>, count: Unary) -> Term<'_> {
+    value.unary(count) | value.equals(0).sext(32)
+}
+
 fn align_bits<'b>(v: &[Term<'b>]) -> Term<'b> {
     (v[1].concat(v[0]) >> (v[2] & 31).zext(64)).low(32)
 }
 
 /// `V_` and the name, its forms, its inputs, and the operation.
+#[rustfmt::skip]
 const INTEGER: &[(&str, Forms, &[Type], Op)] = &[
     ("NOT_B32", &[E32], WORD, |v| !v[0]),
     ("BFREV_B32", BOTH, WORD, |v| v[0].unary(Unary::ReverseBits)),
+    ("FFBH_U32", BOTH, WORD, |v| first_one(v[0], Unary::LeadingZeros)),
+    ("FFBL_B32", BOTH, WORD, |v| first_one(v[0], Unary::TrailingZeros)),
+    ("MUL_HI_U32_U24", BOTH, WORDS_2, |v| MUL_HIGH(low_24(v[0], false), low_24(v[1], false))),
+    ("MIN_I16", &[E32, E64, T16], HALVES, |v| MIN_SIGNED(v[0], v[1])),
+    ("MAX_I16", &[E32, E64, T16], HALVES, |v| MAX_SIGNED(v[0], v[1])),
     ("ADD_U32", WITH_SDWA, WORDS_2, |v| v[0] + v[1]),
     ("SUB_U32", WITH_SDWA, WORDS_2, |v| v[0] - v[1]),
     ("SUBREV_U32", BOTH, WORDS_2, |v| v[1] - v[0]),
     ("AND_B32", WITH_SDWA, WORDS_2, |v| v[0] & v[1]),
     ("OR_B32", WITH_SDWA, WORDS_2, |v| v[0] | v[1]),
     ("XOR_B32", WITH_SDWA, WORDS_2, |v| v[0] ^ v[1]),
-    ("LSHLREV_B32", WITH_SDWA, WORDS_2, |v| {
-        SHIFT_LEFT(v[1], v[0])
-    }),
-    ("LSHRREV_B32", WITH_SDWA, WORDS_2, |v| {
-        SHIFT_RIGHT(v[1], v[0])
-    }),
-    ("ASHRREV_I32", WITH_SDWA, WORDS_2, |v| {
-        SHIFT_RIGHT_SIGNED(v[1], v[0])
-    }),
+    ("LSHLREV_B32", WITH_SDWA, WORDS_2, |v| SHIFT_LEFT(v[1], v[0])),
+    ("LSHRREV_B32", WITH_SDWA, WORDS_2, |v| SHIFT_RIGHT(v[1], v[0])),
+    ("ASHRREV_I32", WITH_SDWA, WORDS_2, |v| SHIFT_RIGHT_SIGNED(v[1], v[0])),
     ("MIN_U32", BOTH, WORDS_2, |v| MIN(v[0], v[1])),
     ("MAX_U32", BOTH, WORDS_2, |v| MAX(v[0], v[1])),
     ("MIN_I32", BOTH, WORDS_2, |v| MIN_SIGNED(v[0], v[1])),
     ("MAX_I32", BOTH, WORDS_2, |v| MAX_SIGNED(v[0], v[1])),
-    ("MUL_U32_U24", WITH_SDWA, WORDS_2, |v| {
-        low_24(v[0], false) * low_24(v[1], false)
-    }),
-    ("MUL_I32_I24", WITH_SDWA, WORDS_2, |v| {
-        low_24(v[0], true) * low_24(v[1], true)
-    }),
+    ("MUL_U32_U24", WITH_SDWA, WORDS_2, |v| low_24(v[0], false) * low_24(v[1], false)),
+    ("MUL_I32_I24", BOTH, WORDS_2, |v| low_24(v[0], true) * low_24(v[1], true)),
     ("MUL_LO_U32", LONG, WORDS_2, |v| v[0] * v[1]),
     ("MUL_HI_U32", LONG, WORDS_2, |v| MUL_HIGH(v[0], v[1])),
     ("MUL_HI_I32", LONG, WORDS_2, |v| MUL_HIGH_SIGNED(v[0], v[1])),
-    ("MAD_U32_U24", LONG, WORDS_3, |v| {
-        low_24(v[0], false) * low_24(v[1], false) + v[2]
-    }),
-    ("MAD_I32_I24", LONG, WORDS_3, |v| {
-        low_24(v[0], true) * low_24(v[1], true) + v[2]
-    }),
+    ("MAD_U32_U24", LONG, WORDS_3, |v| low_24(v[0], false) * low_24(v[1], false) + v[2]),
+    ("MAD_I32_I24", LONG, WORDS_3, |v| low_24(v[0], true) * low_24(v[1], true) + v[2]),
     ("ADD3_U32", LONG, WORDS_3, |v| v[0] + v[1] + v[2]),
     ("OR3_B32", LONG, WORDS_3, |v| v[0] | v[1] | v[2]),
     ("XOR3_B32", LONG, WORDS_3, |v| v[0] ^ v[1] ^ v[2]),
     ("XAD_U32", LONG, WORDS_3, |v| (v[0] ^ v[1]) + v[2]),
     ("AND_OR_B32", LONG, WORDS_3, |v| v[0] & v[1] | v[2]),
-    ("LSHL_OR_B32", LONG, WORDS_3, |v| {
-        SHIFT_LEFT(v[0], v[1]) | v[2]
-    }),
-    ("LSHL_ADD_U32", LONG, WORDS_3, |v| {
-        SHIFT_LEFT(v[0], v[1]) + v[2]
-    }),
-    ("ADD_LSHL_U32", LONG, WORDS_3, |v| {
-        SHIFT_LEFT(v[0] + v[1], v[2])
-    }),
+    ("LSHL_OR_B32", LONG, WORDS_3, |v| SHIFT_LEFT(v[0], v[1]) | v[2]),
+    ("LSHL_ADD_U32", LONG, WORDS_3, |v| SHIFT_LEFT(v[0], v[1]) + v[2]),
+    ("ADD_LSHL_U32", LONG, WORDS_3, |v| SHIFT_LEFT(v[0] + v[1], v[2])),
     ("BFI_B32", LONG, WORDS_3, |v| select_bits(v[0], v[1], v[2])),
     ("BFE_U32", LONG, WORDS_3, |v| field(v, false)),
     ("BFE_I32", LONG, WORDS_3, |v| field(v, true)),
     ("ALIGNBIT_B32_opsel", LONG, WORDS_3, align_bits),
-    ("LSHLREV_B64", LONG, LONG_SHIFT, |v| {
-        SHIFT_LEFT(v[1], v[0].zext(64))
-    }),
-    ("LSHRREV_B64", LONG, LONG_SHIFT, |v| {
-        SHIFT_RIGHT(v[1], v[0].zext(64))
-    }),
-    ("ASHRREV_I64", LONG, LONG_SHIFT, |v| {
-        SHIFT_RIGHT_SIGNED(v[1], v[0].zext(64))
-    }),
+    ("LSHLREV_B64", LONG, LONG_SHIFT, |v| SHIFT_LEFT(v[1], v[0].zext(64))),
+    ("LSHRREV_B64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT(v[1], v[0].zext(64))),
+    ("ASHRREV_I64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT_SIGNED(v[1], v[0].zext(64))),
     ("ADD_U64_PSEUDO", BARE, &[Int(64); 2], |v| v[0] + v[1]),
     ("SUB_U64_PSEUDO", BARE, &[Int(64); 2], |v| v[0] - v[1]),
     ("ADD_U16", WITH_SDWA, HALVES, |v| v[0] + v[1]),
@@ -121,32 +105,21 @@ const INTEGER: &[(&str, Forms, &[Type], Op)] = &[
     ("AND_B16", &[T16], HALVES, |v| v[0] & v[1]),
     ("OR_B16", &[T16], HALVES, |v| v[0] | v[1]),
     ("XOR_B16", &[T16], HALVES, |v| v[0] ^ v[1]),
-    ("MUL_LO_U16", &[E32, E64, SDWA, T16], HALVES, |v| {
-        v[0] * v[1]
-    }),
+    ("MUL_LO_U16", &[E32, E64, SDWA, T16], HALVES, |v| v[0] * v[1]),
     ("MIN_U16", &[E32, E64, T16], HALVES, |v| MIN(v[0], v[1])),
     ("MAX_U16", &[E32, E64, T16], HALVES, |v| MAX(v[0], v[1])),
-    ("LSHLREV_B16", &[E32, E64, T16], HALVES, |v| {
-        SHIFT_LEFT(v[1], v[0])
-    }),
-    ("LSHRREV_B16", &[E32, E64, T16], HALVES, |v| {
-        SHIFT_RIGHT(v[1], v[0])
-    }),
-    ("ASHRREV_I16", &[E32, E64, T16], HALVES, |v| {
-        SHIFT_RIGHT_SIGNED(v[1], v[0])
-    }),
+    ("LSHLREV_B16", &[E32, E64, T16], HALVES, |v| SHIFT_LEFT(v[1], v[0])),
+    ("LSHRREV_B16", &[E32, E64, T16], HALVES, |v| SHIFT_RIGHT(v[1], v[0])),
+    ("ASHRREV_I16", &[E32, E64, T16], HALVES, |v| SHIFT_RIGHT_SIGNED(v[1], v[0])),
     ("MOV_B16_t16", BOTH, &[Int(16)], |v| v[0]),
-    ("CNDMASK_B32", WITH_SDWA, &[Int(32), Int(32), Bit], |v| {
-        v[2].select(v[1], v[0])
-    }),
-    ("CNDMASK_B16", &[T16], &[Int(16), Int(16), Bit], |v| {
-        v[2].select(v[1], v[0])
-    }),
+    ("CNDMASK_B32", WITH_SDWA, &[Int(32), Int(32), Bit], |v| v[2].select(v[1], v[0])),
+    ("CNDMASK_B16", &[T16], &[Int(16), Int(16), Bit], |v| v[2].select(v[1], v[0])),
 ];
 
 const SINGLES_2: &[Type] = &[Float(32); 2];
 const SINGLES_3: &[Type] = &[Float(32); 3];
 
+#[rustfmt::skip]
 const FLOATING: &[(&str, Forms, &[Type], Op)] = &[
     ("ADD_F32", BOTH, SINGLES_2, |v| FLOAT_ADD(v[0], v[1])),
     ("SUB_F32", BOTH, SINGLES_2, |v| FLOAT_SUB(v[0], v[1])),
@@ -154,21 +127,11 @@ const FLOATING: &[(&str, Forms, &[Type], Op)] = &[
     ("MUL_F32", BOTH, SINGLES_2, |v| FLOAT_MUL(v[0], v[1])),
     ("ADD_F64", LONG, &[Float(64); 2], |v| FLOAT_ADD(v[0], v[1])),
     ("MUL_F64", LONG, &[Float(64); 2], |v| FLOAT_MUL(v[0], v[1])),
-    ("MAC_F32", BOTH, SINGLES_3, |v| {
-        v[0].b.function("fmad", v, 32)
-    }),
-    ("MAD_F32", LONG, SINGLES_3, |v| {
-        v[0].b.function("fmad", v, 32)
-    }),
-    ("FMAC_F32", BOTH, SINGLES_3, |v| {
-        v[0].b.function("fma", v, 32)
-    }),
-    ("FMA_F32", LONG, SINGLES_3, |v| {
-        v[0].b.function("fma", v, 32)
-    }),
-    ("FMA_F64", LONG, &[Float(64); 3], |v| {
-        v[0].b.function("fma", v, 64)
-    }),
+    ("MAC_F32", BOTH, SINGLES_3, |v| v[0].b.function("fmad", v, 32)),
+    ("MAD_F32", LONG, SINGLES_3, |v| v[0].b.function("fmad", v, 32)),
+    ("FMAC_F32", BOTH, SINGLES_3, |v| v[0].b.function("fma", v, 32)),
+    ("FMA_F32", LONG, SINGLES_3, |v| v[0].b.function("fma", v, 32)),
+    ("FMA_F64", LONG, &[Float(64); 3], |v| v[0].b.function("fma", v, 64)),
 ];
 
 /// The name, the function, its input, and the width of its result.
@@ -249,6 +212,11 @@ fn moves(rows: &mut Rows) {
             set(b, 0, source(b, 1, bits)?)
         });
     }
+    rows.add("V_SWAP_B32", |b| {
+        under_exec(b)?;
+        set(b, 0, b.read(2, 32)?)?;
+        set(b, 1, b.read(3, 32)?)
+    });
     rows.add("V_READFIRSTLANE_B32", |b| {
         under_exec(b)?;
         set(b, 0, b.term(32, Expr::FirstActive(source(b, 1, 32)?.id)))
@@ -306,7 +274,7 @@ fn dual_issue(rows: &mut Rows) {
     let halves: [(&str, usize, Half); 5] = [
         ("MOV_B32", 1, |b, at| source(b, at, 32)),
         ("CNDMASK_B32", 2, |b, at| {
-            let holds = thread_bit(mask(b, b.implicit_use(&["vcc_lo"])?)?);
+            let holds = thread_bit(mask(b, b.implicit_use(&VCC)?)?);
             Some(holds.select(source(b, at + 1, 32)?, source(b, at, 32)?))
         }),
         ("ADD_U32", 2, |b, at| {

@@ -56,7 +56,9 @@ pub fn add(rows: &mut Rows) {
     constants(rows);
     extensions(rows);
     rows.add("LEA64r", |b| set(b, address(b, 1, 64)?));
-    rows.add("LEA64_32r", |b| set(b, address(b, 1, 32)?));
+    for name in ["LEA32r", "LEA64_32r"] {
+        rows.add(name, |b| set(b, address(b, 1, 32)?));
+    }
     for (form, place) in Place::either(0) {
         rows.add(format!("SETCC{form}"), move |b| {
             place.set(b, condition(b, place.end())?.zext(8))

@@ -1,4 +1,4 @@
-//! x86-64. A *place* is a register operand or the five operands of an address, so that one
+//! x86. A *place* is a register operand or the five operands of an address, so that one
 //! description serves an instruction and the forms that a load or store is folded into.
 
 mod integer;
@@ -41,14 +41,14 @@ impl Place {
     fn get(self, b: B<'_>, bits: u32) -> Option<Term<'_>> {
         match self {
             Self::Register(index) => b.read(index, bits),
-            Self::Memory(index) => Some(b.load(address(b, index, 64)?, bits)),
+            Self::Memory(index) => Some(b.load(address(b, index, b.pointer_bits())?, bits)),
         }
     }
 
     fn set<'b>(self, b: B<'b>, value: Term<'b>) -> Option<()> {
         match self {
             Self::Register(index) => b.write(index, value, above(value)),
-            Self::Memory(index) => b.store(address(b, index, 64)?, value),
+            Self::Memory(index) => b.store(address(b, index, b.pointer_bits())?, value),
         }
     }
 }
@@ -57,7 +57,10 @@ pub fn add(rows: &mut Rows) {
     integer::add(rows);
     shifts::add(rows);
     vector::add(rows);
-    stack(rows);
+    for bits in [32, 64] {
+        stack(rows, bits);
+        calls(rows, bits);
+    }
     control(rows);
 }
 
@@ -88,20 +91,22 @@ fn address(b: B<'_>, first: usize, bits: u32) -> Option<Term<'_>> {
     }
     let mut sum = b.constant(bits, 0);
     if b.is_stack_object(base) {
-        sum = b.base(base, 64)?.low(bits);
+        sum = b.base(base, b.pointer_bits())?.zext(bits);
     } else if !b.is_no_register(base) {
         sum = b.read(base, bits)?;
     }
     if !b.is_no_register(index) {
         sum = sum + (b.read(index, bits)? << i64::from(scale.ilog2()));
     }
-    Some(sum + immediate(b, displacement, 64)?.low(bits))
+    let number = || Some(b.constant(bits, b.imm(displacement, -1 << 31..1 << 31)?));
+    let symbol = b.symbol(displacement, "", b.pointer_bits());
+    Some(sum + symbol.map(|symbol| symbol.zext(bits)).or_else(number)?)
 }
 
 /// An immediate for an operation of this width. It has at most 32 bits, and may be a symbol.
 fn immediate(b: B<'_>, index: usize, bits: u32) -> Option<Term<'_>> {
-    if let Some(symbol) = b.symbol(index, "", 64).filter(|_| bits >= 32) {
-        return Some(symbol.low(bits));
+    if let Some(symbol) = b.symbol(index, "", b.pointer_bits()).filter(|_| bits >= 32) {
+        return Some(symbol.zext(bits));
     }
     let range = match bits {
         64 => -1 << 31..1 << 31,
@@ -138,64 +143,82 @@ fn condition(b: B<'_>, index: usize) -> Option<Term<'_>> {
     Some(even ^ code & 1)
 }
 
-fn stack(rows: &mut Rows) {
-    fn push<'b>(b: B<'b>, value: Term<'b>) -> Option<()> {
-        let top = b.read_implicit("rsp", 64)? - 8;
-        b.write_implicit("rsp", top, Above::Kept)?;
-        b.store(top, value)
-    }
-    rows.add("PUSH64r", |b| push(b, b.read(0, 64)?));
-    rows.add("PUSH64rmm", |b| push(b, Place::Memory(0).get(b, 64)?));
-    rows.add("PUSH64i32", |b| push(b, immediate(b, 0, 64)?));
-    rows.add("PUSH64i8", |b| {
-        push(b, b.constant(64, b.imm(0, -128..128)?))
+fn stack(rows: &mut Rows, bits: u32) {
+    let (pointer, bytes) = (if bits == 64 { "rsp" } else { "esp" }, i64::from(bits / 8));
+    let push = move |value: Term| {
+        let top = value.b.read_implicit(pointer, bits)? - bytes;
+        value.b.write_implicit(pointer, top, Above::Kept)?;
+        value.b.store(top, value)
+    };
+    let full = if bits == 64 { "i32" } else { "i" };
+    rows.add(format!("PUSH{bits}r"), move |b| push(b.read(0, bits)?));
+    rows.add(format!("PUSH{bits}rmm"), move |b| {
+        push(Place::Memory(0).get(b, bits)?)
     });
-    rows.add("POP64r", |b| {
-        let top = b.read_implicit("rsp", 64)?;
-        b.write_implicit("rsp", top + 8, Above::Kept)?;
-        set(b, b.load(top, 64))
+    rows.add(format!("PUSH{bits}{full}"), move |b| {
+        push(immediate(b, 0, bits)?)
+    });
+    rows.add(format!("PUSH{bits}i8"), move |b| {
+        push(b.constant(bits, b.imm(0, -128..128)?))
+    });
+    rows.add(format!("POP{bits}r"), move |b| {
+        let top = b.read_implicit(pointer, bits)?;
+        b.write_implicit(pointer, top + bytes, Above::Kept)?;
+        set(b, b.load(top, bits))
     });
 }
 
-fn control(rows: &mut Rows) {
-    fn callee(b: B<'_>) -> Option<Term<'_>> {
-        b.symbol(0, "", 64).or_else(|| b.symbol(0, "x86-plt", 64))
-    }
-    rows.add("JMP_1", |b| b.jump(0));
-    rows.add("JCC_1", |b| b.jump_if(condition(b, 1)?, 0));
-    rows.add("CALL64pcrel32", |b| b.go(Control::Call(callee(b)?.id)));
-    rows.add("TAILJMPd64", |b| b.go(Control::TailCall(callee(b)?.id)));
-    rows.add("TAILJMPd64_CC", |b| {
+fn calls(rows: &mut Rows, bits: u32) {
+    let mode = if bits == 64 { "64" } else { "" };
+    let callee = move |b: B| {
+        Some(
+            b.symbol(0, "", bits)
+                .or_else(|| b.symbol(0, "x86-plt", bits))?
+                .id,
+        )
+    };
+    rows.add(format!("CALL{mode}pcrel32"), move |b| {
+        b.go(Control::Call(callee(b)?))
+    });
+    rows.add(format!("TAILJMPd{mode}"), move |b| {
+        b.go(Control::TailCall(callee(b)?))
+    });
+    rows.add(format!("TAILJMPd{mode}_CC"), move |b| {
         b.only_if(condition(b, 1)?);
-        b.go(Control::TailCall(callee(b)?.id))
+        b.go(Control::TailCall(callee(b)?))
     });
     // The immediate after the target is an adjustment of the stack.
-    rows.add("TCRETURNdi64", |b| {
+    rows.add(format!("TCRETURNdi{mode}"), move |b| {
         b.imm_is(1, 0)?;
-        b.go(Control::TailCall(callee(b)?.id))
+        b.go(Control::TailCall(callee(b)?))
     });
-    rows.add("TCRETURNdi64cc", |b| {
+    rows.add(format!("TCRETURNdi{mode}cc"), move |b| {
         b.imm_is(1, 0)?;
         b.only_if(condition(b, 2)?);
-        b.go(Control::TailCall(callee(b)?.id))
+        b.go(Control::TailCall(callee(b)?))
     });
     for (form, place) in Place::either(0) {
-        let target = move |b: B| Some(place.get(b, 64)?.id);
-        rows.add(format!("JMP64{form}"), move |b| {
+        let target = move |b: B| Some(place.get(b, bits)?.id);
+        rows.add(format!("JMP{bits}{form}"), move |b| {
             b.go(Control::IndirectJump(target(b)?))
         });
-        rows.add(format!("CALL64{form}"), move |b| {
+        rows.add(format!("CALL{bits}{form}"), move |b| {
             b.go(Control::Call(target(b)?))
         });
-        rows.add(format!("TAILJMP{form}64"), move |b| {
+        rows.add(format!("TAILJMP{form}{mode}"), move |b| {
             b.go(Control::TailCall(target(b)?))
         });
-        rows.add(format!("TCRETURN{form}i64"), move |b| {
+        rows.add(format!("TCRETURN{form}i{mode}"), move |b| {
             b.imm_is(place.end(), 0)?;
             b.go(Control::TailCall(target(b)?))
         });
     }
-    rows.add("RET64", |b| b.go(Control::Return(None)));
+    rows.add(format!("RET{bits}"), |b| b.go(Control::Return(None)));
+}
+
+fn control(rows: &mut Rows) {
+    rows.add("JMP_1", |b| b.jump(0));
+    rows.add("JCC_1", |b| b.jump_if(condition(b, 1)?, 0));
     rows.add("RET", |b| {
         b.imm_is(0, 0)?;
         b.go(Control::Return(None))
