@@ -30,6 +30,14 @@ pub fn evaluate(name: &str, inputs: &[u64], from: u32, to: u32) -> Option<u64> {
         "fmad" => rounded(x(0) * x(1)) + x(2),
         "fma" if to == 32 => (x(0) as f32).mul_add(x(1) as f32, x(2) as f32).into(),
         "fma" => x(0).mul_add(x(1), x(2)),
+        "fnma" => {
+            return evaluate(
+                "fma",
+                &[inputs[0] ^ 1 << (from - 1), inputs[1], inputs[2]],
+                from,
+                to,
+            );
+        }
         "ftrunc" => x(0).trunc(),
         "ffloor" => x(0).floor(),
         "fceil" => x(0).ceil(),

@@ -24,6 +24,11 @@ pub struct Instance {
     pub meaning: Meaning,
 }
 
+/// Whether llc expands the pseudo before it allocates registers, and so takes only virtual ones.
+pub fn precedes_allocation(opcode: &str) -> bool {
+    opcode.starts_with("CMOV_") || opcode.starts_with("Select_") || opcode.ends_with("_preidx")
+}
+
 pub struct Drawer<'a> {
     machine: &'a Machine,
     target: &'static Target,
@@ -244,6 +249,11 @@ impl<'a> Drawer<'a> {
     }
 
     fn symbol(&mut self, opcode: &str) -> Operand {
+        match opcode {
+            "LOADgot" => return Operand::Text("target-flags(aarch64-got) @arena".into()),
+            "CMP64rm" => return Operand::Text("target-flags(x86-gotpcrel) @arena".into()),
+            _ => {}
+        }
         let id = self.target.opcode_named(opcode).unwrap();
         let calls = self
             .target
@@ -274,6 +284,7 @@ impl<'a> Drawer<'a> {
             (Arch::Aarch64, "wzr" | "xzr") | (Arch::Riscv64, "x0") | (_, "cpsr") => true,
             (Arch::X86_64, "ah" | "bh" | "ch" | "dh") => opcode.ends_with("_NOREX"),
             (Arch::X86_64, "spl" | "sp" | "esp" | "rsp") => false,
+            (Arch::Riscv64, "x2") => !precedes_allocation(opcode),
             (Arch::Thumb2, "sp") => class.len() == 1 || opcode.ends_with("Rspi"),
             (_, name) => (machine.locate)(name).is_some(),
         };

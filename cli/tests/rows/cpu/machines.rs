@@ -192,7 +192,7 @@ const X86: Machine = Machine {
     arch: Arch::X86_64,
     triple: "x86_64-linux-gnu",
     // llc turns AVX-512's encodings of the low registers into AVX's.
-    features: "+avx512vl,+avx512dq,+bmi,+bmi2,+lzcnt,+popcnt",
+    features: "+avx512vl,+fma,+avx512dq,+bmi,+bmi2,+lzcnt,+popcnt",
     llc_flags: &["-x86-use-vzeroupper=0"],
     emulator: &["qemu-x86_64", "-cpu", "max"],
     runner: include_str!("x86.s"),
@@ -306,6 +306,7 @@ impl Machine {
         if self.name == "x86-64"
             && is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("fma")
         {
             return &["env"];
         }

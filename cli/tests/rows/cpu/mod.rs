@@ -13,7 +13,7 @@ use mirfuzz_meaning::rows::Rows;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use self::instances::{Drawer, Instance};
+use self::instances::{Drawer, Instance, precedes_allocation};
 use self::machines::{MACHINES, Machine};
 use self::program::{Program, TOOLS};
 use self::record::{Before, random_words};
@@ -96,7 +96,13 @@ fn every_row_holds(machine: &Machine) -> Result<(), Failed> {
                 }
             }
         }
-        for chunk in instances.chunks(INSTANCES_PER_PROGRAM) {
+        let (early, late): (Vec<_>, Vec<_>) = instances
+            .into_iter()
+            .partition(|it| precedes_allocation(&it.opcode));
+        for chunk in [&early, &late]
+            .into_iter()
+            .flat_map(|all| all.chunks(INSTANCES_PER_PROGRAM))
+        {
             outcome.run(machine, chunk, &mut drawer.rng);
         }
         untested

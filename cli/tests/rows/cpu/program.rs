@@ -3,14 +3,16 @@
 //! A runner writes its record, reads the next, runs the function that it names, and starts again.
 //! So the first record that it writes is the one it was linked with, which holds two addresses.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::process::Command;
 
+use mirfuzz_ir::{Function, RegOperand, inst, op};
 use mirfuzz_meaning::rows::Control;
 use tempfile::TempDir;
 
-use super::instances::Instance;
+use super::instances::{Instance, precedes_allocation};
 use super::machines::{ARENA, FLAGS, FUNCTION, GENERAL, LANDING, Machine, VECTOR};
 use crate::output_of;
 
@@ -34,7 +36,57 @@ pub struct Program<'m> {
     pub called: u64,
 }
 
+/// The instruction on virtual registers, between copies from and to its physical ones.
+fn unallocated_text(machine: &Machine, number: usize, instance: &Instance) -> String {
+    let (target, mut inst) = (machine.table(), instance.inst.clone());
+    let mut function = Function::new("f", Some(target));
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let infos = &target.opcode(inst.opcode).unwrap().operands;
+    for (operand, info) in inst.operands.iter_mut().zip(infos) {
+        let (Some(operand), Some(class), false) =
+            (operand.as_reg_mut(), info.class, info.predicate)
+        else {
+            continue;
+        };
+        let (physical, new) = (operand.reg, function.new_vreg(class).into());
+        operand.reg = new;
+        match operand.is_def() {
+            true => after.push(inst!(
+                op::COPY,
+                RegOperand::def(physical),
+                RegOperand::read(new)
+            )),
+            false => before.push(inst!(
+                op::COPY,
+                RegOperand::def(new),
+                RegOperand::read(physical)
+            )),
+        }
+    }
+    let name = |operand: &RegOperand| Some(format!("${}", target.regs()[operand.reg.phys()?].name));
+    let live_ins: BTreeSet<String> = instance.inst.uses().filter_map(name).collect();
+    let results: String = instance
+        .inst
+        .defs()
+        .filter_map(name)
+        .map(|reg| format!(", implicit {reg}"))
+        .collect();
+    let insts = before.iter().chain([&inst]).chain(&after);
+    let body: String = insts
+        .map(|inst| format!("    {}\n", function.show(inst)))
+        .collect();
+    format!(
+        "---\nname: f{number}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: {}\n\
+         {body}    INLINEASM &\"{}\", 1{results}\n...\n",
+        Vec::from_iter(live_ins).join(", "),
+        machine.jump.replace("{}", "fell"),
+    )
+}
+
 fn function_text(machine: &Machine, number: usize, instance: &Instance) -> String {
+    if precedes_allocation(&instance.opcode) {
+        return unallocated_text(machine, number, instance);
+    }
     let meaning = &instance.meaning;
     let goes_on =
         meaning.guard.is_some() || matches!(meaning.control, Control::Next | Control::Call(_));
@@ -76,6 +128,7 @@ fn runner_text(machine: &Machine, functions: usize) -> String {
 }
 
 impl<'m> Program<'m> {
+    /// Either all the instances precede allocation, or none does.
     pub fn link(machine: &'m Machine, instances: &[Instance]) -> Result<Self, String> {
         let folder = tempfile::tempdir().unwrap();
         let functions = instances.iter().enumerate();
@@ -100,12 +153,11 @@ impl<'m> Program<'m> {
             command
         });
         let (triple, features) = (machine.triple, format!("-mattr={}", machine.features));
-        let compile = [
-            "-O0",
-            "-start-after=prologepilog",
-            "-filetype=obj",
-            "rows.mir",
-        ];
+        let start = match precedes_allocation(&instances[0].opcode) {
+            true => ["-O1", "-start-before=finalize-isel"],
+            false => ["-O0", "-start-after=prologepilog"],
+        };
+        let compile = start.into_iter().chain(["-filetype=obj", "rows.mir"]);
         output_of(
             { llc }
                 .args(["-mtriple", triple, &features])

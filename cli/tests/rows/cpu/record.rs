@@ -8,14 +8,17 @@ use mirfuzz_target::Arch;
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
-use super::instances::Instance;
+use super::instances::{Instance, precedes_allocation};
 use super::machines::{ARENA, FLAGS, FUNCTION, GENERAL, LANDING, Machine, Piece};
 use super::program::{LITERAL, Landing, Program};
 use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes, number_of};
 use crate::numbers::random_word;
 
-/// Stands for the address of the constant pool, which only llc knows.
+/// Stand for the addresses of the constant pool and the GOT, which only the tools know.
 const POOL: u64 = 0xc5a3_9e60;
+const GOT: u64 = POOL + 32;
+/// The start of the arena, where a function may save registers.
+const STACK: Range<usize> = ARENA.start..ARENA.start + 96;
 
 pub struct Before<'a> {
     machine: &'a Machine,
@@ -71,6 +74,9 @@ impl<'a> Before<'a> {
         // RISC-V takes a narrow floating-point number only in a box of ones.
         for piece in inputs.iter().filter(|_| machine.arch == Arch::Riscv64) {
             before.record[piece.bytes.end..piece.top].fill(0xff);
+        }
+        if precedes_allocation(&instance.opcode) {
+            before.set(before.stack_pointer(), program.arena + STACK.len() as u64);
         }
         before.aim_memory()?;
         before.aim_control()?;
@@ -156,7 +162,8 @@ impl<'a> Before<'a> {
             .chain(meaning.stores.iter().map(|store| store.address))
             .collect();
         let middle = self.program.arena + ARENA.len() as u64 / 2;
-        let is_near = |address: u64| address.abs_diff(middle) <= 64 || address == POOL;
+        let is_near =
+            |address: u64| address.abs_diff(middle) <= 64 || [POOL, GOT].contains(&address);
         for (number, &address) in addresses.iter().enumerate() {
             let now = self.value(address)?;
             if !is_near(now) || number == 0 && now % 32 != 0 {
@@ -204,6 +211,10 @@ impl<'a> Before<'a> {
             .iter()
             .map(|&(flag, _)| Some(self.flag(flag)))
             .collect();
+        if precedes_allocation(&self.instance.opcode) {
+            after.known[..STACK.end].fill(0);
+            flags.fill(None);
+        }
         let mut landing = Landing::Fell;
         if values.passes_guard(meaning)? {
             let is_undefined = |id| values.bits(id, 0).iter().all(Option::is_none);
@@ -348,17 +359,18 @@ impl State for Before<'_> {
         match of {
             Operand::Text(name) if &**name == "@arena" => self.program.arena,
             Operand::Text(name) if &**name == "@called" => self.program.called,
-            _ => POOL,
+            Operand::Text(name) if name.starts_with("%const") => POOL,
+            _ => GOT,
         }
     }
 
     fn byte(&self, _: Space, address: u64, _: usize) -> Bits {
-        let pooled = || {
-            LITERAL
-                .to_le_bytes()
-                .get(address.wrapping_sub(POOL) as usize)
+        let within = |start, word: u64| {
+            word.to_le_bytes()
+                .get(address.wrapping_sub(start) as usize)
                 .copied()
         };
+        let pooled = || within(POOL, LITERAL).or(within(GOT, self.program.arena));
         let byte = self
             .in_record(address)
             .map(|at| self.record[at])

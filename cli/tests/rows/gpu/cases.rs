@@ -106,6 +106,8 @@ const OPERATIONS: &[(&[&str], &str)] = &[
     (WORD, "%r = call T @llvm.ctlz.T(T %v0, i1 0)"),
     (WORD, "%r = call T @llvm.cttz.T(T %v0, i1 0)"),
     (WORD, "%r = or T %v0, 65536"),
+    (WORD, "%r = call T @llvm.uadd.sat.T(T %v0, T %v1)"),
+    (WORD, "%r = call T @llvm.usub.sat.T(T %v0, T %v1)"),
     (WORD, "%r = and T %v0, -65537"),
     (&["i64"], "%t = lshr T %v0, 40; %u = lshr T %v1, 40; %r = mul T %t, %u"),
     (&["i64"], "%t = lshr T %v1, 56; %r = add T %v0, %t"),

@@ -157,7 +157,7 @@ impl Outcome {
         let rewritten = output_of(Command::new("llc-22").args(flags).arg(file.path()))?;
         let mut processors = Arch::Amdgpu.description().processors.iter();
         let table = processors
-            .find(|processor| processor.cpu == rewrite.cpu)
+            .find(|processor| processor.cpu == rewrite.cpu.replace("gfx12", "gfx11"))
             .map(Processor::table);
         let read = |text: &str| mirfuzz_ir::parse(text, table).unwrap().functions.remove(0);
         let (before, after) = (

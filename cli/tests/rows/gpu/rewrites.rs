@@ -5,6 +5,12 @@
 /// between them. `EXEC` stands for the implicit use of `$exec`, and `SCC` for a def of `$scc`.
 #[rustfmt::skip]
 const REWRITES: &[(&str, &str, &str)] = &[
+    ("gfx900", "si-shrink-instructions", "$vgpr0 = V_MOV_B32_e64 $vgpr2, EXEC"),
+    ("gfx900", "si-shrink-instructions", "S_CMP_EQ_I32 $sgpr16, -1234, SCC; SELECT"),
+    ("gfx900", "si-shrink-instructions", "S_CMP_LG_I32 $sgpr16, -1234, SCC; SELECT"),
+    ("gfx1200", "si-insert-waitcnts",
+     "$vgpr2 = GLOBAL_LOAD_DWORD $vgpr6_vgpr7, 8, 0, EXEC; $vgpr0 = V_MOV_B32_e32 $vgpr2, EXEC; \
+      $vgpr3 = DS_READ_B32_gfx9 $vgpr10, 16, 0, EXEC; $vgpr1 = V_MOV_B32_e32 $vgpr3, EXEC"),
     ("gfx900", "branch-folder",
      "S_CMP_LT_I32 $sgpr16, 0, SCC; S_CBRANCH_SCC0 %bb.1, implicit $scc; S_BRANCH %bb.2; \
       bb.1:; $vgpr0 = COPY $vgpr2; bb.2:"),
@@ -24,7 +30,9 @@ const FIRST_HALVES: [&str; 2] = [
     "$vgpr0 = V_MOV_B32_e32 $vgpr2, EXEC",
     "$vgpr0 = V_CNDMASK_B32_e32 $vgpr2, $vgpr4, implicit $vcc, EXEC",
 ];
-const SECOND_HALVES: [&str; 3] = [
+const SECOND_HALVES: [&str; 5] = [
+    "$vgpr1 = V_CNDMASK_B32_e32 $vgpr3, $vgpr5, implicit $vcc, EXEC",
+    "$vgpr1 = V_ADD_U32_e32 $vgpr3, $vgpr5, EXEC",
     "$vgpr1 = V_MOV_B32_e32 $vgpr3, EXEC",
     "$vgpr1 = V_AND_B32_e32 $vgpr3, $vgpr5, EXEC",
     "$vgpr1 = V_LSHLREV_B32_e32 $vgpr3, $vgpr5, EXEC",
@@ -60,7 +68,7 @@ pub fn all() -> Vec<Rewrite> {
         .flat_map(|first| SECOND_HALVES.map(|second| (first, second)))
     {
         let body = format!("$vcc_lo = S_MOV_B32 $sgpr0; {first}; {second}");
-        all.push(rewrite("gfx1100", "gcn-create-vopd", &body));
+        all.extend(["gfx1100", "gfx1200"].map(|cpu| rewrite(cpu, "gcn-create-vopd", &body)));
     }
     let waves = [
         (

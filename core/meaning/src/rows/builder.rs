@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::RangeBounds;
 
 use index_vec::{IndexVec, index_vec};
-use mirfuzz_ir::target::{OpcodeInfo, RegInfo};
+use mirfuzz_ir::target::{OpcodeFlags, OpcodeInfo, RegInfo};
 use mirfuzz_ir::{Function, Inst, Operand, Reg, RegOperand, Target};
 use mirfuzz_target::{Arch, HasArch};
 
@@ -89,7 +89,12 @@ impl<'b> Builder<'b> {
     }
 
     pub fn imm(&self, index: usize, range: impl RangeBounds<i64>) -> Option<i64> {
-        self.operand(index)?.as_imm().filter(|n| range.contains(n))
+        let number = match self.operand(index)? {
+            // An unsigned spelling.
+            Operand::Text(text) => text.parse::<u64>().ok()? as i64,
+            other => other.as_imm()?,
+        };
+        range.contains(&number).then_some(number)
     }
 
     /// A bit position, shift amount or lane number.
@@ -223,10 +228,14 @@ impl<'b> Builder<'b> {
         Some(self.term(bits, Expr::Address(Operand::Text(name))) + offset)
     }
 
-    /// The address of what the target flags make of a symbol, such as its entry in the GOT.
-    pub fn derived_symbol(&'b self, index: usize, flags: &str, bits: u32) -> Option<Term<'b>> {
-        self.symbol(index, flags, bits)?;
-        Some(self.term(bits, Expr::Address(self.operand(index)?.clone())))
+    /// The address of the entry in the GOT for a symbol that has exactly these target flags.
+    pub fn got_entry(&'b self, index: usize, flags: &str) -> Option<Term<'b>> {
+        let Operand::Text(text) = self.operand(index)? else {
+            return None;
+        };
+        let (_, name, _) = split_symbol(text).filter(|parts| parts.0 == flags && parts.2 == 0)?;
+        let entry = Operand::Text(format!("target-flags(got) {name}").into());
+        Some(self.term(self.pointer_bits(), Expr::Address(entry)))
     }
 
     /// The address of an entry of the constant pool.
@@ -343,6 +352,14 @@ impl<'b> Builder<'b> {
         let is_argument = |operand: &Operand| {
             has_arguments && matches!(operand, Operand::Reg(_) | Operand::RegMask(_))
         };
+        // Another release may give the opcode other operands, which the row would mistake.
+        let (count, listed) = (self.explicit_count(), self.info.operands.len());
+        let may_exceed = has_arguments || self.info.flags.contains(OpcodeFlags::VARIADIC);
+        if count < listed || count > listed && !may_exceed {
+            return Err(Declined {
+                operand: count.min(listed),
+            });
+        }
         let mut explicit = self.inst.explicit_operands().iter().enumerate();
         match explicit.find(|&(at, operand)| !self.is_explained(at) && !is_argument(operand)) {
             Some((operand, _)) => Err(Declined { operand }),

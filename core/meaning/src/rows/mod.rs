@@ -70,7 +70,7 @@ pub enum Expr {
     Register(PhysReg),
     Flag(Flag),
     /// The address of a stack object, block or symbol. Target flags that only select a part of
-    /// the address are gone from the text; others, such as those for the GOT, make a new symbol.
+    /// the address are gone from the text; an entry of the GOT has the flag `got`.
     Address(Operand),
     Slice {
         of: ValueId,

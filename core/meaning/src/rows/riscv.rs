@@ -277,6 +277,15 @@ fn control(rows: &mut Rows) {
             });
         }
     }
+    // Instruction selection leaves these for branches. The codes are in the order of `relations`.
+    for (class, bits) in [("GPR", XLEN), ("FPR32", 32), ("FPR64", 64)] {
+        rows.add(format!("Select_{class}_Using_CC_GPR"), move |b| {
+            let code = b.imm(3, 0..6)?;
+            let holds = relations[code as usize / 2].2(read(b, 1, XLEN)?, read(b, 2, XLEN)?);
+            let chosen = (holds ^ code & 1).select(read(b, 4, bits)?, read(b, 5, bits)?);
+            b.write(0, chosen, Above::Undefined)
+        });
+    }
     rows.add("PseudoBR", |b| b.jump(0));
     rows.add("PseudoBRIND", |b| {
         b.imm_is(1, 0)?;

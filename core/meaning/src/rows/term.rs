@@ -61,7 +61,7 @@ impl<'b> Builder<'b> {
         let function = Expr::Function {
             name,
             inputs: inputs.iter().map(|input| input.id).collect(),
-            commutes: matches!(name, "fadd" | "fmul" | "fma" | "fmad"),
+            commutes: matches!(name, "fadd" | "fmul" | "fma" | "fnma" | "fmad"),
         };
         self.term(bits, function)
     }

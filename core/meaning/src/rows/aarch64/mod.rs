@@ -29,16 +29,21 @@ fn condition(b: B<'_>, index: usize) -> Option<Term<'_>> {
 
 /// The place of a symbol within its page.
 fn page_offset(b: B<'_>, index: usize) -> Option<Term<'_>> {
-    let symbol = b.symbol(index, "aarch64-pageoff, aarch64-nc", 64)?;
+    let symbol = (b.symbol(index, "aarch64-pageoff, aarch64-nc", 64))
+        .or_else(|| b.got_entry(index, "aarch64-pageoff, aarch64-got, aarch64-nc"))?;
     Some(symbol.low(12).zext(64))
 }
 
 fn page(b: B<'_>, index: usize) -> Option<Term<'_>> {
-    let symbol = b.symbol(index, "aarch64-page", 64)?;
+    let symbol = (b.symbol(index, "aarch64-page", 64))
+        .or_else(|| b.got_entry(index, "aarch64-page, aarch64-got"))?;
     Some(symbol - symbol.low(12).zext(64))
 }
 
 fn addresses(rows: &mut Rows) {
+    rows.add("LOADgot", |b| {
+        set(b, 0, b.load(b.got_entry(1, "aarch64-got")?, 64))
+    });
     rows.add("ADRP", |b| set(b, 0, page(b, 1)?));
     for name in [
         "MOVaddr",

@@ -177,12 +177,9 @@ fn comparisons(rows: &mut Rows) {
     for (relation, holds) in RELATIONS {
         let relation = if relation == "NE" { "LG" } else { relation };
         for (sign, signed) in [("U", false), ("I", true)] {
-            // LLVM selects the unsigned opcode for a test of equality.
-            if !signed || !matches!(relation, "EQ" | "LG") {
-                rows.add(format!("S_CMP_{relation}_{sign}32"), move |b| {
-                    set_scc(b, holds(source(b, 0, 32)?, source(b, 1, 32)?, signed))
-                });
-            }
+            rows.add(format!("S_CMP_{relation}_{sign}32"), move |b| {
+                set_scc(b, holds(source(b, 0, 32)?, source(b, 1, 32)?, signed))
+            });
             rows.add(format!("S_CMPK_{relation}_{sign}32"), move |b| {
                 set_scc(b, holds(source(b, 0, 32)?, short(b, 1, signed)?, signed))
             });

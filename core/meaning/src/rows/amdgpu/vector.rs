@@ -60,9 +60,9 @@ const INTEGER: &[(&str, Forms, &[Type], Op)] = &[
     ("MUL_HI_U32_U24", BOTH, WORDS_2, |v| MUL_HIGH(low_24(v[0], false), low_24(v[1], false))),
     ("MIN_I16", &[E32, E64, T16], HALVES, |v| MIN_SIGNED(v[0], v[1])),
     ("MAX_I16", &[E32, E64, T16], HALVES, |v| MAX_SIGNED(v[0], v[1])),
-    ("ADD_U32", WITH_SDWA, WORDS_2, |v| v[0] + v[1]),
-    ("SUB_U32", WITH_SDWA, WORDS_2, |v| v[0] - v[1]),
-    ("SUBREV_U32", BOTH, WORDS_2, |v| v[1] - v[0]),
+    ("ADD_U32", &[E32, SDWA], WORDS_2, |v| v[0] + v[1]),
+    ("SUB_U32", &[E32, SDWA], WORDS_2, |v| v[0] - v[1]),
+    ("SUBREV_U32", &[E32], WORDS_2, |v| v[1] - v[0]),
     ("AND_B32", WITH_SDWA, WORDS_2, |v| v[0] & v[1]),
     ("OR_B32", WITH_SDWA, WORDS_2, |v| v[0] | v[1]),
     ("XOR_B32", WITH_SDWA, WORDS_2, |v| v[0] ^ v[1]),
@@ -190,6 +190,7 @@ pub fn add(rows: &mut Rows) {
         });
     }
     moves(rows);
+    saturating(rows);
     with_carries(rows);
     dual_issue(rows);
 }
@@ -197,6 +198,7 @@ pub fn add(rows: &mut Rows) {
 fn moves(rows: &mut Rows) {
     let moves = [
         ("V_MOV_B32_e32", 32),
+        ("V_MOV_B32_e64", 32),
         ("V_MOV_B64_e32", 64),
         ("V_MOV_B64_PSEUDO", 64),
         ("V_ACCVGPR_READ_B32_e64", 32),
@@ -221,6 +223,24 @@ fn moves(rows: &mut Rows) {
         under_exec(b)?;
         set(b, 0, b.term(32, Expr::FirstActive(source(b, 1, 32)?.id)))
     });
+}
+
+/// The last operand of these asks for a result that stops at the end of its range.
+fn saturating(rows: &mut Rows) {
+    for (name, subtracts, first) in [("ADD", false, 1), ("SUB", true, 1), ("SUBREV", true, 2)] {
+        rows.add(format!("V_{name}_U32_e64"), move |b| {
+            under_exec(b)?;
+            let sum = Sum::new(
+                source(b, first, 32)?,
+                source(b, 3 - first, 32)?,
+                subtracts,
+                None,
+            );
+            let clamps = b.constant(1, b.imm(3, -1..=1)?);
+            let limit = b.constant(32, if subtracts { 0 } else { -1 });
+            set(b, 0, (sum.carry() & clamps).select(limit, sum.result))
+        });
+    }
 }
 
 fn with_carries(rows: &mut Rows) {
@@ -288,9 +308,10 @@ fn dual_issue(rows: &mut Rows) {
         }),
     ];
     for (first_name, inputs, first) in halves.into_iter().take(2) {
-        for (second_name, _, second) in halves {
+        let variants = ["gfx11", "gfx12"].map(|family| halves.map(|half| (half, family)));
+        for &((second_name, _, second), family) in variants.as_flattened() {
             rows.add(
-                format!("V_DUAL_{first_name}_e32_X_{second_name}_e32_gfx11"),
+                format!("V_DUAL_{first_name}_e32_X_{second_name}_e32_{family}"),
                 move |b| {
                     under_exec(b)?;
                     set(b, 0, first(b, 2)?)?;

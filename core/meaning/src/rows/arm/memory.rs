@@ -175,6 +175,9 @@ fn thumb(rows: &mut Rows, name: &str, access: Access) {
     for (suffix, index) in INDEXED {
         let offset: Offset = |b, at| number(b, at, -255..256, 1);
         access.add(rows, format!("t2{name}{suffix}"), 1, index, offset);
+        if !access.loads && index == Index::Before {
+            access.add(rows, format!("t2{name}_preidx"), 1, index, offset);
+        }
     }
 }
 

@@ -70,7 +70,7 @@ fn control(rows: &mut Rows) {
             b.jump_if(read(b, 0)?.equals(0) ^ inverted, 1)
         });
     }
-    for name in ["tBX_RET", "BX_RET"] {
+    for name in ["tBX_RET", "BX_RET", "MOVPCLR"] {
         rows.add(name, |b| {
             b.go(Control::Return(Some(b.read_unnamed("lr", 32)?.id)))
         });

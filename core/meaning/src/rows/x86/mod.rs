@@ -4,6 +4,7 @@
 mod integer;
 mod shifts;
 mod vector;
+mod widening;
 
 use super::builder::B;
 use super::term::Term;
@@ -57,6 +58,7 @@ pub fn add(rows: &mut Rows) {
     integer::add(rows);
     shifts::add(rows);
     vector::add(rows);
+    widening::add(rows);
     for bits in [32, 64] {
         stack(rows, bits);
         calls(rows, bits);
@@ -86,7 +88,7 @@ fn address(b: B<'_>, first: usize, bits: u32) -> Option<Term<'_>> {
         .filter(|n| matches!(n, 1 | 2 | 4 | 8))?;
     if b.register_name(base) == Some("rip") {
         b.is_no_register(index).then_some(())?;
-        let entry = || b.derived_symbol(displacement, "x86-gotpcrel", 64);
+        let entry = || b.got_entry(displacement, "x86-gotpcrel");
         return Some(b.symbol(displacement, "", 64).or_else(entry)?.low(bits));
     }
     let mut sum = b.constant(bits, 0);
@@ -217,6 +219,20 @@ fn calls(rows: &mut Rows, bits: u32) {
 }
 
 fn control(rows: &mut Rows) {
+    // Instruction selection leaves these for branches.
+    for (class, bits) in [
+        ("GR8", 8),
+        ("GR16", 16),
+        ("GR32", 32),
+        ("FR32", 32),
+        ("FR64", 64),
+        ("VR128", 128),
+    ] {
+        rows.add(format!("CMOV_{class}"), move |b| {
+            let chosen = condition(b, 3)?.select(b.read(2, bits)?, b.read(1, bits)?);
+            b.write(0, chosen, Above::Undefined)
+        });
+    }
     rows.add("JMP_1", |b| b.jump(0));
     rows.add("JCC_1", |b| b.jump_if(condition(b, 1)?, 0));
     rows.add("RET", |b| {

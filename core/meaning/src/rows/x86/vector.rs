@@ -10,10 +10,10 @@ use super::Place::{self, Memory, Register};
 use super::set;
 
 #[derive(Clone, Copy)]
-struct Encoding {
+pub struct Encoding {
     prefix: &'static str,
     suffix: &'static str,
-    bits: u32,
+    pub bits: u32,
 }
 
 const fn encoding(prefix: &'static str, suffix: &'static str, bits: u32) -> Encoding {
@@ -25,19 +25,20 @@ const fn encoding(prefix: &'static str, suffix: &'static str, bits: u32) -> Enco
 }
 
 const SSE: Encoding = encoding("", "", 128);
-const AVX: Encoding = encoding("V", "", 128);
-const PACKED: [Encoding; 3] = [SSE, AVX, encoding("V", "Y", 256)];
+pub const AVX: Encoding = encoding("V", "", 128);
+pub const AVX_256: Encoding = encoding("V", "Y", 256);
+pub const PACKED: [Encoding; 3] = [SSE, AVX, AVX_256];
 const NARROW: [Encoding; 2] = [SSE, AVX];
 /// AVX-512's encodings of scalars and of vectors that AVX has too.
 const SCALAR_EVEX: Encoding = encoding("V", "Z", 128);
 const PACKED_EVEX: [Encoding; 2] = [encoding("V", "Z128", 128), encoding("V", "Z256", 256)];
 
 impl Encoding {
-    fn name(self, mnemonic: &str, form: &str) -> String {
+    pub fn name(self, mnemonic: &str, form: &str) -> String {
         format!("{}{mnemonic}{}{form}", self.prefix, self.suffix)
     }
 
-    fn set(self, value: Term) -> Option<()> {
+    pub fn set(self, value: Term) -> Option<()> {
         let above = if self.prefix.is_empty() {
             Above::Kept
         } else {
@@ -46,7 +47,7 @@ impl Encoding {
         value.b.write(0, value, above)
     }
 
-    fn set_scalar(self, value: Term) -> Option<()> {
+    pub fn set_scalar(self, value: Term) -> Option<()> {
         self.set(value.concat(value.b.undefined(128 - value.bits)))
     }
 }
@@ -295,7 +296,16 @@ fn shuffles(rows: &mut Rows, e: Encoding) {
             let choose = |n: u32| inputs[n as usize % 2].lane(n & !1 | selector >> n & 1, 64);
             e.set(join((0..e.bits / 64).map(choose)))
         });
-        for (name, lane) in [("BLENDPS", 32), ("BLENDPD", 64), ("PBLENDW", 16)] {
+        let blends = [
+            ("BLENDPS", 32),
+            ("BLENDPD", 64),
+            ("PBLENDW", 16),
+            ("PBLENDD", 32),
+        ];
+        for (name, lane) in blends
+            .into_iter()
+            .take(if e.prefix.is_empty() { 3 } else { 4 })
+        {
             rows.add(e.name(name, &form), move |b| {
                 let selector = selector(b, place.end())?;
                 let inputs = [b.read(1, e.bits)?, place.get(b, e.bits)?];
