@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::script;
 use crate::support::Sandbox;
 
 crate::trials! {
@@ -9,6 +10,7 @@ crate::trials! {
     ["rustc"] rustc_is_audited,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
     ["llc-22"] llc_is_audited_on_mir,
+    ["llc-22"] a_range_takes_no_process_for_each_pass,
 }
 
 const PUSH: &str = include_str!("push.ll");
@@ -82,4 +84,25 @@ fn llc_is_audited_on_mir() {
         ran.exits(0).json()["passes"]["register-coalescer"]["proved"],
         1
     );
+}
+
+fn a_range_takes_no_process_for_each_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", PUSH);
+    sandbox
+        .run(
+            "llc-22",
+            "-mtriple=aarch64 -stop-after=finalize-isel a.ll -o a.mir",
+        )
+        .exits(0);
+    let line =
+        "# RUN: llc -mtriple=aarch64 -start-after=finalize-isel -stop-after=block-placement %s";
+    sandbox.write("range.mir", format!("{line}\n{}", sandbox.read("a.mir")));
+    script(&sandbox, "llc", "echo >>starts; exec llc-22 \"$@\"");
+    let ran = sandbox.mirfuzz("run range.mir --llc ./llc");
+    assert!(
+        ran.status == 0 || ran.stderr.contains(" in push"),
+        "{ran:?}"
+    );
+    assert!(sandbox.read("starts").len() < 10, "{ran:?}");
 }

@@ -1,7 +1,5 @@
 //! Saved dumps, and a script that plays one back as if it were llc.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use crate::planting;
@@ -180,8 +178,7 @@ fn a_verdict_that_depends_on_what_a_dump_lacks_names_it() {
 
 fn fake_llc(sandbox: &Sandbox, script: &str) {
     let version = "[ \"$1\" != --version ] || { echo 'LLVM version 22.1.0'; exit; }";
-    sandbox.write("llc", format!("#!/bin/sh\n{version}\n{script}\n"));
-    std::fs::set_permissions(sandbox.path("llc"), PermissionsExt::from_mode(0o755)).unwrap();
+    crate::script(sandbox, "llc", &format!("{version}\n{script}"));
 }
 
 fn a_compiler_keeps_its_arguments_outputs_and_messages() {

@@ -8,6 +8,8 @@ mod compilers;
 mod dumps;
 mod planting;
 
+use std::os::unix::fs::PermissionsExt;
+
 use libtest_mimic::{Arguments, Trial};
 
 /// A test that runs each of `programs`.
@@ -25,6 +27,11 @@ fn trial(name: &str, programs: &[&str], test: impl FnOnce() + Send + 'static) ->
         Ok(())
     };
     Trial::test(name, run).with_ignored_flag(is_ignored)
+}
+
+fn script(sandbox: &support::Sandbox, name: &str, text: &str) {
+    sandbox.write(name, format!("#!/bin/sh\n{text}\n"));
+    std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 /// `[PROGRAMS] FUNCTION` for each test.

@@ -8,8 +8,8 @@ use mirfuzz_verify::{Rule, contract, verify};
 
 use crate::steps::with_consequence;
 use crate::{
-    Checks, Error, Failure, Kind, Reason, Signature, StepJudge, Verdict, Waiver, Waivers, debug,
-    effect,
+    Checks, Error, Failure, Kind, Reason, Signature, StepJudge, Verdict, Waiver, Waivers, audit,
+    debug, effect,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -99,7 +99,18 @@ pub fn judge_with(
             Verdict::Inconclusive(Reason::Meaning(_)) => checks.every_pass,
             _ => false,
         };
-        let open: Vec<_> = (0..cases.len()).filter(needs_tracing).collect();
+        let mut open: Vec<_> = (0..cases.len()).filter(needs_tracing).collect();
+        // A dump takes a process for each case, and exact MIR one for each pass.
+        if is_range && !open.is_empty() && open.len() < setup.subject.stops(setup)?.len() {
+            for case in std::mem::take(&mut open) {
+                let judgement = &mut judgements[case];
+                if judgement.verdict.failure().is_some()
+                    || !audit::settle(setup, cases[case], judgement)?
+                {
+                    open.push(case);
+                }
+            }
+        }
         if !open.is_empty() {
             let traced = judge_once(
                 setup,
@@ -150,7 +161,7 @@ pub fn ill_formedness(setup: &Setup, case: &Module) -> Option<(String, bool)> {
             .any(|pass| pass.lax_rules.contains(&rule.name()))
     };
     let first = violations.next()?;
-    let grave = [first.clone()]
+    let grave = [first]
         .into_iter()
         .chain(violations)
         .find(|(_, violation)| !is_lax(violation.rule));

@@ -62,6 +62,11 @@ pub trait Subject: fmt::Debug + fmt::Display + Send + Sync {
         Err(Error::NeedsMir)
     }
 
+    /// What it prints of a case after each pass of the setup's range, if it can.
+    fn dump(&self, _setup: &Setup, _case: &Module) -> Result<Option<Vec<u8>>, Error> {
+        Ok(None)
+    }
+
     /// The place after each pass of the setup's range at which it can stop, in order.
     fn stops(&self, _setup: &Setup) -> Result<Vec<Anchor>, Error> {
         Ok(Vec::new())

@@ -8,6 +8,7 @@
 
 mod dispatch;
 mod gaps;
+mod range;
 mod report;
 mod reproduce;
 mod shelf;
@@ -21,6 +22,7 @@ use mirfuzz_subject::compiler::{self, Compiler, Modules};
 use mirfuzz_subject::process::{self, End};
 
 pub use gaps::judge_with_gaps;
+pub(crate) use range::settle;
 pub use report::{Finding, FunctionReport, Report, StepReport, Suspect, Tally, Unreadable};
 pub use reproduce::{Reproduction, reproduce};
 

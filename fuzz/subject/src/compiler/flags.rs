@@ -7,10 +7,10 @@ use mirfuzz_target::Arch;
 use super::{Compiler, Family};
 
 /// From this release on, `-print-changed` covers machine passes.
-const PRINTS_CHANGES: u32 = 16;
+pub const PRINTS_CHANGES: u32 = 16;
 
 /// The first pass of every back end. It is a module pass, so the whole module is printed for it.
-const FIRST_PASS: &str = "pre-isel-intrinsic-lowering";
+pub(super) const FIRST_PASS: &str = "pre-isel-intrinsic-lowering";
 
 /// The flags for an LLVM of this release, or of any.
 pub fn dump_flags(release: Option<u32>) -> Vec<String> {

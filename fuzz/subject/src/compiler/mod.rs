@@ -4,6 +4,7 @@
 //! - Its *messages* are what it prints on standard error besides the dump.
 //! - It also prints each module once, from which [`Modules`] learns every function's processor.
 
+mod bitcode;
 mod crash;
 mod flags;
 mod modules;
@@ -17,8 +18,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+pub use bitcode::disassemble;
 pub use crash::{Crash, Messages};
-pub use flags::dump_flags;
+pub use flags::{PRINTS_CHANGES, dump_flags};
 pub use modules::{Modules, Setting};
 pub use passes::{pass_of, spills};
 pub use stand_in::llc_of_release;

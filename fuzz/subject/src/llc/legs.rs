@@ -4,7 +4,7 @@ use mirfuzz_ir::{Function, Module};
 use mirfuzz_target::passes::THUMB2_IT;
 
 use super::batch::Batch;
-use super::schedule::stops;
+use super::dump::telling_stops;
 use super::{Llc, reply};
 use crate::{Anchor, Error, Halt, Passes, Reason, Reply, Run, Setup, Step, Watch};
 
@@ -18,7 +18,7 @@ struct Leg {
     spans_passes: bool,
 }
 
-fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
+fn legs(llc: &Llc, setup: &Setup, cases: &[&Module], every_pass: bool) -> Result<Vec<Leg>, Error> {
     let whole = |last_pass: &str| {
         let spans_passes = setup.passes.names().len() != 1;
         vec![Leg {
@@ -56,7 +56,10 @@ fn legs(llc: &Llc, setup: &Setup, every_pass: bool) -> Result<Vec<Leg>, Error> {
                 continues: false,
                 spans_passes: false,
             };
-            let legs: Vec<_> = stops(llc, setup)?.into_iter().map(leg).collect();
+            let legs: Vec<_> = telling_stops(llc, setup, cases)?
+                .into_iter()
+                .map(leg)
+                .collect();
             if legs.is_empty() {
                 whole(&stop.pass)
             } else {
@@ -89,7 +92,7 @@ pub(super) fn run(
             latest: Ok(None),
         })
         .collect();
-    for leg in legs(llc, setup, every_pass)? {
+    for leg in legs(llc, setup, cases, every_pass)? {
         let running: Vec<_> = (0..cases.len())
             .filter(|&case| progress[case].latest.is_ok())
             .collect();

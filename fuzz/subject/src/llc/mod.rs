@@ -2,6 +2,7 @@
 
 mod batch;
 pub(crate) mod diagnosis;
+mod dump;
 mod legs;
 mod program;
 pub mod programs;
@@ -83,6 +84,10 @@ impl Subject for Llc {
         };
         let output = self.start(&setup.llc_args(), "ir", ir, &limits)?;
         reply::reply_to(self, setup, output.into())
+    }
+
+    fn dump(&self, setup: &Setup, case: &Module) -> Result<Option<Vec<u8>>, Error> {
+        dump::of(self, setup, case)
     }
 
     fn stops(&self, setup: &Setup) -> Result<Vec<Anchor>, Error> {
