@@ -87,6 +87,9 @@ fn pasting_changes_nothing() {
         DUMP.replace('\n', "\r\n"),
         format!("\u{feff}It fails:\n```text\n{DUMP}```\nWhy?"),
         DUMP.replace('\t', "    "),
+        DUMP.replace(' ', "\u{a0}"),
+        each_line(|line| format!("\x1b[1;31m{line}\x1b[0m\n")),
+        DUMP.replace("***:\n", "***:\nb.c:3:4: remark: spilled\n"),
         DUMP.replace('\n', "  \n\n"),
         each_line(|line| format!("    {line}\n")),
         each_line(|line| format!("> {line}\n")),
@@ -130,6 +133,20 @@ fn a_damaged_snapshot_is_refused_with_its_line() {
             .unwrap_err();
         assert!(error.starts_with(&expected), "{error}");
     }
+}
+
+#[test]
+fn a_snapshot_whose_first_lines_are_damaged_is_not_passed_over() {
+    let headless = DUMP.replace(
+        "# Machine code for function -[A b:]: NoPHIs",
+        "Machine code",
+    );
+    assert!(functions(&headless)[1].is_err());
+    let (snapshots, _) = split(
+        &DUMP.replace("# *** IR Dump After Greedy", "# IR Dump After"),
+        1,
+    );
+    assert_eq!(snapshots[1].banner.title, "Unknown pass");
 }
 
 #[test]

@@ -72,7 +72,7 @@ pub fn warnings(report: &Report, args: &Args) -> impl Iterator<Item = String> {
             args.function.join(" or ")
         ));
     } else if report.snapshots == 0 && args.dump.is_some() {
-        all.push("no machine function follows a `*** IR Dump` line; save a compiler's standard error, as UTF-8, with -print-changed=quiet or -print-after-all".to_owned());
+        all.push("no machine function follows a `*** IR Dump` line; save a compiler's standard error, as UTF-8 with LF or CRLF, from -print-changed=quiet or -print-after-all".to_owned());
     } else if report.snapshots == 0 && report.end == Some(End::Exited(0)) {
         all.push("the compiler made no machine code, as with -flto or -emit-llvm".to_owned());
     } else if report.reasons.contains_key("no-table") {

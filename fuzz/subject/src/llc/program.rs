@@ -29,7 +29,7 @@ const CONFIRMATIONS: u32 = 2;
 pub struct Llc {
     pub(super) program: PathBuf,
     pub(super) version: String,
-    release: u32,
+    pub(super) release: u32,
     starts: AtomicU64,
     /// How long `--version` took, which tells a debug build or a slow disk.
     pub(super) start_time: Duration,

@@ -16,6 +16,15 @@ pub struct Banner {
 }
 
 impl Banner {
+    /// Stands for one that cannot be read.
+    pub(super) fn damaged() -> Self {
+        Self {
+            moment: Moment::After,
+            title: "Unknown pass".to_owned(),
+            name: None,
+        }
+    }
+
     /// Reads `*** IR Dump After TITLE (NAME) on FUNCTION ***`, of which the last two parts may be missing.
     pub(super) fn read(line: &str) -> Option<Self> {
         let rest = line.trim_start_matches(['#', ';', ' ']);
@@ -25,7 +34,12 @@ impl Banner {
             "Before" => Moment::Before,
             _ => return None,
         };
-        let (rest, _) = rest.rsplit_once(" ***")?;
+        let Some((rest, _)) = rest.rsplit_once(" ***") else {
+            return Some(Self::damaged());
+        };
+        if rest.ends_with(" omitted because no change") || rest.ends_with(" filtered out") {
+            return None;
+        }
         // Titles hold both brackets and the word `on`, and so may the names of functions.
         let named = rest.match_indices(" (").find_map(|(at, _)| {
             let (name, after) = rest[at + 2..].split_once(')')?;

@@ -40,7 +40,7 @@ impl History {
     pub fn read(&mut self, snapshot: &Snapshot, spills: bool) -> Result<Function, ParseError> {
         let known_objects = self.objects.take();
         if !snapshot.is_whole {
-            let end = snapshot.line + snapshot.text.lines().count() - 1;
+            let end = snapshot.line + snapshot.text.lines().count().saturating_sub(1);
             return Err(ParseError::at_line(end, "the function is cut short"));
         }
         let mut function = Function::new(snapshot.function.clone(), self.names.target());

@@ -1,5 +1,7 @@
 //! Takes a dump apart, line by line, as it arrives.
 
+use std::borrow::Cow;
+
 use super::{Banner, Snapshot};
 use crate::MAX_FILE_BYTES;
 
@@ -40,8 +42,8 @@ enum State {
     Outside,
     /// Only blank lines have followed the last snapshot.
     AfterSnapshot,
-    /// Only blank lines have followed a banner. `None` if it introduces no snapshot.
-    AfterBanner(Option<Banner>),
+    /// Only blank lines have followed a banner.
+    AfterBanner,
     InIr,
     /// The text of the snapshot is in [`Splitter::text`].
     InSnapshot(Snapshot),
@@ -54,6 +56,8 @@ pub struct Splitter {
     unfinished: Vec<u8>,
     text: Vec<u8>,
     lines: usize,
+    /// The last banner, or what is left of one, while nothing that it could introduce has come.
+    unanswered: Option<Banner>,
 }
 
 impl Splitter {
@@ -92,10 +96,13 @@ impl Splitter {
             line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         }
         self.lines += 1;
+        let original = line;
+        let line = &*plain(line);
         let content = content_of(line);
         if is_banner(content) {
             self.end_snapshot(false, sink);
-            self.state = State::AfterBanner(Banner::read(&String::from_utf8_lossy(content)));
+            self.unanswered = Banner::read(&String::from_utf8_lossy(content));
+            self.state = State::AfterBanner;
             return;
         }
         if let State::InSnapshot(_) = self.state {
@@ -110,30 +117,50 @@ impl Splitter {
             }
             self.end_snapshot(false, sink);
         }
-        self.state = match std::mem::take(&mut self.state) {
-            state @ (State::AfterBanner(_) | State::AfterSnapshot) if content.is_empty() => state,
-            State::AfterBanner(Some(banner)) if content.starts_with(HEADER) => {
-                self.text.extend_from_slice(line);
-                State::InSnapshot(Snapshot {
-                    banner,
-                    function: function_in(&String::from_utf8_lossy(&content[HEADER.len()..])),
-                    line: self.lines,
-                    text: String::new(),
-                    is_whole: false,
-                })
-            }
-            state @ (State::AfterBanner(_) | State::InIr) if is_ir(line) => {
-                sink(Event::Ir {
-                    line: line.trim_ascii_end(),
-                    is_first: !matches!(state, State::InIr),
-                });
+        let state = std::mem::take(&mut self.state);
+        let is_first = matches!(state, State::AfterBanner);
+        self.state = match state {
+            State::AfterBanner | State::AfterSnapshot if content.is_empty() => state,
+            State::AfterBanner | State::InIr if is_ir(line) && !content.starts_with(HEADER) => {
+                self.unanswered = None;
+                let line = original.trim_ascii_end();
+                sink(Event::Ir { line, is_first });
                 State::InIr
             }
-            _ => {
-                sink(Event::Other(line));
-                State::Outside
-            }
+            _ => match self.snapshot_at(content) {
+                Some(snapshot) if content.starts_with(HEADER) => {
+                    self.text.extend_from_slice(line);
+                    State::InSnapshot(snapshot)
+                }
+                // Were it passed over, the next pass would answer for this one's changes.
+                Some(headless) => {
+                    sink(Event::Snapshot(headless));
+                    State::AfterSnapshot
+                }
+                None => {
+                    if memchr::memmem::find(content, b"IR Dump After").is_some() {
+                        self.unanswered = Some(Banner::damaged());
+                    }
+                    sink(Event::Other(original));
+                    State::Outside
+                }
+            },
         };
+    }
+
+    /// The snapshot that a header or an end line belongs to, if a banner came for it.
+    fn snapshot_at(&mut self, content: &[u8]) -> Option<Snapshot> {
+        let name = match content.strip_prefix(HEADER) {
+            Some(rest) => &rest[..memchr::memrchr(b':', rest).unwrap_or(rest.len())],
+            None => content.strip_prefix(END)?.strip_suffix(b".")?,
+        };
+        Some(Snapshot {
+            banner: self.unanswered.take()?,
+            function: String::from_utf8_lossy(name).into_owned(),
+            line: self.lines,
+            text: String::new(),
+            is_whole: false,
+        })
     }
 
     fn end_snapshot(&mut self, is_whole: bool, sink: &mut impl FnMut(Event<'_>)) {
@@ -167,10 +194,30 @@ fn is_banner(content: &[u8]) -> bool {
     }
 }
 
-/// The name in `NAME: PROPERTIES`.
-fn function_in(header: &str) -> String {
-    let (name, _) = header.rsplit_once(':').unwrap_or((header, ""));
-    name.to_owned()
+/// A line without the colours of a terminal, and with blanks for a web page's no-break spaces.
+fn plain(line: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr2(0x1b, 0xa0, line).is_none() {
+        return line.into();
+    }
+    let (mut rest, mut plain) = (line, Vec::with_capacity(line.len()));
+    loop {
+        rest = match rest {
+            [] => return plain.into(),
+            [0x1b, b'[', code @ ..] => {
+                let is_parameter = |byte: &&u8| byte.is_ascii_digit() || **byte == b';';
+                let after = &code[code.iter().take_while(is_parameter).count()..];
+                after.strip_prefix(b"m").unwrap_or(after)
+            }
+            [0xc2, 0xa0, rest @ ..] => {
+                plain.push(b' ');
+                rest
+            }
+            [byte, rest @ ..] => {
+                plain.push(*byte);
+                rest
+            }
+        };
+    }
 }
 
 /// Nothing marks the end of dumped IR, so a message is known by not looking like it.
