@@ -121,7 +121,9 @@ impl Splitter {
         let is_first = matches!(state, State::AfterBanner);
         self.state = match state {
             State::AfterBanner | State::AfterSnapshot if content.is_empty() => state,
-            State::AfterBanner | State::InIr if is_ir(line) && !content.starts_with(HEADER) => {
+            State::AfterBanner | State::InIr
+                if is_ir(line) && !(is_first && line[0].is_ascii_whitespace()) =>
+            {
                 self.unanswered = None;
                 let line = original.trim_ascii_end();
                 sink(Event::Ir { line, is_first });
