@@ -9,6 +9,7 @@ mod evaluate;
 mod floats;
 mod gpu;
 mod numbers;
+mod snapshots;
 
 use std::process::Command;
 

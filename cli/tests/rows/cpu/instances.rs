@@ -26,7 +26,10 @@ pub struct Instance {
 
 /// Whether llc expands the pseudo before it allocates registers, and so takes only virtual ones.
 pub fn precedes_allocation(opcode: &str) -> bool {
-    opcode.starts_with("CMOV_") || opcode.starts_with("Select_") || opcode.ends_with("_preidx")
+    opcode.starts_with("CMOV_")
+        || opcode.starts_with("Select_")
+        || opcode.ends_with("_preidx")
+        || opcode == "tMOVCCr_pseudo"
 }
 
 pub struct Drawer<'a> {
@@ -137,6 +140,7 @@ impl<'a> Drawer<'a> {
         let narrow = opcode.starts_with('t') && !opcode.starts_with("t2");
         let predicated = match info.flags.contains(OpcodeFlags::BRANCH) {
             true => !info.flags.contains(OpcodeFlags::BARRIER),
+            false if opcode == "tMOVCCr_pseudo" => true,
             false => self.rng.random_ratio(1, 3),
         };
         let mut operands: Vec<Operand> = Vec::new();

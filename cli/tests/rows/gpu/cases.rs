@@ -1,10 +1,13 @@
 //! Small functions of LLVM IR, chosen so that llc uses every opcode that has a row.
 //!
 //! `%a`, `%b` and `%c` differ between threads, and `%x`, `%y` and `%z` do not. Each thread has a
-//! buffer of its own at `%g`, `%f` and `%lds`, and `%s` and `%k` point at the first of them.
+//! buffer of its own at `%g`, `%f` and `%lds`, and `%s` and `%k` point at the first of them. The function
+//! `%mark` sets the first byte of a buffer to [`MARK`].
+
+pub const MARK: u8 = 77;
 
 pub const PARAMETERS: &str = "i64 %a, i64 %b, i64 %c, ptr addrspace(1) %g, ptr %f, ptr addrspace(3) %lds, i64 inreg %x, \
-     i64 inreg %y, i64 inreg %z, ptr addrspace(1) inreg %s, ptr addrspace(4) inreg %k";
+     i64 inreg %y, i64 inreg %z, ptr addrspace(1) inreg %s, ptr addrspace(4) inreg %k, ptr inreg %mark";
 
 /// Gives single precision the mode in which llc selects `V_MAC_F32`.
 const FLUSHING: &str = "\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"";
@@ -173,6 +176,8 @@ const OTHERS: &[&str] = &[
     "store i64 81985529216486895, ptr addrspace(1) %g",
     "store i32 -2147483648, ptr addrspace(1) %g",
     "store i64 %a, ptr addrspace(1) %g; fence syncscope(\"workgroup\") release",
+    "tail call void %mark(ptr %f)",
+    "call void %mark(ptr %f); %p = getelementptr i8, ptr %f, i64 8; store i8 1, ptr %p",
     "store i16 77, ptr addrspace(1) %g",
     "%t = trunc i64 %a to i32; %r = and i32 %t, 2147483647; %u = xor i32 %t, -2147483648; \
      %m = mul i32 %r, %u; store i32 %m, ptr addrspace(1) %g",

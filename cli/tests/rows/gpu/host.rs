@@ -6,7 +6,7 @@ use std::process::Command;
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
-use super::cases::{Case, PARAMETERS};
+use super::cases::{Case, MARK, PARAMETERS};
 use crate::numbers::{edgy_number, random_word};
 use crate::output_of;
 
@@ -76,6 +76,11 @@ pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Buffers
         .unwrap();
     }
     writeln!(text, "declare i64 @write(i32, ptr, i64)\n@memory = global [{size} x i8] zeroinitializer, align 128").unwrap();
+    writeln!(
+        text,
+        "define void @mark(ptr %p) {{\nstore i8 {MARK}, ptr %p\nret void\n}}"
+    )
+    .unwrap();
     let mut try_all = String::from("define void @try(ptr %case) {\n");
     for (number, inputs) in all_inputs.iter().enumerate() {
         let bytes: String = inputs
@@ -103,7 +108,7 @@ pub fn answers(cases: &[&Case], all_inputs: &[Inputs]) -> Result<Vec<Vec<Buffers
             writeln!(
                 try_all,
                 "call void %case(i64 {a}, i64 {b}, i64 {c}, {own}, {own}, {own}, i64 {x}, i64 {y}, i64 {z}, \
-                 ptr @memory, ptr @start{number})"
+                 ptr @memory, ptr @start{number}, ptr @mark)"
             )
             .unwrap();
         }

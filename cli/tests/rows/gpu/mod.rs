@@ -8,11 +8,10 @@ mod host;
 mod rewrites;
 mod wave;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
-use mirfuzz_ir::dump::{Event, History, Splitter};
 use mirfuzz_ir::{Function, Inst};
 use mirfuzz_meaning::rows::{Meaning, Rows};
 use mirfuzz_target::{Arch, Processor};
@@ -24,6 +23,7 @@ use self::cases::Case;
 use self::host::Inputs;
 use self::rewrites::Rewrite;
 use self::wave::Wave;
+use crate::snapshots::each_snapshot;
 use crate::{output_of, report, setting, trial};
 
 const SAMPLE: usize = 40;
@@ -34,49 +34,6 @@ struct Outcome {
     answers: usize,
     tested: BTreeSet<String>,
     failures: Vec<String>,
-}
-
-/// Calls `each` with the number of a case, a pass, and the function after it.
-fn compile(
-    processor: &Processor,
-    cases: &[&Case],
-    mut each: impl FnMut(usize, &str, &Function),
-) -> Result<(), String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, host::module(cases)).unwrap();
-    let mut llc = Command::new("llc-22");
-    llc.args([
-        "-mtriple=amdgcn-amd-amdhsa",
-        "-mcpu",
-        processor.cpu,
-        "-filetype=null",
-        "-print-changed=quiet",
-    ]);
-    let ran = llc
-        .arg(file.path())
-        .output()
-        .map_err(|error| error.to_string())?;
-    if !ran.status.success() {
-        let said = String::from_utf8_lossy(&ran.stderr);
-        return Err(said.lines().rev().take(40).collect::<Vec<_>>().join("\n"));
-    }
-    let (mut splitter, mut histories) = (Splitter::default(), HashMap::new());
-    let mut sink = |event: Event| {
-        if let Event::Snapshot(snapshot) = event {
-            let number: usize = snapshot.function[1..].parse().unwrap();
-            let history = histories
-                .entry(number)
-                .or_insert_with(|| History::new(Some(processor.table())));
-            each(
-                number,
-                &snapshot.banner.title,
-                &history.read(&snapshot, false).unwrap(),
-            );
-        }
-    };
-    splitter.push(&ran.stderr, &mut sink);
-    splitter.finish(&mut sink);
-    Ok(())
 }
 
 impl Outcome {
@@ -116,28 +73,35 @@ impl Outcome {
         let answers = host::answers(cases, &all_inputs)?;
         for processor in Arch::Amdgpu.description().processors {
             let (mut seen, mut failed) = (BTreeSet::new(), BTreeSet::new());
-            compile(processor, cases, |number, pass, function| {
-                // Most passes change only flags, register names and copies.
-                let insts = function.blocks.iter().flat_map(|block| &block.insts);
-                let opcodes: BTreeSet<_> = insts.map(|inst| inst.opcode).collect();
-                if failed.contains(&number) || !seen.insert((number, opcodes)) {
-                    return;
-                }
-                let result =
-                    all_inputs
-                        .iter()
-                        .zip(&answers[number])
-                        .try_for_each(|(inputs, answer)| {
-                            self.compare(Wave::new(function, inputs), &meaning_of, answer)
-                        });
-                if let Err(why) = result {
-                    failed.insert(number);
-                    self.failures.push(format!(
-                        "{}, {pass}: {why}: {}",
-                        processor.cpu, cases[number].body
-                    ));
-                }
-            })?;
+            let flags = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu", processor.cpu];
+            each_snapshot(
+                &host::module(cases),
+                &flags,
+                processor.table(),
+                |pass, function| {
+                    let number: usize = function.name[1..].parse().unwrap();
+                    // Most passes change only flags, register names and copies.
+                    let insts = function.blocks.iter().flat_map(|block| &block.insts);
+                    let opcodes: BTreeSet<_> = insts.map(|inst| inst.opcode).collect();
+                    if failed.contains(&number) || !seen.insert((number, opcodes)) {
+                        return;
+                    }
+                    let result =
+                        all_inputs
+                            .iter()
+                            .zip(&answers[number])
+                            .try_for_each(|(inputs, answer)| {
+                                self.compare(Wave::new(function, inputs), &meaning_of, answer)
+                            });
+                    if let Err(why) = result {
+                        failed.insert(number);
+                        self.failures.push(format!(
+                            "{}, {pass}: {why}: {}",
+                            processor.cpu, cases[number].body
+                        ));
+                    }
+                },
+            )?;
         }
         Ok(())
     }

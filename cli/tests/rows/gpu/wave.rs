@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reg, RegOperand, SubRegIdx, VReg};
 use mirfuzz_meaning::rows::{Above, Control, Flag, Meaning, Space};
 
+use super::cases::MARK;
 use super::host::{BUFFER, Buffers, Inputs, THREADS};
 use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes, number_of};
 
@@ -12,6 +13,8 @@ use crate::evaluate::{Bits, State, Values, bits_of, bits_of_bytes, number_of};
 const MEMORY: u64 = 0x7_ffff_fe00;
 /// Where `%k` points: a copy of the buffers that nothing writes.
 const CONSTANTS: u64 = 0x12_0000_1000;
+/// The address of `%mark`.
+const CALLEE: u64 = 0x34_0000_5600;
 /// Where the buffers appear in LDS.
 const LOCAL: u64 = 0x2000;
 /// The start of the frame in each thread's stack.
@@ -56,9 +59,9 @@ impl<'a> Wave<'a> {
         // The arguments, by the calling convention. A stack pointer for buffers counts whole waves.
         let scale = if cpu == "gfx900" { 64 } else { 1 };
         let scalar_places = if scale == 64 {
-            [16, 18, 20, 22, 24]
+            [16, 18, 20, 22, 24, 26]
         } else {
-            [0, 2, 16, 18, 20]
+            [0, 2, 16, 18, 20, 22]
         };
         for thread in 0..THREADS {
             let own = MEMORY + (thread * BUFFER) as u64;
@@ -66,7 +69,10 @@ impl<'a> Wave<'a> {
                 inputs.divergent[thread]
                     .into_iter()
                     .chain([own, own, own - MEMORY + LOCAL]);
-            let scalars = inputs.uniform.into_iter().chain([MEMORY, CONSTANTS]);
+            let scalars = inputs
+                .uniform
+                .into_iter()
+                .chain([MEMORY, CONSTANTS, CALLEE]);
             let pair = |file, n: usize| format!("{file}{n}_{file}{}", n + 1);
             let named = (vectors.zip((0..).step_by(2).map(|n| pair("vgpr", n))))
                 .chain(scalars.zip(scalar_places.map(|n| pair("sgpr", n))))
@@ -164,6 +170,7 @@ impl<'a> Wave<'a> {
         let mut parts = Vec::new();
         match self.function.names.opcode(inst.opcode) {
             "IMPLICIT_DEF" | "KILL" | "BUNDLE" | "INLINEASM" | "CFI_INSTRUCTION" => {}
+            "ADJCALLSTACKDOWN" | "ADJCALLSTACKUP" => {}
             "COPY" => {
                 // To or from `$scc` or a mask of one bit, it converts.
                 let (to, from) = inst.as_copy()?;
@@ -209,6 +216,14 @@ impl<'a> Wave<'a> {
                 }
             }
         }
+        if let Control::Call(target) | Control::TailCall(target) = meaning.control {
+            for thread in
+                (0..THREADS).filter(|&thread| values.number(target, thread) == Some(CALLEE))
+            {
+                let buffer = number_of(&self.get(&self.named("vgpr0_vgpr1"), thread))?;
+                self.stored.insert((buffer, None), bits_of(MARK.into(), 8));
+            }
+        }
         Some(meaning.control)
     }
 
@@ -237,7 +252,7 @@ impl<'a> Wave<'a> {
                         block = target;
                         continue 'blocks;
                     }
-                    Control::Return(_) => break 'blocks,
+                    Control::Return(_) | Control::TailCall(_) => break 'blocks,
                     _ => {}
                 }
             }

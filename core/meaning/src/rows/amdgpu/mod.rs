@@ -9,7 +9,7 @@ mod vector;
 
 use super::builder::B;
 use super::term::Term;
-use super::{Above, Control, Rows};
+use super::{Above, Control, Rows, ValueId};
 
 pub fn add(rows: &mut Rows) {
     scalar::add(rows);
@@ -78,6 +78,17 @@ fn control(rows: &mut Rows) {
     rows.add("SI_RETURN", |b| b.go(Control::Return(None)));
     rows.add("S_SETPC_B64_return", |b| {
         (b.register_name(0)? == "sgpr30_sgpr31").then(|| b.go(Control::Return(None)))?
+    });
+    // The operand after the target only repeats it, as a symbol if there is one.
+    fn callee(b: B, index: usize) -> Option<ValueId> {
+        b.operand(index + 1)?;
+        Some(b.read(index, 64)?.id)
+    }
+    rows.add("SI_CALL_ISEL", |b| b.go(Control::Call(callee(b, 0)?)));
+    rows.add("SI_CALL", |b| b.go(Control::Call(callee(b, 1)?)));
+    rows.add("SI_TCRETURN", |b| {
+        b.imm_is(2, 0)?;
+        b.go(Control::TailCall(callee(b, 0)?))
     });
     let waits_and_hints = [
         "S_WAITCNT",

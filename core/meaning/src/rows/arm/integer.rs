@@ -353,6 +353,7 @@ pub fn move_if(new: Term, index: usize) -> Option<()> {
 }
 
 fn conditional_moves(rows: &mut Rows) {
+    rows.add("tMOVCCr_pseudo", |b| move_if(read(b, 2)?, 3));
     for (mode, immediate) in [("t2", THUMB_IMMEDIATE), ("", ARM_IMMEDIATE)] {
         rows.add(format!("{mode}MOVCCr"), |b| move_if(read(b, 2)?, 3));
         rows.add(format!("{mode}MOVCCi"), move |b| {

@@ -253,7 +253,13 @@ impl List {
         let size = bytes * end.checked_sub(first).filter(|&count| count > 0)? as i64;
         let lowest = if descends { base - size } else { base };
         for index in first..end {
-            let number = register_number(b, index)?;
+            // The parts of a virtual tuple get consecutive registers.
+            let is_virtual = self.consecutive && b.inst.reg(index)?.reg.virt().is_some();
+            let number = if is_virtual {
+                index as u32
+            } else {
+                register_number(b, index)?
+            };
             let follows = |last| {
                 if self.consecutive {
                     number == last + 1
