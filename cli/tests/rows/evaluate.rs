@@ -3,7 +3,7 @@
 use mirfuzz_ir::{Operand, PhysReg};
 use mirfuzz_meaning::rows::{Expr, Flag, Meaning, Space, ValueId};
 
-use crate::floats;
+use crate::functions;
 
 /// The lowest first. `None` is undefined.
 pub type Bits = Vec<Option<bool>>;
@@ -108,7 +108,7 @@ impl Values {
             } => {
                 let numbers: Option<Vec<u64>> = inputs.iter().map(|&id| number(id)).collect();
                 bits_of(
-                    floats::evaluate(name, &numbers?, width_of(inputs[0]), width)?,
+                    functions::evaluate(name, &numbers?, width_of(inputs[0]), width)?,
                     width,
                 )
             }

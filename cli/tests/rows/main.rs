@@ -6,7 +6,7 @@
 
 mod cpu;
 mod evaluate;
-mod floats;
+mod functions;
 mod gpu;
 mod numbers;
 mod snapshots;

@@ -50,22 +50,19 @@ impl Shift {
 
     /// Only `lsl` can be by zero. The encodings of the others mean something else there.
     fn by_constant(self, value: Term<'_>, amount: u32) -> Option<Shifted<'_>> {
-        (amount < 32 && (amount > 0 || self == Self::Lsl)).then_some(())?;
-        let last_out = || {
-            value.bit(if self == Self::Lsl {
-                32 - amount
-            } else {
-                amount - 1
-            })
-        };
-        Some(Shifted {
-            value: self.apply(value, value.b.constant(32, amount.into())),
-            carry: (amount > 0).then(last_out),
-        })
+        let fits = amount < 32 && (amount > 0 || self == Self::Lsl);
+        fits.then(|| self.by_register(value, value.b.constant(32, amount.into())))
     }
 
+    /// An amount of zero keeps the carry.
     fn by_register<'b>(self, value: Term<'b>, amount: Term<'b>) -> Shifted<'b> {
-        self.apply(value, amount.low(8).zext(32)).into()
+        let amount = amount.low(8).zext(32);
+        let all_but_last = self.apply(value, amount - 1);
+        let last_out = all_but_last.bit(if self == Self::Lsl { 31 } else { 0 });
+        Shifted {
+            value: self.apply(value, amount),
+            carry: Some(amount.equals(0).select(value.b.undefined(1), last_out)),
+        }
     }
 }
 

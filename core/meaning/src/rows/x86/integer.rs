@@ -252,12 +252,16 @@ fn division<'b>([low, high]: [Term<'b>; 2], by: Term<'b>, signed: bool) -> [Term
         let quotient = whole.low(bits);
         (quotient, quotient.extend(2 * bits, signed).equals(whole))
     } else {
-        // Compilers divide numbers of 64 bits, and nothing is claimed of longer ones.
-        let fits = match signed {
-            true => high.equals(low.sar(63)) & !(low.equals(i64::MIN) & by.equals(-1)),
-            false => high.equals(0),
+        // Compilers divide numbers of 64 bits. The quotient of a longer one is left uninterpreted.
+        let (is_short, name) = match signed {
+            true => (high.equals(low.sar(63)), "divide.signed"),
+            false => (high.equals(0), "divide"),
         };
-        (divide(low, by), fits)
+        let overflows = is_short & low.equals(i64::MIN) & by.equals(-1) & i64::from(signed);
+        (
+            is_short.select(divide(low, by), b.function(name, &[low, high, by], 64)),
+            !overflows,
+        )
     };
     let valid = fits & !by.equals(0);
     [quotient, low - quotient * by].map(|part| valid.select(part, b.undefined(bits)))

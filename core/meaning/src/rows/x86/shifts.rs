@@ -4,13 +4,11 @@ use super::super::Rows;
 use super::super::builder::B;
 use super::super::common::*;
 use super::super::term::Term;
-use super::{Place, WIDTHS, flags_of, set, spoil_flags};
+use super::{Place, WIDTHS, flags_of, set};
 
-/// The last bit that a shift by this much, from 1 to below the width, moves out.
-type LastOut = for<'b> fn(Term<'b>, u32) -> Term<'b>;
-
-const OUT_AT_TOP: LastOut = |input, count| input.bit(input.bits - count);
-const OUT_AT_BOTTOM: LastOut = |input, count| input.bit(count - 1);
+/// The last bit that a shift moves out, given its input and a count that is not zero.
+const OUT_AT_TOP: Op2 = |input, count| (input << (count - 1)).sign();
+const OUT_AT_BOTTOM: Op2 = |input, count| input.sar(count - 1).bit(0);
 
 pub fn add(rows: &mut Rows) {
     for bits in WIDTHS {
@@ -25,80 +23,89 @@ pub fn add(rows: &mut Rows) {
     }
 }
 
-/// The count has five bits, or six for the widest operations.
-fn count_in_cl(b: B<'_>, bits: u32) -> Option<Term<'_>> {
-    Some(b.read_implicit("cl", 8)?.zext(bits) & i64::from(bits.max(32) - 1))
+/// A count of zero keeps all flags, and a rotation keeps those that tell of the result.
+fn set_shift_flags<'b>(
+    [input, count, result]: [Term<'b>; 3],
+    carry: Term<'b>,
+    rotates: bool,
+) -> Option<()> {
+    let unknown = input.b.undefined(1);
+    input.b.set_flags(|| {
+        let overflow = count
+            .equals(1)
+            .select(input.sign() ^ result.sign(), unknown);
+        let flags = match rotates {
+            true => [unknown, unknown, carry, overflow, unknown],
+            false => flags_of(
+                result,
+                count.below(i64::from(input.bits)).select(carry, unknown),
+                overflow,
+            ),
+        };
+        flags.map(|flag| count.equals(0).select(unknown, flag))
+    })
 }
 
-/// A count of zero keeps the flags, so they are known only for a constant count.
-fn set_shift_flags<'b>(result: Term<'b>, carry: Option<Term<'b>>) -> Option<()> {
-    let b = result.b;
-    match carry {
-        Some(carry) => b.set_flags(|| flags_of(result, carry, b.undefined(1))),
-        None => spoil_flags(b),
-    }
-}
+/// Reads a count that starts at an operand, for an operation of a width.
+type Count = for<'b> fn(B<'b>, usize, u32) -> Option<Term<'b>>;
+
+const CONSTANT: Count = |b, index, bits| Some(b.constant(bits, b.imm_below(index, bits)?.into()));
+/// It has five bits, or six for the widest operations.
+const IN_CL: Count =
+    |b, _, bits| Some(b.read_implicit("cl", 8)?.zext(bits) & i64::from(bits.max(32) - 1));
 
 fn shifts(rows: &mut Rows, bits: u32) {
-    let operations: [(&str, Op2, Option<LastOut>); 5] = [
-        ("SHL", |a, count| a << count, Some(OUT_AT_TOP)),
-        ("SHR", |a, count| a >> count, Some(OUT_AT_BOTTOM)),
-        ("SAR", |a, count| a.sar(count), Some(OUT_AT_BOTTOM)),
+    const ROTATE_LEFT: Op2 = |a, count| a.ror(-count & i64::from(a.bits - 1));
+    // The name, the operation, its carry, and whether it rotates.
+    let operations: [(&str, Op2, Op2, bool); 5] = [
+        ("SHL", |a, count| a << count, OUT_AT_TOP, false),
+        ("SHR", |a, count| a >> count, OUT_AT_BOTTOM, false),
+        ("SAR", |a, count| a.sar(count), OUT_AT_BOTTOM, false),
         (
             "ROL",
-            |a, count| a.ror(-count & i64::from(a.bits - 1)),
-            None,
+            ROTATE_LEFT,
+            |a, count| ROTATE_LEFT(a, count).bit(0),
+            true,
         ),
-        ("ROR", |a, count| a.ror(count), None),
+        ("ROR", ROTATE_RIGHT, |a, count| a.ror(count).sign(), true),
     ];
-    for (name, op, last_out) in operations {
+    let counts: [(&str, Count); 3] = [
+        ("i", CONSTANT),
+        ("1", |b, _, bits| Some(b.constant(bits, 1))),
+        ("CL", IN_CL),
+    ];
+    for (name, op, carry, rotates) in operations {
         for (form, to, from) in Place::UPDATED {
-            let by_constant = move |b: B, count: u32| {
-                let input = from.get(b, bits)?;
-                let result = op(input, b.constant(bits, count.into()));
-                let carry = last_out.filter(|_| count > 0).map(|bit| bit(input, count));
-                set_shift_flags(result, carry)?;
-                to.set(b, result)
-            };
-            rows.add(format!("{name}{bits}{form}i"), move |b| {
-                by_constant(b, b.imm_below(from.end(), bits)?)
-            });
-            rows.add(format!("{name}{bits}{form}1"), move |b| by_constant(b, 1));
-            rows.add(format!("{name}{bits}{form}CL"), move |b| {
-                spoil_flags(b)?;
-                to.set(b, op(from.get(b, bits)?, count_in_cl(b, bits)?))
-            });
+            for (suffix, count) in counts {
+                rows.add(format!("{name}{bits}{form}{suffix}"), move |b| {
+                    let (input, count) = (from.get(b, bits)?, count(b, from.end(), bits)?);
+                    let result = op(input, count);
+                    set_shift_flags([input, count, result], carry(input, count), rotates)?;
+                    to.set(b, result)
+                });
+            }
         }
     }
 }
 
 fn double_shifts(rows: &mut Rows, bits: u32) {
-    for (name, leftwards, last_out) in [("SHLD", true, OUT_AT_TOP), ("SHRD", false, OUT_AT_BOTTOM)]
-    {
+    // `$cl` can count past the end of sixteen bits, and the result is then undefined.
+    let counts = [("i8", CONSTANT), ("CL", IN_CL)];
+    for (name, leftwards, carry) in [("SHLD", true, OUT_AT_TOP), ("SHRD", false, OUT_AT_BOTTOM)] {
         for (form, to, from) in Place::UPDATED {
-            rows.add(format!("{name}{bits}{form}ri8"), move |b| {
-                let (input, filler) = (from.get(b, bits)?, b.read(from.end(), bits)?);
-                let count = b.imm(from.end() + 1, 1..i64::from(bits))? as u32;
-                let result = match leftwards {
-                    true => filler.concat(input).slice(bits - count, bits),
-                    false => input.concat(filler).slice(count, bits),
-                };
-                set_shift_flags(result, Some(last_out(input, count)))?;
-                to.set(b, result)
-            });
-            if bits == 16 {
-                continue;
+            for (suffix, count) in counts.into_iter().take(if bits == 16 { 1 } else { 2 }) {
+                rows.add(format!("{name}{bits}{form}r{suffix}"), move |b| {
+                    let (input, filler) = (from.get(b, bits)?, b.read(from.end(), bits)?);
+                    let count = count(b, from.end() + 1, bits)?;
+                    let rest = b.constant(bits, bits.into()) - count;
+                    let result = match leftwards {
+                        true => input << count | filler >> rest,
+                        false => input >> count | filler << rest,
+                    };
+                    set_shift_flags([input, count, result], carry(input, count), false)?;
+                    to.set(b, result)
+                });
             }
-            rows.add(format!("{name}{bits}{form}rCL"), move |b| {
-                let (input, filler) = (from.get(b, bits)?, b.read(from.end(), bits)?);
-                let count = count_in_cl(b, bits)?;
-                let rest = b.constant(bits, bits.into()) - count;
-                spoil_flags(b)?;
-                match leftwards {
-                    true => to.set(b, input << count | filler >> rest),
-                    false => to.set(b, input >> count | filler << rest),
-                }
-            });
         }
     }
 }

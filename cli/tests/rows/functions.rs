@@ -18,6 +18,11 @@ pub fn evaluate(name: &str, inputs: &[u64], from: u32, to: u32) -> Option<u64> {
             exact
         }
     };
+    let long = inputs
+        .iter()
+        .take(2)
+        .rev()
+        .fold(0, |long, &half| long << 64 | u128::from(half));
     let limit = 2f64.powi(to as i32 - 1);
     // Rounding a single's sum, product, quotient or root twice gives what rounding once does.
     let result = match name {
@@ -47,6 +52,11 @@ pub fn evaluate(name: &str, inputs: &[u64], from: u32, to: u32) -> Option<u64> {
         "uitofp" => inputs[0] as f64,
         "fptosi" => return (x(0).abs() < limit).then(|| x(0) as i64 as u64),
         "fptoui" => return (0.0..2.0 * limit).contains(&x(0)).then(|| x(0) as u64),
+        "divide" => return long.checked_div(inputs[2].into())?.try_into().ok(),
+        "divide.signed" => {
+            let quotient = (long as i128).checked_div((inputs[2] as i64).into())?;
+            return i64::try_from(quotient).ok().map(|quotient| quotient as u64);
+        }
         "imad.carry" | "umad.carry" => return None,
         _ => panic!("nothing tells what the function {name} computes"),
     };
