@@ -38,6 +38,10 @@ pub use write::{module, module_with_main};
 
 /// About how many statements a program has.
 pub const DEFAULT_SIZE: usize = 20;
+/// Every join looks at every variable, so larger programs are slow to write.
+pub const MAX_SIZE: usize = 2000;
+/// Older ones lack intrinsics that every program may use.
+pub const OLDEST_RELEASE: u32 = 13;
 
 /// Any bytes, even none, give a program, named `f`.
 pub fn generate(platform: &Platform, size: usize, bytes: &mut Unstructured<'_>) -> Program {

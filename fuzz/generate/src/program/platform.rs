@@ -60,6 +60,37 @@ impl Platform {
             .collect()
     }
 
+    /// What a user who gives these flags, and perhaps a target, may mean. There is at least one.
+    ///
+    /// A triple means itself. Without one, a processor or features take the target's usual triple, and a
+    /// target alone means all its processors.
+    pub fn choices(self, arch: Option<Arch>) -> Vec<Self> {
+        let usual = arch.map_or(Vec::new(), |arch| Self::all_of(arch, self.release));
+        let Some(first) = usual.first().cloned() else {
+            return vec![self];
+        };
+        if self.llc_args().is_empty() {
+            return usual;
+        }
+        let or = |own: String, other: String| if own.is_empty() { other } else { own };
+        // Without a processor, a GPU has no instructions for much of what programs do.
+        let needs_cpu = first.dialect().kernels.is_some() && !self.triple.starts_with("r600");
+        vec![Self {
+            triple: or(self.triple, first.triple),
+            cpu: if needs_cpu {
+                or(self.cpu, first.cpu)
+            } else {
+                self.cpu
+            },
+            ..self
+        }]
+    }
+
+    /// Whether a `main` can call programs.
+    pub fn has_main(&self) -> bool {
+        self.dialect().kernels.is_none()
+    }
+
     /// `-mtriple=...` and the like.
     pub fn llc_args(&self) -> Vec<String> {
         let flags = [

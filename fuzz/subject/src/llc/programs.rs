@@ -1,1 +1,91 @@
-//! Many programs through one llc.
+//! Modules of LLVM IR through all of llc, to object files.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::reply::{Ran, reply_to};
+use super::{Llc, program, schedule};
+use crate::process::{End, Limits};
+use crate::{Error, Reply, Setup};
+
+/// What each function after the first adds to the time limit.
+const TIME_PER_FUNCTION: Duration = Duration::from_millis(250);
+
+#[derive(Debug)]
+pub struct Compiled {
+    /// Its `stdout` is empty.
+    pub reply: Reply,
+    pub object: Vec<u8>,
+}
+
+/// The llc behind a subject.
+pub fn llc_of(setup: &Setup) -> Result<Arc<Llc>, Error> {
+    Llc::open(setup.subject.program().ok_or(Error::NeedsMir)?)
+}
+
+/// The setup's flags, and those that ask for an object file if llc can write one for the machine.
+pub fn object_args(setup: &Setup) -> Result<Vec<String>, Error> {
+    let mut args = setup.llc_args();
+    let probe = [setup.machine.llc_args(), vec!["-filetype=obj".to_owned()]].concat();
+    if setup.machine.arch().is_some() || llc_of(setup)?.ask(probe)?.end == End::Exited(0) {
+        args.push("-filetype=obj".to_owned());
+    }
+    Ok(args)
+}
+
+/// For a module of this many functions.
+pub fn limits(setup: &Setup, functions: usize) -> Limits {
+    Limits {
+        time: setup.limits.time * 2 + TIME_PER_FUNCTION * functions.saturating_sub(1) as u32,
+        ..setup.limits
+    }
+}
+
+pub fn compile(setup: &Setup, ir: &str, functions: usize) -> Result<Compiled, Error> {
+    let llc = llc_of(setup)?;
+    let output = llc.start(&object_args(setup)?, "ir", ir, &limits(setup, functions))?;
+    let ran = Ran {
+        end: output.end,
+        stdout: String::new(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    };
+    Ok(Compiled {
+        reply: reply_to(&llc, setup, ran)?,
+        object: output.stdout,
+    })
+}
+
+/// The titles of the passes that ran under `-opt-bisect-limit`, in order, from llc's messages.
+pub fn bisected_titles(stderr: &str) -> Vec<&str> {
+    fn title(line: &str) -> Option<&str> {
+        let (_, rest) = line
+            .strip_prefix("BISECT: running pass (")?
+            .split_once(") ")?;
+        let ends = [
+            " on function (",
+            " on loop",
+            " on module (",
+            " on SCC (",
+            " on ",
+        ];
+        ends.iter().find_map(|end| Some(rest.rsplit_once(end)?.0))
+    }
+    stderr.lines().filter_map(title).collect()
+}
+
+/// The current name of the pass with this title. One that has none is called after the title.
+pub fn pass_titled(setup: &Setup, title: &str) -> Result<String, Error> {
+    let schedule = schedule::schedule(&*llc_of(setup)?, setup)?;
+    Ok(
+        schedule::name_of(&schedule, title, false).unwrap_or_else(|| {
+            let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
+            let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+            words.join("-").to_ascii_lowercase()
+        }),
+    )
+}
+
+/// Completes "it ...".
+pub fn describe(end: End) -> String {
+    program::describe(end)
+}
