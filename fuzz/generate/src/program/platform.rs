@@ -22,7 +22,6 @@ const FLAGS: &[FlagRow] = &[
     (40, &["-O3", "-O3", "-O1", "-O1", "-O0"]),
     // What GlobalISel says that it cannot do is left to the other selector, and is no finding.
     (18, &["-global-isel -global-isel-abort=0"]),
-    (15, &["-enable-subreg-liveness"]),
     (
         10,
         &[

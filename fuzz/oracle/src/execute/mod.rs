@@ -4,6 +4,7 @@
 //! - A wrong run is *traced* to a pass by llc's `-opt-bisect-limit`: the first pass with which it
 //!   goes wrong. If it is wrong with every optional pass off, instruction selection is blamed.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use mirfuzz_generate::program::{Answer, OUTPUT_BYTES, Platform, Program};
@@ -36,6 +37,15 @@ pub enum Execution {
 }
 
 impl Execution {
+    /// A kebab-case name to count by.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Right => "right",
+            Self::Wrong(_) => "wrong",
+            Self::NotRun(reason) => reason,
+        }
+    }
+
     pub fn is_wrong(&self) -> bool {
         matches!(self, Self::Wrong(_))
     }
@@ -198,9 +208,30 @@ pub fn trace(
     let message = format!("Run {runner}, {how}\n{reason}");
     Ok(Failure {
         by_subject: false,
+        operations: operations(ir),
         ..Failure::of_subject(
             Signature::new(Kind::WrongCode, &pass, RUNS_WRONGLY),
             message,
         )
     })
+}
+
+/// The instructions and intrinsics of `ir`, but for those that any program has.
+fn operations(ir: &str) -> Vec<String> {
+    const COMMON: [&str; 8] = ["load", "store", "getelementptr", "br", "ret", "alloca", "extractvalue", "bitcast"];
+    let name = |line: &str| {
+        let instruction = line.split_once(" = ").map_or(line, |(_, instruction)| instruction);
+        let Some((_, callee)) = instruction.split_once("@llvm.") else {
+            let word = if instruction.contains(" asm ") { Some("asm") } else { instruction.split_whitespace().next() };
+            return word.map(str::to_owned);
+        };
+        let is_type = |part: &&str| {
+            let rest = part.trim_start_matches("nx").strip_prefix(['v', 'i', 'f', 'p']);
+            rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()))
+        };
+        let parts = callee.split('(').next()?.split('.').take_while(|part| !is_type(part));
+        Some(parts.collect::<Vec<_>>().join("."))
+    };
+    let names: BTreeSet<_> = ir.lines().filter(|line| line.starts_with("  ")).filter_map(name).collect();
+    names.into_iter().filter(|name| !COMMON.contains(&name.as_str())).collect()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::reply::{Ran, reply_to};
 use super::{Llc, program, schedule};
 use crate::process::{End, Limits};
-use crate::{Error, Reply, Setup};
+use crate::{Error, Reply, Setup, flags};
 
 /// What each function after the first adds to the time limit.
 const TIME_PER_FUNCTION: Duration = Duration::from_millis(250);
@@ -27,10 +27,33 @@ pub fn llc_of(setup: &Setup) -> Result<Arc<Llc>, Error> {
 pub fn object_args(setup: &Setup) -> Result<Vec<String>, Error> {
     let mut args = setup.llc_args();
     let probe = [setup.machine.llc_args(), vec!["-filetype=obj".to_owned()]].concat();
-    if setup.machine.arch().is_some() || llc_of(setup)?.ask(probe)?.end == End::Exited(0) {
+    let is_said = args.iter().any(|arg| flags::name(arg) == "filetype");
+    if !is_said && (setup.machine.arch().is_some() || llc_of(setup)?.ask(probe)?.end == End::Exited(0)) {
         args.push("-filetype=obj".to_owned());
     }
     Ok(args)
+}
+
+/// An error unless llc knows the setup's processor, passes and flags.
+pub fn check(setup: &Setup) -> Result<(), Error> {
+    let llc = llc_of(setup)?;
+    let answer = llc.ask(setup.llc_args())?;
+    // llc only warns of a processor or feature that it does not know.
+    if answer.end == End::Exited(0) && !answer.text.contains("is not a recognized ") {
+        Ok(())
+    } else {
+        Err(llc.refusal(&answer))
+    }
+}
+
+/// Adds a flag, unless llc does not take it or the setup has one of its name.
+pub fn add_if_taken(setup: &mut Setup, flag: &str) -> Result<(), Error> {
+    let name = |flag: &str| if flag.starts_with("-O") { "O".to_owned() } else { flags::name(flag).to_owned() };
+    let probe = vec![format!("-mtriple={}", setup.machine.triple), flag.to_owned()];
+    if setup.options.iter().all(|option| name(option) != name(flag)) && llc_of(setup)?.ask(probe)?.end == End::Exited(0) {
+        setup.add_option(flag);
+    }
+    Ok(())
 }
 
 /// For a module of this many functions.

@@ -25,6 +25,7 @@ pub const DIALECT: Dialect = Dialect {
             &[]
         }
     },
+    flags: super::FLAGS_FOR_TUPLES,
     intrinsics,
     assembly: Some(&AssemblySyntax {
         constraints: |_, ty| match (ty.is_vector(), ty.bits()) {

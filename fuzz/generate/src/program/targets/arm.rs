@@ -14,6 +14,7 @@ pub const DIALECT: Dialect = Dialect {
         row("thumbv7-linux-gnueabihf", "cortex-a15", "+neon", 0),
         row("armv7-linux-gnueabihf", "cortex-a7", "+neon", 0),
     ],
+    flags: super::FLAGS_FOR_TUPLES,
     intrinsics,
     assembly: Some(&AssemblySyntax {
         constraints: |platform, ty| match (ty.is_vector(), ty.bits()) {

@@ -212,10 +212,14 @@ fn vectors_of(bits: usize, widest: u32) -> impl Iterator<Item = Type> {
     elements.map(move |element| Type::int(element).times(bits / element as usize))
 }
 
+const BASIC_ALLOCATOR: FlagRow = (8, &["-regalloc=basic"]);
+/// For a target that has tuples of registers, and does not always track their lanes.
+const FLAGS_FOR_TUPLES: &[FlagRow] = &[BASIC_ALLOCATOR, (15, &["-enable-subreg-liveness"])];
+
 /// For a target of which nothing is known.
 const PLAIN: Dialect = Dialect {
     processors: &[],
-    flags: &[(8, &["-regalloc=basic"])],
+    flags: &[BASIC_ALLOCATOR],
     attributes: |_| &[],
     intrinsics: |_| Vec::new(),
     assembly: None,

@@ -15,6 +15,7 @@ pub const DIALECT: Dialect = Dialect {
         row("riscv32-linux-gnu", "", "+m,+a,+f,+d,+c,+v", 14),
         row("riscv64-linux-gnu", "", "+m,+a,+f,+d,+c", 0),
     ],
+    flags: super::FLAGS_FOR_TUPLES,
     intrinsics,
     assembly: Some(&AssemblySyntax {
         constraints: |platform, ty| match ty {
