@@ -44,7 +44,7 @@ fn to_json(folder: &Folder) -> serde_json::Value {
             "signature": record.signature().to_string(), "target": record.target, "llc": record.llc,
             "faults": record.faults, "instructions": record.instructions, "unusual": record.unusual,
             "cause": record.cause(), "reach": record.reach, "only_liveness": record.only_liveness,
-            "unexamined": record.unexamined,
+            "unexamined": record.unexamined, "program": record.program,
             "also": record.also.iter().map(ToString::to_string).collect::<Vec<_>>(),
         })
     });
@@ -64,7 +64,7 @@ fn to_json(folder: &Folder) -> serde_json::Value {
         "verdicts": totals.verdicts,
         "inconclusive": totals.inconclusive(),
         "inconclusive_reasons": totals.reasons,
-        "waivers": totals.waivers,
+        "waivers": totals.waivers, "executions": totals.executions,
         "features": totals.features,
         "transformations": totals.transformations,
         "comparisons": totals.comparisons,
@@ -97,6 +97,7 @@ fn text(folder: &Folder) -> String {
     for (title, counts) in [
         ("inconclusive", &totals.reasons),
         ("waived", &totals.waivers),
+        ("programs run", &totals.executions),
         ("both subjects", &totals.comparisons),
         ("unusable files", &unusable_files(totals)),
     ] {
@@ -178,10 +179,23 @@ fn write_findings(text: &mut String, folder: &Folder) {
         _ = writeln!(text, "\ncause: {cause}");
         for record in findings.iter().map(|finding| &finding.record) {
             let reach = match record.unusual.join(", ").as_str() {
-                "" => record.reach.to_string(),
+                "" => match record
+                    .program
+                    .as_ref()
+                    .map(|program| program.needs_flags.join(" "))
+                {
+                    Some(flags) if !flags.is_empty() => format!("{} (with {flags})", record.reach),
+                    _ => record.reach.to_string(),
+                },
                 needs => format!("{} ({needs})", record.reach),
             };
-            let harm = if record.only_liveness {
+            let runs_wrongly = record
+                .program
+                .as_ref()
+                .and_then(|program| program.runs_wrongly);
+            let harm = if runs_wrongly == Some(true) {
+                ", seen to run wrongly"
+            } else if record.only_liveness {
                 ", liveness only"
             } else {
                 ""

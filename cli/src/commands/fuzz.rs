@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use mirfuzz_campaign::{
-    self as campaign, Budget, Event, Fate, Known, Plan, Settings, Shard, State,
+    self as campaign, Budget, Event, Fate, InputKind, Known, Plan, Settings, Shard, State,
 };
 use mirfuzz_generate::Config;
 use mirfuzz_subject::{BuiltIn, Passes, RunLine};
@@ -20,6 +20,7 @@ use crate::{Status, summary};
 const EXAMPLES: &str = "Examples:
   mirfuzz fuzz --fault all
   mirfuzz fuzz --llc llc-22 --passes register-coalescer --time 30
+  mirfuzz fuzz --llc llc-22 --input ir --mcpu gfx942 --time 60
   mirfuzz fuzz --llc build/bin/llc --corpus llvm/test/CodeGen --time 600 --out nightly";
 
 /// Run a campaign: make cases, judge every pass, and reduce what fails
@@ -31,6 +32,10 @@ pub struct Args {
     /// The llc to test [default: the built-in passes]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// What cases are made of: generated MIR, LLVM IR through all of llc, or such IR lowered to just
+    /// before the passes [default: all that apply]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', conflicts_with = "corpus", value_parser = input_kinds())]
+    input: Vec<InputKind>,
     /// The targets [default: that of the fault or the passes, else amdgpu]
     #[arg(long, value_name = "T", value_delimiter = ',', value_parser = target_names())]
     target: Vec<String>,
@@ -107,6 +112,10 @@ pub struct Args {
     machine: MachineArgs,
 }
 
+fn input_kinds() -> impl TypedValueParser<Value = InputKind> {
+    PossibleValuesParser::new(["mir", "ir", "lowered"]).try_map(|name| name.parse::<InputKind>())
+}
+
 fn target_names() -> PossibleValuesParser {
     PossibleValuesParser::new(Arch::ALL.map(Arch::name).into_iter().chain(["all"]))
 }
@@ -122,10 +131,9 @@ impl Args {
             bail!("--fault belongs to the built-in passes; drop --llc, or add --both");
         }
         let machine = self.machine.machine()?;
-        if self.corpus.is_none() && machine != Default::default() {
-            bail!(
-                "--mtriple, --mcpu, --mattr and --table describe the files of --corpus; use --target for generated cases"
-            );
+        let is_of_machine = |name: &String| machine.arch().is_some_and(|arch| arch.name() == name);
+        if self.corpus.is_none() && machine.is_known() && !self.target.iter().all(is_of_machine) {
+            bail!("--target and --mtriple name different targets");
         }
         let extra = RunLine::from_args("llc", &self.llc_arg);
         if extra.options.len() != self.llc_arg.len() {
@@ -136,7 +144,12 @@ impl Args {
                 .iter()
                 .any(|name| name == "all" || name == arch.name())
         };
+        let earlier = || campaign::kinds_in(self.out.as_ref()?);
         Ok(Settings {
+            inputs: Some(self.input.clone())
+                .filter(|kinds| !kinds.is_empty())
+                .or_else(earlier)
+                .unwrap_or_default(),
             subject: self.llc.as_ref().map_or(Ok(built_in.clone()), llc)?,
             built_in: self.both.then_some(built_in),
             targets: Arch::ALL.into_iter().filter(is_wanted).collect(),
@@ -175,6 +188,9 @@ pub fn run(args: Args) -> Result<Status> {
         plan.settings.subject,
         out.display()
     ));
+    for shortcoming in plan.shortcomings() {
+        terminal::message(format_args!("note: {shortcoming}"));
+    }
     let mut status = StatusLine::new();
     let folder = campaign::run(&plan, &budget, &known, &out, &mut |event| match event {
         Event::Progress(state) => status.set(|| progress(state)),

@@ -36,7 +36,7 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-const FOLDING: &str = "--passes si-fold-operands --cases 300 --json";
+const FOLDING: &str = "--input mir --passes si-fold-operands --cases 300 --json";
 
 fn killed_register() {
     let sandbox = Sandbox::new();

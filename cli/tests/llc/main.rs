@@ -8,6 +8,7 @@ mod support;
 mod campaign;
 mod damage;
 mod generate;
+mod programs;
 mod reduce;
 mod seeds;
 mod subject;
@@ -34,6 +35,7 @@ fn main() {
     let mut trials = Vec::new();
     trials.extend(generate::trials());
     trials.extend(campaign::trials());
+    trials.extend(programs::trials());
     trials.extend(reduce::trials());
     trials.extend(seeds::trials());
     trials.extend(subject::trials());

@@ -69,7 +69,8 @@ fn causes(summary: &Value) -> Vec<&str> {
 }
 
 const NEW_CONSTANTS: &str = r"s/(S_MOV_B32) 10([0-9])$/\1 20\2/";
-const FOLDING: &str = "fuzz --llc ./llc --passes si-fold-operands --cases 30 --size 12 --json";
+const FOLDING: &str =
+    "fuzz --llc ./llc --input mir --passes si-fold-operands --cases 30 --size 12 --json";
 
 fn planted() {
     let sandbox = Sandbox::new();
@@ -164,7 +165,7 @@ fn catalogue() {
 fn idle_pass() {
     let sandbox = Sandbox::new();
     let ran = sandbox
-        .mirfuzz("fuzz --llc llc-22 --target x86-64 --passes stack-coloring --cases 30 --json")
+        .mirfuzz("fuzz --llc llc-22 --target x86-64 --input mir --passes stack-coloring --cases 30 --json")
         .exits(3);
     assert!(ran.stderr.contains("it changed no case"), "{}", ran.stderr);
     assert_eq!(ran.json()["verdicts"], json!({ "unchanged": 30 }));
@@ -196,7 +197,7 @@ fn own_target() {
             "--passes machine-cp,register-coalescer,machine-cse",
             "does not take",
         ),
-        ("--passes legalizer", "GlobalISel"),
+        ("--input mir --passes legalizer", "GlobalISel"),
     ] {
         let ran = sandbox
             .mirfuzz(&format!("fuzz --llc llc-22 --cases 5 {flags}"))

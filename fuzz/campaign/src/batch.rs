@@ -93,6 +93,9 @@ pub fn run(
             }
             judged.judge(plan, &timed(setup), &cases)?;
         }
+        Track::Programs(track) => {
+            judged = track.run(plan, batch.track, batch.positions.clone(), until)?
+        }
         Track::Mutated(corpus) => judged.visit(plan, corpus, batch, numbers, timed)?,
     }
     judged.mark_known(plan, known)?;
@@ -296,7 +299,7 @@ impl Judged {
         self.try_other_releases(plan, setup)
     }
 
-    fn count(&mut self, case: &Module, features: Features, verdict: &Verdict) {
+    pub(crate) fn count(&mut self, case: &Module, features: Features, verdict: &Verdict) {
         let totals = &mut self.totals;
         totals.cases += 1;
         totals.instructions += mirfuzz_reducer::instruction_count(case) as u64;
@@ -309,7 +312,7 @@ impl Judged {
         }
     }
 
-    fn count_passes(&mut self, passes: &[PassEffect]) {
+    pub(crate) fn count_passes(&mut self, passes: &[PassEffect]) {
         self.totals.changed += u64::from(passes.iter().any(|effect| effect.changed));
         for (position, effect) in passes.iter().enumerate() {
             // An assignment shows only once it is rewritten.
@@ -325,7 +328,7 @@ impl Judged {
         }
     }
 
-    fn try_other_releases(&mut self, plan: &Plan, setup: &Setup) -> Result<(), Error> {
+    pub(crate) fn try_other_releases(&mut self, plan: &Plan, setup: &Setup) -> Result<(), Error> {
         let is_main = |failing: &FailingCase| *failing.setup.subject == *setup.subject;
         let cases: Vec<_> = self
             .failures

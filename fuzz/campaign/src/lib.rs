@@ -14,6 +14,7 @@ mod folder;
 mod merge;
 mod page;
 mod plan;
+pub mod programs;
 mod schedule;
 pub mod seed;
 mod state;
@@ -31,6 +32,7 @@ use mirfuzz_subject::{BuiltIn, SharedSubject};
 pub use folder::Folder;
 pub use merge::merge;
 pub use plan::{Plan, Settings, Shard};
+pub use programs::InputKind;
 pub use state::{Counts, Entry, Fate, PassTotals, State, Totals};
 pub use triage::{FailingCase, Known};
 
@@ -87,11 +89,13 @@ pub enum Error {
     #[error("{0} is a pass of another target than {1}")]
     OtherTarget(String, String),
     #[error(
-        "{0} takes GlobalISel's generic instructions, which generated MIR does not have; use --corpus"
+        "{0} takes GlobalISel's generic instructions, which generated MIR does not have; use --input lowered"
     )]
     TakesGeneric(String),
     #[error("in this list, {0} would get a form of MIR that it does not take")]
     WrongForm(String),
+    #[error("--input {0} cannot be used here: {1}")]
+    Input(InputKind, &'static str),
     #[error("another campaign is running in {0}")]
     Busy(String),
     #[error(
@@ -203,6 +207,18 @@ fn run_from(
     })?;
     scheduler.folder.save()?;
     Ok(scheduler.folder)
+}
+
+/// The kinds of input of the campaign in `out`, if one has run there. It goes on with those.
+pub fn kinds_in(out: &Path) -> Option<Vec<InputKind>> {
+    let state = Folder::read(out).ok()?.state;
+    let names = state.settings.get("input").map_or("mir", String::as_str);
+    (state.totals.cases > 0).then(|| {
+        names
+            .split(',')
+            .filter_map(|name| name.parse().ok())
+            .collect()
+    })
 }
 
 fn open(plan: &Plan, out: &Path) -> Result<Folder, Error> {

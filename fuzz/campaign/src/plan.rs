@@ -1,6 +1,6 @@
 //! What a campaign runs: its tracks, and which case numbers each gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -16,6 +16,7 @@ use mirfuzz_target::passes::{self, info};
 
 use super::Error;
 use super::corpus::Corpus;
+use crate::programs::{self, InputKind, ProgramTrack};
 
 /// What the user asks for.
 #[derive(Clone, Debug)]
@@ -24,13 +25,15 @@ pub struct Settings {
     pub subject: SharedSubject,
     /// Built-in passes to run on every case that llc gets.
     pub built_in: Option<SharedSubject>,
+    /// If empty, all that apply.
+    pub inputs: Vec<InputKind>,
     /// If empty: that of the fault or of the passes, else AMDGPU; for a corpus, all.
     pub targets: Vec<Arch>,
     /// If absent, the campaign rotates through the target's pipelines.
     pub passes: Option<Passes>,
     pub llc_options: Vec<String>,
     pub corpus: Option<PathBuf>,
-    /// For a corpus: what overrides its files' own targets.
+    /// The processor of generated cases. For a corpus, what overrides its files' own.
     pub machine: Machine,
     pub seed: u64,
     pub size: usize,
@@ -53,6 +56,7 @@ impl Settings {
         Self {
             subject,
             built_in: None,
+            inputs: Vec::new(),
             targets: Vec::new(),
             passes: None,
             llc_options: Vec::new(),
@@ -99,6 +103,7 @@ impl FromStr for Shard {
 pub enum Track {
     Generated { config: Config, setup: Box<Setup> },
     Mutated(Corpus),
+    Programs(Box<ProgramTrack>),
 }
 
 impl Track {
@@ -111,13 +116,22 @@ impl Track {
                 setup.llc_args().join(" ")
             ),
             Self::Mutated(_) => "corpus".to_owned(),
+            Self::Programs(track) => track.description(),
         }
     }
 
     pub fn subject(&self) -> Option<&(dyn Subject + 'static)> {
         match self {
             Self::Generated { setup, .. } => Some(&*setup.subject),
+            Self::Programs(track) => Some(&*track.setup.subject),
             Self::Mutated(_) => None,
+        }
+    }
+
+    fn kind(&self) -> InputKind {
+        match self {
+            Self::Generated { .. } | Self::Mutated(_) => InputKind::Mir,
+            Self::Programs(track) => track.kind,
         }
     }
 }
@@ -134,30 +148,23 @@ impl Plan {
             tracks.push(Track::Mutated(Corpus::load(folder, &settings)?));
             return Ok(Self { settings, tracks });
         }
-        for subject in one_fault_at_a_time(&settings.subject)? {
-            let fault = subject.faults().first().copied();
-            for arch in targets(&settings, fault)? {
-                let pipelines = match &settings.passes {
-                    Some(passes) => vec![(passes.clone(), Vec::new())],
-                    None => subject.rotation(arch)?,
-                };
-                for (passes, options) in pipelines {
-                    let runs =
-                        |fault: Fault| passes.names().iter().any(|name| name == fault.pass().name);
-                    if fault.is_none_or(runs)
-                        && (settings.built_in.is_none() || BuiltIn::has(&passes))
-                    {
-                        let mut setup =
-                            Setup::new(subject.clone(), Machine::for_arch(arch), passes);
-                        options
-                            .into_iter()
-                            .for_each(|option| setup.add_option(option));
-                        tracks.push(generated(setup, arch, &settings)?);
-                    }
-                }
+        let is_chosen = !settings.inputs.is_empty();
+        let kinds = if is_chosen {
+            settings.inputs.clone()
+        } else {
+            programs::usual_kinds(&settings)
+        };
+        for kind in BTreeSet::from_iter(kinds.iter().copied()) {
+            match kind {
+                InputKind::Mir => match tracks_of_mir(&settings) {
+                    // Lowered programs have the form that any pass takes.
+                    Err(Error::TakesGeneric(_)) if !is_chosen && kinds.len() > 1 => {}
+                    more => tracks.extend(more?),
+                },
+                _ => tracks.extend(tracks_of_programs(kind, &settings)?),
             }
         }
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         tracks.retain(|track| seen.insert(track.description()));
         if tracks.is_empty() {
             Err(Error::NothingToRun)
@@ -166,18 +173,63 @@ impl Plan {
         }
     }
 
-    /// The number of a track's `position`th case in this shard. Cases go round the tracks, and
-    /// whole turns go round the shards, so every shard has every track.
-    pub fn case_number(&self, track: usize, position: u64) -> u64 {
-        let Shard { index, count } = self.settings.shard;
-        (position * count + index - 1) * self.tracks.len() as u64 + track as u64
+    /// The judges that it has to do without, in words.
+    pub fn shortcomings(&self) -> BTreeSet<String> {
+        let of_track = |track: &Track| match track {
+            Track::Programs(track) => track.shortcomings(),
+            _ => Vec::new(),
+        };
+        self.tracks.iter().flat_map(of_track).collect()
     }
 
-    /// How many of a track's cases in this shard have a number below `cases`.
+    fn kinds(&self) -> BTreeSet<InputKind> {
+        self.tracks.iter().map(Track::kind).collect()
+    }
+
+    /// A track's place among those of its kind, and how many those are.
+    fn place(&self, track: usize) -> (u64, u64) {
+        let kind = self.tracks[track].kind();
+        let count =
+            |tracks: &[Track]| tracks.iter().filter(|other| other.kind() == kind).count() as u64;
+        (count(&self.tracks[..track]), count(&self.tracks))
+    }
+
+    /// What one case on each track of this one's kind costs. Kinds get about equal time by it.
+    pub fn cost_of_turn(&self, track: usize) -> u64 {
+        let cost = if self.tracks[track].kind() == InputKind::Mir {
+            1
+        } else {
+            programs::COST
+        };
+        cost * self.place(track).1
+    }
+
+    /// The number of a track's `position`th case in this shard. Each kind numbers its own cases. They go
+    /// round its tracks, and whole turns go round the shards, so every shard has every track.
+    pub fn case_number(&self, track: usize, position: u64) -> u64 {
+        let (Shard { index, count }, (place, tracks)) = (self.settings.shard, self.place(track));
+        (position * count + index - 1) * tracks + place
+    }
+
+    /// How many of a track's cases in this shard are among the campaign's first `cases`.
     pub fn positions_below(&self, track: usize, cases: u64) -> u64 {
-        let stride = self.settings.shard.count * self.tracks.len() as u64;
-        cases
-            .saturating_sub(self.case_number(track, 0))
+        // The kinds take turns, in which MIR has as many cases as one program costs.
+        let share = |kind: &InputKind| {
+            if *kind == InputKind::Mir {
+                programs::COST
+            } else {
+                1
+            }
+        };
+        let (kinds, kind) = (self.kinds(), self.tracks[track].kind());
+        let (turn, before): (u64, u64) = (
+            kinds.iter().map(share).sum(),
+            kinds.range(..kind).map(share).sum(),
+        );
+        let own =
+            cases / turn * share(&kind) + (cases % turn).saturating_sub(before).min(share(&kind));
+        let stride = self.settings.shard.count * self.place(track).1;
+        own.saturating_sub(self.case_number(track, 0))
             .div_ceil(stride)
     }
 
@@ -203,9 +255,26 @@ impl Plan {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
+        let kinds: Vec<_> = self.kinds().iter().map(InputKind::to_string).collect();
         let rows = [
             ("subject", settings.subject.to_string()),
             ("both", names(settings.built_in.as_slice())),
+            (
+                "input",
+                if kinds == ["mir"] {
+                    String::new()
+                } else {
+                    kinds.join(",")
+                },
+            ),
+            (
+                "machine",
+                if settings.corpus.is_none() {
+                    settings.machine.llc_args().join(" ")
+                } else {
+                    String::new()
+                },
+            ),
             (
                 "target",
                 settings
@@ -253,6 +322,58 @@ impl Plan {
     }
 }
 
+fn tracks_of_mir(settings: &Settings) -> Result<Vec<Track>, Error> {
+    if settings.machine.table.is_some()
+        || (settings.machine.is_known() && settings.machine.arch().is_none())
+    {
+        return Err(Error::Input(
+            InputKind::Mir,
+            "it is generated only for the targets of --target, with their own tables",
+        ));
+    }
+    let mut tracks = Vec::new();
+    for subject in one_fault_at_a_time(&settings.subject)? {
+        let fault = subject.faults().first().copied();
+        for arch in targets(settings, fault)? {
+            let pipelines = match &settings.passes {
+                Some(passes) => vec![(passes.clone(), Vec::new())],
+                None => subject.rotation(arch)?,
+            };
+            for (passes, options) in pipelines {
+                let runs =
+                    |fault: Fault| passes.names().iter().any(|name| name == fault.pass().name);
+                if fault.is_none_or(runs) && (settings.built_in.is_none() || BuiltIn::has(&passes))
+                {
+                    let machine = settings.machine.or(&Machine::for_arch(arch));
+                    let mut setup = Setup::new(subject.clone(), machine, passes);
+                    options
+                        .into_iter()
+                        .for_each(|option| setup.add_option(option));
+                    tracks.push(generated(setup, arch, settings)?);
+                }
+            }
+        }
+    }
+    Ok(tracks)
+}
+
+fn tracks_of_programs(kind: InputKind, settings: &Settings) -> Result<Vec<Track>, Error> {
+    if let Some(why) = programs::obstacle(kind, settings) {
+        return Err(Error::Input(kind, why));
+    }
+    let machine = settings.machine.clone().or_embedded("");
+    let arches = match machine.arch() {
+        arch if machine.is_known() => vec![arch],
+        _ => targets(settings, None)?.into_iter().map(Some).collect(),
+    };
+    let track = |arch| {
+        Ok(Track::Programs(Box::new(ProgramTrack::new(
+            kind, arch, settings,
+        )?)))
+    };
+    arches.into_iter().map(track).collect()
+}
+
 /// With several faults on, the earliest would hide the others.
 fn one_fault_at_a_time(subject: &SharedSubject) -> Result<Vec<SharedSubject>, subject::Error> {
     if subject.faults().is_empty() {
@@ -280,6 +401,9 @@ fn targets(settings: &Settings, fault: Option<Fault>) -> Result<Vec<Arch>, Error
         ))
     };
     let mut chosen = settings.targets.clone();
+    if let Some(arch) = settings.machine.arch() {
+        chosen = vec![arch];
+    }
     if chosen.is_empty() {
         let preferred = fault.map_or(Arch::Amdgpu, Fault::arch);
         let mut able = [preferred]

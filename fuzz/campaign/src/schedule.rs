@@ -122,16 +122,22 @@ impl<'a> Scheduler<'a> {
         };
         let open = (0..self.keys.len())
             .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
-        let work = |track: usize| self.planned[track] + self.track(track).steering.burden();
+        let work = |track: usize| {
+            (self.planned[track] + self.track(track).steering.burden())
+                * self.plan.cost_of_turn(track)
+        };
         // Ties are spread over the list, so that a short campaign meets every target.
         let track = open.min_by_key(|&track| (work(track), track.reverse_bits()))?;
         let (start, state) = (self.planned[track], self.track(track));
         // The end of its round may add to its work, and only then is it known whose turn it is.
-        if self.plan.steers() && start == round_end(state.done) {
+        let is_steered =
+            matches!(self.plan.tracks[track], Track::Generated { .. }) && self.plan.steers();
+        if is_steered && start == round_end(state.done) {
             return None;
         }
         let (length, weights) = match &self.plan.tracks[track] {
             Track::Mutated(_) => (MUTANTS_PER_VISIT, Weights::default()),
+            Track::Programs(_) => (crate::programs::BATCH, Weights::default()),
             Track::Generated { config, setup } if !setup.subject.abilities().batches => {
                 (BUILT_IN_BATCH, config.weights.clone())
             }

@@ -59,6 +59,9 @@ pub struct Totals {
     #[serde(default)]
     pub waivers: Counts,
     pub features: Counts,
+    /// How the programs that were run came out.
+    #[serde(default)]
+    pub executions: Counts,
     /// What came of running both subjects.
     pub comparisons: Counts,
     /// Failures that were dropped because the baseline does not get the case right either.
@@ -217,6 +220,7 @@ impl Totals {
             (&mut self.reasons, &other.reasons),
             (&mut self.waivers, &other.waivers),
             (&mut self.features, &other.features),
+            (&mut self.executions, &other.executions),
             (&mut self.comparisons, &other.comparisons),
         ] {
             theirs

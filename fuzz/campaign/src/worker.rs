@@ -10,9 +10,9 @@ use mirfuzz_subject::{Choice, Error, Machine, Setup, process};
 
 use super::batch::{self, Batch, Judged};
 use super::plan::Plan;
-use crate::Known;
 use crate::finding::Finding;
 use crate::triage::FailingCase;
+use crate::{Known, programs};
 
 /// Bounds a reduction whose every test is slow. It counts tests, so that results stay reproducible.
 const MAX_TESTS: u64 = 20_000;
@@ -112,7 +112,7 @@ fn reduce(
     until: Option<Instant>,
 ) -> Result<Box<Reduced>, Error> {
     let Unreduced {
-        finding,
+        mut finding,
         mut setup,
         case,
     } = unreduced;
@@ -160,7 +160,12 @@ fn reduce(
             ControlFlow::Continue(())
         }
     };
-    let minimised = minimise::minimise(&setup, Input::Mir(case), &options, &mut on_event);
+    let minimised = match programs::regenerate(&setup, &case) {
+        Some(program) => {
+            programs::minimise(&setup, &program, &mut finding, &options, &mut on_event)
+        }
+        None => minimise::minimise(&setup, Input::Mir(case), &options, &mut on_event),
+    };
     let mut reduced = Box::new(Reduced {
         finding,
         setup,

@@ -9,7 +9,7 @@ use mirfuzz_verify::{Rule, contract, verify};
 use crate::steps::with_consequence;
 use crate::{
     Checks, Error, Failure, Kind, Reason, Signature, StepJudge, Verdict, Waiver, Waivers, audit,
-    debug, effect,
+    debug, effect, programs,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +51,8 @@ impl Judgement {
             .map(|rule| format!("the input is ill-formed: {rule}"))
     }
 
-    fn add_effect(&mut self, pass: &str, changed: bool, judged: bool) {
+    /// Notes one more step of `pass`.
+    pub fn add_effect(&mut self, pass: &str, changed: bool, judged: bool) {
         match self.passes.iter_mut().find(|known| known.pass == pass) {
             Some(known) => {
                 (known.changed, known.judged) = (known.changed || changed, known.judged && judged)
@@ -83,6 +84,16 @@ pub fn judge_with(
     cases: &[Module],
     checks: &Checks,
 ) -> Result<Vec<Judgement>, Error> {
+    let programs: Option<Vec<_>> = cases
+        .iter()
+        .map(|case| programs::ir_of(setup, case))
+        .collect();
+    if let Some(programs) = programs {
+        return programs
+            .into_iter()
+            .map(|ir| programs::judge_stored(setup, ir))
+            .collect();
+    }
     let cases: Vec<_> = cases.iter().collect();
     // A range may hold a hundred passes, and llc names the one that it stops in.
     let is_range = matches!(setup.passes, Passes::Range { .. });

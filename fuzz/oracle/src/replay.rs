@@ -57,7 +57,15 @@ pub fn is_unreduced(path: &Path) -> bool {
 pub fn replay_file(text: &str, choice: &Choice) -> Result<(Setup, Replayed), Unrunnable> {
     let mut runs = Vec::new();
     for setup in Setup::of_file(text, choice)? {
-        let case = mirfuzz_ir::parse(text, setup.machine.target())?;
+        // No MIR starts with a comment of LLVM IR, and every such file that can be run does.
+        let case = match text
+            .trim_start_matches('\u{feff}')
+            .trim_start()
+            .starts_with(';')
+        {
+            true => crate::programs::as_case(text),
+            false => mirfuzz_ir::parse(text, setup.machine.target())?,
+        };
         if case.functions.is_empty() && case.ir.is_none() {
             return Err(Unrunnable::Empty);
         }

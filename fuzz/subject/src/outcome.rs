@@ -19,6 +19,8 @@ pub struct Failure {
     pub only_liveness: bool,
     /// For wrong code: the instructions on the value's way, in `before` and in `after`.
     pub trails: [Vec<InstRef>; 2],
+    /// For a wrong run: the instructions and intrinsics of the LLVM IR, but for the common ones.
+    pub operations: Vec<String>,
     /// The guilty pass's input. If llc stops inside a range of passes, this is the range's input.
     pub before: Option<Function>,
     /// Its output, if it printed one.
@@ -35,6 +37,7 @@ impl Failure {
             witness: None,
             only_liveness: false,
             trails: Default::default(),
+            operations: Vec::new(),
             before: None,
             after: None,
             by_subject: true,

@@ -6,10 +6,12 @@ mod shape;
 use std::path::Path;
 
 use mirfuzz_ir::Module;
+use mirfuzz_oracle::programs::ir_of;
 use mirfuzz_subject::files::Output;
 use mirfuzz_subject::{stable_hash, target_name};
 use serde::{Deserialize, Serialize};
 
+use crate::programs::{self, ProgramRecord};
 use crate::triage::{Cause, FailingCase};
 
 pub use shape::shape;
@@ -69,6 +71,9 @@ pub struct Record {
     pub witness: Option<String>,
     /// From the guilty pass's input to its output.
     pub diff: Option<String>,
+    /// For reach `ir`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramRecord>,
     /// Keys that a user has added.
     #[serde(flatten)]
     pub others: serde_json::Map<String, serde_json::Value>,
@@ -116,6 +121,9 @@ pub struct Finding {
     /// Both start with their RUN and MIRFUZZ lines.
     pub original: String,
     pub reduced: String,
+    /// `reduced.ll`, for reach `ir`. It starts with such lines too.
+    #[serde(default)]
+    pub ir: Option<String>,
 }
 
 impl Record {
@@ -144,11 +152,11 @@ impl Record {
                 record.cause.clone(),
             )
         };
-        let is_alike = !by_shape
-            && self.target == other.target
-            && self.signature() == other.signature()
-            && self.reach == other.reach;
-        (is_alike || self.shape == other.shape) && identity(self) == identity(other)
+        let is_alike =
+            !by_shape && self.target == other.target && self.signature() == other.signature();
+        (is_alike || self.shape == other.shape)
+            && self.reach == other.reach
+            && identity(self) == identity(other)
     }
 
     /// What real programs can reach first, then wrong values, then the smallest.
@@ -170,6 +178,7 @@ impl Finding {
         let mut case = failing.case.clone();
         setup.stamp(&mut case, Some(&failure.signature));
         let Signature { kind, pass, detail } = failure.signature.clone();
+        let ir = ir_of(setup, &failing.case);
         let record = Record {
             version: Record::VERSION,
             id,
@@ -183,7 +192,10 @@ impl Finding {
             origin: failing.origin.clone(),
             command: String::new(),
             by_subject: false,
-            original_instructions: mirfuzz_reducer::instruction_count(&case),
+            original_instructions: ir.map_or(
+                mirfuzz_reducer::instruction_count(&case),
+                programs::instruction_count,
+            ),
             instructions: 0,
             minimal: false,
             shape: String::new(),
@@ -197,6 +209,7 @@ impl Finding {
             only_liveness: false,
             unexamined: 0,
             others: serde_json::Map::new(),
+            program: ir.map(|_| ProgramRecord::of(setup)),
             message: String::new(),
             witness: None,
             diff: None,
@@ -205,6 +218,7 @@ impl Finding {
             record,
             original: case.to_string(),
             reduced: String::new(),
+            ir: ir.map(|ir| programs::as_ll(setup, &failure.signature, ir)),
         };
         finding.set_reduced(setup, &case, failure);
         finding
@@ -215,7 +229,10 @@ impl Finding {
         let record = &mut self.record;
         record.command = setup.command_line();
         record.by_subject = failure.by_subject;
-        record.instructions = mirfuzz_reducer::instruction_count(case);
+        record.instructions = match &self.ir {
+            Some(ir) => programs::instruction_count(ir),
+            None => mirfuzz_reducer::instruction_count(case),
+        };
         record.shape = format!(
             "{:016x}",
             stable_hash(format!(
@@ -227,6 +244,9 @@ impl Finding {
         );
         record.unusual = setup.unusual(case).names();
         record.reach = Reach::of_mir(&record.unusual);
+        if self.ir.is_some() {
+            (record.reach, record.unusual) = (Reach::Ir, Vec::new());
+        }
         record.cause = Cause::of(&*setup.subject, failure).name;
         record.only_liveness = failure.only_liveness;
         record.message = failure.message.clone();
@@ -244,17 +264,22 @@ impl Finding {
         if record.cause.is_empty() {
             record.reach = Reach::of_mir(&record.unusual);
         }
+        let ir = folder.join("reduced.ll");
         Ok(Self {
+            ir: ir.exists().then(|| files::read_text(&ir)).transpose()?,
             record,
             original: files::read_text(&folder.join("original.mir"))?,
             reduced: files::read_text(&folder.join("reduced.mir"))?,
         })
     }
 
-    /// Writes the four files, each in one step.
+    /// Writes its files, each in one step.
     pub fn write(&self, folder: &Path) -> Result<(), files::Error> {
         files::write(&folder.join("original.mir"), &self.original)?;
         files::write(&folder.join("reduced.mir"), &self.reduced)?;
+        if let Some(ir) = &self.ir {
+            files::write(&folder.join("reduced.ll"), ir)?;
+        }
         self.write_description(folder)
     }
 

@@ -6,6 +6,7 @@ use mirfuzz_ir::Function;
 use mirfuzz_subject::Kind;
 
 use super::{Finding, Record};
+use crate::programs::ProgramRecord;
 
 /// A unified diff of the two bodies.
 pub fn diff(before: &Function, after: &Function) -> String {
@@ -51,6 +52,11 @@ fn code(text: &str) -> String {
 
 fn why(record: &Record) -> &'static str {
     match record.kind {
+        Kind::WrongCode if record.detail == mirfuzz_oracle::execute::RUNS_WRONGLY => {
+            "The function is called with the bytes of INPUT, 2048 zero bytes, and the first two little-endian \
+             words of INPUT. LLVM's semantics then leave the bytes of ANSWER in the second buffer; `..` is a byte \
+             that they leave open. The compiled code does not."
+        }
         Kind::WrongCode if record.only_liveness => {
             "The instructions still compute the right value, but the liveness flags now disown it, and a later pass that trusts them may destroy it. LLVM's verifier accepts the output."
         }
@@ -78,6 +84,44 @@ fn subject(record: &Record) -> String {
             "mirfuzz's built-in passes with the fault {} switched on. This is not a finding in LLVM",
             code(&faults.join(","))
         ),
+    }
+}
+
+fn write_reach_of_program(text: &mut String, program: &ProgramRecord) {
+    text.push_str(
+        "- Reach: `ir`. The LLVM IR below has no undefined behaviour, and llc fails on it",
+    );
+    _ = match program.needs_flags.join(" ").as_str() {
+        "" => writeln!(text, " with its default options."),
+        flags => writeln!(
+            text,
+            " only with {}, which is not the default.",
+            code(flags)
+        ),
+    };
+    for (words, releases) in [
+        ("also fails on", &program.fails_on),
+        ("passes on", &program.passes_on),
+    ] {
+        if !releases.is_empty() {
+            let releases: Vec<_> = releases.iter().map(u32::to_string).collect();
+            _ = writeln!(
+                text,
+                "- Written for that release, the program {words} llc {}.",
+                releases.join(", ")
+            );
+        }
+    }
+    if let Some(line) = program
+        .execution
+        .as_ref()
+        .and_then(|words| words.lines().next())
+    {
+        _ = writeln!(
+            text,
+            "- {}",
+            line.split(" From byte").next().unwrap_or(line)
+        );
     }
 }
 
@@ -118,7 +162,9 @@ pub fn markdown(finding: &Finding) -> String {
         record.instructions,
         if record.minimal { "" } else { " (cut short)" }
     );
-    if record.unusual.is_empty() {
+    if let Some(program) = &record.program {
+        write_reach_of_program(&mut text, program);
+    } else if record.unusual.is_empty() {
         _ = writeln!(
             text,
             "- Reach: `{}`. The case has nothing that the pipeline is known never to hand to the pass.",
@@ -131,6 +177,9 @@ pub fn markdown(finding: &Finding) -> String {
             code(&record.unusual.join(", "))
         );
     }
+    if record.kind == Kind::WrongCode && record.program.is_none() {
+        text.push_str("- It was not run: only cases of reach `ir` can be.\n");
+    }
     _ = writeln!(text, "- Likely cause: {}.", code(&record.cause()));
     for signature in &record.also {
         _ = writeln!(
@@ -139,11 +188,35 @@ pub fn markdown(finding: &Finding) -> String {
             code(&signature.to_string())
         );
     }
-    _ = write!(
-        text,
-        "\n## Reproducer\n\n{}\n",
-        code_block("yaml", &finding.reduced)
-    );
+    text.push_str("\n## Reproducer\n\n");
+    if let (Some(ir), Some(program)) = (&finding.ir, &record.program) {
+        let command = match record.by_subject {
+            true => format!("{} reduced.ll", program.command),
+            false => format!(
+                "{} reduced.ll  # exits 0\nmirfuzz replay reduced.ll",
+                program.command
+            ),
+        };
+        _ = writeln!(
+            text,
+            "{}\n{}",
+            code_block("llvm", ir),
+            code_block("sh", &command)
+        );
+    }
+    let has_mir = finding.ir.is_none() || finding.reduced.contains("\nbody:");
+    if has_mir {
+        let introduction = if finding.ir.is_some() {
+            "The same failure from MIR:\n\n"
+        } else {
+            ""
+        };
+        _ = writeln!(
+            text,
+            "{introduction}{}",
+            code_block("yaml", &finding.reduced)
+        );
+    }
     let command = match (&record.llc, record.by_subject) {
         (Some(_), true) => format!("{} reduced.mir", record.command),
         (Some(_), false) => format!(
@@ -155,7 +228,11 @@ pub fn markdown(finding: &Finding) -> String {
     _ = write!(
         text,
         "{}\n## What happens\n\n{}",
-        code_block("sh", &command),
+        if has_mir {
+            code_block("sh", &command)
+        } else {
+            String::new()
+        },
         code_block("text", &record.message)
     );
     if let Some(diff) = record.diff.as_ref().filter(|diff| !diff.is_empty()) {

@@ -15,7 +15,12 @@ use super::ProgramBatch;
 use crate::FailingCase;
 
 /// Flags that put other passes into the pipeline.
-const OTHER_PIPELINES: [&[&str]; 4] = [&["-O3"], &["-global-isel", "-global-isel-abort=0"], &["-O0"], &["-O0", "-global-isel", "-global-isel-abort=0"]];
+const OTHER_PIPELINES: [&[&str]; 4] = [
+    &["-O3"],
+    &["-global-isel", "-global-isel-abort=0"],
+    &["-O0"],
+    &["-O0", "-global-isel", "-global-isel-abort=0"],
+];
 /// Once this many programs of a batch fail only because their pass runs alone, the rest are not tried.
 const MOST_ARTEFACTS: usize = 3;
 /// Why such a program has no verdict: MIR does not hold all that llc knows at some places.
@@ -52,12 +57,25 @@ pub(super) fn places_before(setup: &Setup, pass: &str) -> Result<Vec<Anchor>, Er
         let stops = setup.subject.stops(setup)?.into_iter();
         return Ok(stops.filter(|stop| stop.pass == "if-converter").collect());
     }
-    let stops = setup.subject.stops(setup)?.into_iter().filter(|stop| stop.pass == pass);
-    Ok(stops.map(|stop| Anchor { after: false, ..stop }).collect())
+    let stops = setup
+        .subject
+        .stops(setup)?
+        .into_iter()
+        .filter(|stop| stop.pass == pass);
+    Ok(stops
+        .map(|stop| Anchor {
+            after: false,
+            ..stop
+        })
+        .collect())
 }
 
 /// The MIR of `ir` at a place in the pipeline, or the function that llc fails on, if it says.
-pub(super) fn lower(whole: &Setup, stop: &Anchor, ir: &str) -> Result<Result<Module, Option<String>>, Error> {
+pub(super) fn lower(
+    whole: &Setup,
+    stop: &Anchor,
+    ir: &str,
+) -> Result<Result<Module, Option<String>>, Error> {
     let setup = whole.with_passes(Passes::range(None, Some(stop.clone())));
     let reply = match setup.subject.compile(&setup, ir) {
         // llc lists some passes by a name that it cannot stop at.
@@ -75,14 +93,18 @@ impl Lowering {
     fn find(setup: &Setup, round: u64, draw: u64) -> Result<Option<Self>, Error> {
         let mut whole = setup.with_passes(Passes::default());
         let pick = |mut places: Vec<Anchor>, number: u64| {
-            (!places.is_empty()).then(|| places.swap_remove((number % places.len() as u64) as usize))
+            (!places.is_empty())
+                .then(|| places.swap_remove((number % places.len() as u64) as usize))
         };
         let Some(first) = setup.passes.names().first() else {
             let mut stops = whole.subject.stops(&whole)?;
             stops.retain(|stop| !info(&stop.pass).is_analysis && stop.pass != "virtregrewriter");
             return Ok(pick(stops, stable_hash(draw.to_string())).map(|stop| Self {
                 passes: whole.with_passes(runnable(&stop.pass)),
-                stop: Anchor { after: false, ..stop },
+                stop: Anchor {
+                    after: false,
+                    ..stop
+                },
                 whole,
             }));
         };
@@ -90,8 +112,12 @@ impl Lowering {
         for flags in OTHER_PIPELINES {
             if places.is_empty() {
                 let mut other = whole.clone();
-                other.options.retain(|option| !option.starts_with("-O") && !option.contains("regalloc"));
-                flags.iter().try_for_each(|flag| programs::add_if_taken(&mut other, flag))?;
+                other
+                    .options
+                    .retain(|option| !option.starts_with("-O") && !option.contains("regalloc"));
+                flags
+                    .iter()
+                    .try_for_each(|flag| programs::add_if_taken(&mut other, flag))?;
                 places = places_before(&other, first)?;
                 if !places.is_empty() {
                     whole = other;
@@ -135,7 +161,12 @@ fn inconclusive(reason: &'static str) -> Judgement {
 
 impl ProgramBatch<'_> {
     /// `round` counts the batches that this processor has had.
-    pub(super) fn judge_lowered(&mut self, setup: &Setup, round: u64, draw: u64) -> Result<(), Error> {
+    pub(super) fn judge_lowered(
+        &mut self,
+        setup: &Setup,
+        round: u64,
+        draw: u64,
+    ) -> Result<(), Error> {
         let lowering = Lowering::find(setup, round, draw)?;
         let mut open = Vec::from_iter(Some(0..self.programs.len()));
         let mut artefacts = 0;
@@ -156,14 +187,20 @@ impl ProgramBatch<'_> {
     /// Mutates every other program's function in `module`. Gives the names of the mutators.
     fn mutate(&self, setup: &Setup, module: &mut Module, at: usize) -> Option<String> {
         let (recipe, name) = (self.recipes[at], &self.programs[at].name);
-        let function = module.functions.iter_mut().find(|function| function.name == *name)?;
+        let function = module
+            .functions
+            .iter_mut()
+            .find(|function| function.name == *name)?;
         if stable_hash(name) % 2 == 0 || function.blocks.is_empty() {
             return None;
         }
         let expects_two_addresses = |pass| info(pass).expects.contains(&Form::TwoAddress);
         let options = mutate::Options {
             verify: setup.verify_options().for_ir(module.ir.as_deref()),
-            stage: setup.first_pass().is_some_and(expects_two_addresses).then_some(Stage::PreRa),
+            stage: setup
+                .first_pass()
+                .is_some_and(expects_two_addresses)
+                .then_some(Stage::PreRa),
             ..Default::default()
         };
         let parent = Module {
@@ -171,7 +208,10 @@ impl ProgramBatch<'_> {
             ..function.clone().into()
         };
         let mut mutant = mutate::seeded(&parent, &options, recipe.seed, recipe.number)?;
-        let is_usual = self.plan.allows_unusual(setup) || setup.unusual(&mutant.module).is_within(&setup.unusual(&parent));
+        let is_usual = self.plan.allows_unusual(setup)
+            || setup
+                .unusual(&mutant.module)
+                .is_within(&setup.unusual(&parent));
         (is_usual && setup.unmet_expectation(&mutant.module).is_none()).then(|| {
             *function = mutant.module.functions.swap_remove(0);
             mutant.applied.join(", ")
@@ -179,7 +219,11 @@ impl ProgramBatch<'_> {
     }
 
     /// Counts the programs that go well in one process. Gives the ranges that have to go again.
-    fn judge_together(&mut self, lowering: &Lowering, range: Range<usize>) -> Result<Vec<Range<usize>>, Error> {
+    fn judge_together(
+        &mut self,
+        lowering: &Lowering,
+        range: Range<usize>,
+    ) -> Result<Vec<Range<usize>>, Error> {
         let (setup, batch) = (&lowering.passes, &self.programs[range.clone()]);
         let around = |function: Option<&str>| {
             let at = range.start + position_of(batch, function).unwrap_or(batch.len() / 2);
@@ -195,10 +239,17 @@ impl ProgramBatch<'_> {
         let mut judgements = vec![Judgement::default(); batch.len()];
         let mut judge = StepJudge::new(setup, &CHECKS);
         let mut runs = setup.run(&[&module], true, &mut |step| {
-            if let Some(at) = batch.iter().position(|program| is_of(&step.before.name, program)) {
+            if let Some(at) = batch
+                .iter()
+                .position(|program| is_of(&step.before.name, program))
+            {
                 let (judged, judgement) = (judge.judge(step), &mut judgements[at]);
                 let changed = !matches!(judged.verdict, Verdict::Unchanged);
-                judgement.add_effect(step.pass, changed, !matches!(judged.verdict, Verdict::Inconclusive(_)));
+                judgement.add_effect(
+                    step.pass,
+                    changed,
+                    !matches!(judged.verdict, Verdict::Inconclusive(_)),
+                );
                 judgement.waivers.extend(judged.waivers);
                 judgement.verdict.weaken(judged.verdict);
             }
@@ -206,7 +257,11 @@ impl ProgramBatch<'_> {
         })?;
         match runs.remove(0).output {
             Ok(_) => {}
-            Err(Halt::Failed(failure)) => return Ok(around(failure.before.as_ref().map(|function| &*function.name))),
+            Err(Halt::Failed(failure)) => {
+                return Ok(around(
+                    failure.before.as_ref().map(|function| &*function.name),
+                ));
+            }
             Err(Halt::Inconclusive(_)) => return Ok(around(None)),
         }
         let mut again = Vec::new();
@@ -240,7 +295,12 @@ impl ProgramBatch<'_> {
                 if outcome.judgement.verdict.failure().is_some() {
                     return self.take(&lowering.whole, at, &outcome).map(|()| true);
                 }
-                judged = judged.filter(|(judgement, _)| judgement.verdict.failure().is_some_and(|failure| !failure.by_subject));
+                judged = judged.filter(|(judgement, _)| {
+                    judgement
+                        .verdict
+                        .failure()
+                        .is_some_and(|failure| !failure.by_subject)
+                });
             }
         }
         let Some((judgement, module)) = judged else {
@@ -250,7 +310,8 @@ impl ProgramBatch<'_> {
         self.count(&module, &judgement);
         if let Verdict::Fail(failure) = judgement.verdict {
             let mut own = crate::batch::Judged::default();
-            own.failures.push(FailingCase::new(origin, setup.clone(), module, *failure));
+            own.failures
+                .push(FailingCase::new(origin, setup.clone(), module, *failure));
             own.try_other_releases(self.plan, setup)?;
             self.judged.totals.shared_with_baseline += own.totals.shared_with_baseline;
             self.judged.failures.extend(own.failures);

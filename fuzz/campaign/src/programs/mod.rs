@@ -15,11 +15,11 @@ use std::time::Instant;
 use mirfuzz_generate::Features;
 use mirfuzz_generate::program::{self, Platform, Program};
 use mirfuzz_ir::Module;
-use mirfuzz_oracle::execute::{Execution, Expectation};
+use mirfuzz_oracle::execute::Execution;
 use mirfuzz_oracle::programs::{self as oracle, Judges, Outcome};
-use mirfuzz_oracle::{Judgement, Kind, Reason, Verdict};
+use mirfuzz_oracle::{Judgement, Kind};
 use mirfuzz_subject::runner::{Obstacle, Runner};
-use mirfuzz_subject::{self as subject, Machine, Passes, Setup, SharedSubject, programs, target_name};
+use mirfuzz_subject::{self as subject, Machine, Setup, SharedSubject, programs, target_name};
 use mirfuzz_target::Arch;
 
 use crate::batch::Judged;
@@ -32,6 +32,9 @@ pub(crate) use reduce::{minimise, regenerate};
 pub(crate) const BATCH: u64 = 32;
 /// About how many generated functions of MIR are judged in the time of one program.
 pub(crate) const COST: u64 = 24;
+/// Printing its dump makes llc five times as slow, so one batch in this many is audited. A program that
+/// runs wrongly always is.
+const AUDITED_EVERY: u64 = 4;
 const RECIPE: &str = "; PROGRAM: ";
 
 /// What a campaign makes its cases of.
@@ -52,9 +55,19 @@ pub struct ProgramTrack {
 
 impl ProgramTrack {
     /// `arch` is `None` for a triple of another target.
-    pub(crate) fn new(kind: InputKind, arch: Option<Arch>, settings: &Settings) -> Result<Self, Error> {
+    pub(crate) fn new(
+        kind: InputKind,
+        arch: Option<Arch>,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         let release = settings.subject.release().unwrap_or_default();
-        let Machine { triple, cpu, features, table, .. } = settings.machine.clone();
+        let Machine {
+            triple,
+            cpu,
+            features,
+            table,
+            ..
+        } = settings.machine.clone().or_embedded("");
         let asked = Platform {
             triple,
             cpu,
@@ -69,8 +82,15 @@ impl ProgramTrack {
             ..Machine::default()
         };
         let machines: Vec<_> = asked.choices(arch).into_iter().map(machine).collect();
-        let passes = settings.passes.clone().filter(|_| kind == InputKind::Lowered);
-        let mut setup = Setup::new(settings.subject.clone(), machines[0].clone(), passes.unwrap_or_default());
+        let passes = settings
+            .passes
+            .clone()
+            .filter(|_| kind == InputKind::Lowered);
+        let mut setup = Setup::new(
+            settings.subject.clone(),
+            machines[0].clone(),
+            passes.unwrap_or_default(),
+        );
         setup.options.extend(settings.llc_options.iter().cloned());
         setup.limits.time = settings.timeout;
         programs::check(&setup)?;
@@ -86,7 +106,12 @@ impl ProgramTrack {
     }
 
     pub(crate) fn description(&self) -> String {
-        format!("{} of {}: {}", self.kind, self.setup.subject, self.setup.llc_args().join(" "))
+        format!(
+            "{} of {}: {}",
+            self.kind,
+            self.setup.subject,
+            self.setup.llc_args().join(" ")
+        )
     }
 
     /// The judges that it has to do without, in words.
@@ -98,8 +123,15 @@ impl ProgramTrack {
                 target_name(&self.setup.machine)
             ));
         }
-        let obstacles = self.processors.iter().filter_map(|(_, runner)| runner.as_ref().err());
-        notes.extend(obstacles.filter(|_| self.kind == InputKind::Ir).map(|obstacle| obstacle.to_string()));
+        let obstacles = self
+            .processors
+            .iter()
+            .filter_map(|(_, runner)| runner.as_ref().err());
+        notes.extend(
+            obstacles
+                .filter(|_| self.kind == InputKind::Ir)
+                .map(|obstacle| obstacle.to_string()),
+        );
         notes
     }
 
@@ -113,13 +145,14 @@ impl ProgramTrack {
     ) -> Result<Judged, subject::Error> {
         let settings = &plan.settings;
         let turn = positions.start / BATCH;
+        let round = turn / self.processors.len() as u64;
         let (machine, runner) = &self.processors[(turn % self.processors.len() as u64) as usize];
         let mut setup = self.setup.clone();
         (setup.machine, setup.limits.until) = (machine.clone(), until);
         let platform = oracle::platform_of(&setup);
         let draw = plan.case_number(track, turn * BATCH);
-        // Each processor is first tried as it is.
-        if turn >= self.processors.len() as u64 {
+        // Each processor is first tried as it is, without the audit and with it.
+        if round > 1 {
             for flag in platform.drawn_flags(settings.seed, draw) {
                 programs::add_if_taken(&mut setup, flag)?;
             }
@@ -132,13 +165,17 @@ impl ProgramTrack {
         let recipes: Vec<_> = positions.map(recipe).collect();
         let mut batch = ProgramBatch {
             plan,
-            programs: recipes.iter().map(|recipe| recipe.program(&platform)).collect(),
+            programs: recipes
+                .iter()
+                .map(|recipe| recipe.program(&platform))
+                .collect(),
             recipes,
             runner: runner.as_ref().ok(),
+            audits: round % AUDITED_EVERY == 1 || self.kind == InputKind::Lowered,
             judged: Judged::default(),
         };
         match self.kind {
-            InputKind::Lowered => batch.judge_lowered(&setup, turn / self.processors.len() as u64, draw)?,
+            InputKind::Lowered => batch.judge_lowered(&setup, round, draw)?,
             _ => batch.judge_whole(&setup)?,
         }
         Ok(batch.judged)
@@ -147,7 +184,9 @@ impl ProgramTrack {
 
 /// `--size` counts instructions of MIR, and scales programs in proportion.
 fn program_size(size: usize) -> usize {
-    (size * program::DEFAULT_SIZE).div_ceil(mirfuzz_generate::Config::DEFAULT_SIZE).min(program::MAX_SIZE)
+    (size * program::DEFAULT_SIZE)
+        .div_ceil(mirfuzz_generate::Config::DEFAULT_SIZE)
+        .min(program::MAX_SIZE)
 }
 
 #[derive(Clone, Copy)]
@@ -163,7 +202,10 @@ impl Recipe {
     }
 
     fn line(self) -> String {
-        format!("{RECIPE}seed {} number {} size {}\n", self.seed, self.number, self.size)
+        format!(
+            "{RECIPE}seed {} number {} size {}\n",
+            self.seed, self.number, self.size
+        )
     }
 
     fn read(ir: &str) -> Option<Self> {
@@ -172,7 +214,11 @@ impl Recipe {
         Some(Self {
             seed: numbers.next()?.parse().ok()?,
             number: numbers.next()?.parse().ok()?,
-            size: numbers.next()?.parse().ok().filter(|&size| size <= program::MAX_SIZE)?,
+            size: numbers
+                .next()?
+                .parse()
+                .ok()
+                .filter(|&size| size <= program::MAX_SIZE)?,
         })
     }
 
@@ -184,8 +230,10 @@ impl Recipe {
 /// A program's module. For wrong code, comments give its input and its answer.
 fn text_of(setup: &Setup, program: &Program, kind: Kind) -> String {
     let platform = oracle::platform_of(setup);
-    let answer = (kind == Kind::WrongCode && platform.has_main()).then(|| Expectation::of(program, &platform).comments());
-    answer.unwrap_or_default() + &program::module(&platform, [program])
+    match kind {
+        Kind::WrongCode => oracle::with_answer(&platform, program),
+        _ => program::module(&platform, [program]),
+    }
 }
 
 /// Whether `program` fails on another llc. `None` if that cannot take it.
@@ -209,7 +257,7 @@ fn fails_on(
         let verdict = &outcome.judgement.verdict;
         let fails = verdict.failure().is_some() || outcome.runs_wrongly();
         let is_unrun = matches!(outcome.execution, Some(Execution::NotRun(_)));
-        let is_through = verdict.ran_cleanly() || matches!(verdict, Verdict::Inconclusive(Reason::Assembly));
+        let is_through = verdict.ran_cleanly();
         says.set((fails || (is_through && !is_unrun)).then_some(fails));
         false
     })?;
@@ -218,7 +266,11 @@ fn fails_on(
 
 /// The judges that it takes to see how `outcome` fails.
 fn judges_for<'a>(outcome: &Outcome, runner: Option<&'a Runner>) -> Judges<'a> {
-    let by_subject = outcome.judgement.verdict.failure().is_some_and(|failure| failure.by_subject);
+    let by_subject = outcome
+        .judgement
+        .verdict
+        .failure()
+        .is_some_and(|failure| failure.by_subject);
     Judges {
         audit: !by_subject && !outcome.runs_wrongly(),
         runner: runner.filter(|_| outcome.runs_wrongly()),
@@ -230,26 +282,31 @@ struct ProgramBatch<'a> {
     recipes: Vec<Recipe>,
     programs: Vec<Program>,
     runner: Option<&'a Runner>,
+    audits: bool,
     judged: Judged,
 }
 
-impl ProgramBatch<'_> {
-    fn judges(&self) -> Judges<'_> {
+impl<'a> ProgramBatch<'a> {
+    fn judges(&self) -> Judges<'a> {
         Judges {
-            audit: true,
+            audit: self.audits,
             runner: self.runner,
         }
     }
 
     fn judge_whole(&mut self, setup: &Setup) -> Result<(), subject::Error> {
-        for (at, outcome) in oracle::judge(setup, &self.programs, self.judges())?.into_iter().enumerate() {
+        for (at, outcome) in oracle::judge(setup, &self.programs, self.judges())?
+            .into_iter()
+            .enumerate()
+        {
             self.take(setup, at, &outcome)?;
         }
         Ok(())
     }
 
     fn count(&mut self, case: &Module, judgement: &Judgement) {
-        self.judged.count(case, Features::default(), &judgement.verdict);
+        self.judged
+            .count(case, Features::default(), &judgement.verdict);
         self.judged.count_passes(&judgement.passes);
         for waiver in &judgement.waivers {
             count(&mut self.judged.totals.waivers, waiver.name(), 1);
@@ -259,14 +316,18 @@ impl ProgramBatch<'_> {
     /// Counts what all of llc made of a program, and keeps its failure.
     fn take(&mut self, setup: &Setup, at: usize, outcome: &Outcome) -> Result<(), subject::Error> {
         self.count(&Module::default(), &outcome.judgement);
+        let text = program::module(&oracle::platform_of(setup), [&self.programs[at]]);
+        self.judged.totals.instructions += instruction_count(&text) as u64;
         if let Some(execution) = &outcome.execution {
             count(&mut self.judged.totals.executions, execution.name(), 1);
         }
         let Some(failure) = outcome.judgement.verdict.failure() else {
             return Ok(());
         };
-        let (program, recipe, settings) = (&self.programs[at], self.recipes[at], &self.plan.settings);
-        let case = oracle::as_case(&(recipe.line() + &text_of(setup, program, failure.signature.kind)));
+        let (program, recipe, settings) =
+            (&self.programs[at], self.recipes[at], &self.plan.settings);
+        let case =
+            oracle::as_case(&(recipe.line() + &text_of(setup, program, failure.signature.kind)));
         let mut failing = FailingCase::new(recipe.origin(), setup.clone(), case, failure.clone());
         let mut last = None;
         for other in settings.other_releases.iter().chain(&settings.baseline) {
@@ -286,16 +347,43 @@ impl ProgramBatch<'_> {
     }
 }
 
-/// The kinds that a campaign makes if the user names none: all that its subject and its passes allow.
-pub(crate) fn usual_kinds(settings: &Settings) -> Vec<InputKind> {
-    let takes_programs = settings.subject.abilities().has_pipeline
-        && settings.subject.release() >= Some(program::OLDEST_RELEASE)
-        && settings.built_in.is_none();
-    let has_palette = !settings.machine.is_known() || settings.machine.arch().is_some();
-    let applies = [
-        (InputKind::Mir, has_palette || !takes_programs),
-        (InputKind::Ir, takes_programs && settings.passes.is_none()),
-        (InputKind::Lowered, takes_programs && settings.passes.as_ref().is_none_or(Passes::fits_one_process)),
+/// Why a campaign cannot make programs of this kind.
+pub(crate) fn obstacle(kind: InputKind, settings: &Settings) -> Option<&'static str> {
+    let (subject, passes) = (&settings.subject, settings.passes.as_ref());
+    let obstacles = [
+        (
+            !subject.abilities().has_pipeline || subject.program().is_none(),
+            "it needs --llc",
+        ),
+        (
+            subject.release() < Some(program::OLDEST_RELEASE),
+            "this llc is too old for it",
+        ),
+        (
+            settings.built_in.is_some(),
+            "--both takes only generated MIR",
+        ),
+        (
+            kind == InputKind::Ir && passes.is_some(),
+            "it runs all of llc; for --passes, use --input lowered",
+        ),
+        (
+            passes.is_some_and(|passes| !passes.fits_one_process()),
+            "thumb2-it can only be run alone",
+        ),
     ];
-    applies.into_iter().filter_map(|(kind, applies)| applies.then_some(kind)).collect()
+    obstacles
+        .into_iter()
+        .find_map(|(holds, why)| holds.then_some(why))
+}
+
+/// The kinds that a campaign makes if the user names none.
+pub(crate) fn usual_kinds(settings: &Settings) -> Vec<InputKind> {
+    let mut kinds = vec![InputKind::Ir, InputKind::Lowered];
+    kinds.retain(|&kind| obstacle(kind, settings).is_none());
+    // The generator of MIR knows the instructions of one processor for each target.
+    if settings.machine == Machine::default() || kinds.is_empty() {
+        kinds.push(InputKind::Mir);
+    }
+    kinds
 }

@@ -40,7 +40,10 @@ pub struct ProgramRecord {
 
 impl ProgramRecord {
     pub(crate) fn of(setup: &Setup) -> Self {
-        let needed = setup.options.iter().filter(|option| !option.starts_with("-verify-"));
+        let needed = setup
+            .options
+            .iter()
+            .filter(|option| !option.starts_with("-verify-"));
         Self {
             command: setup.command_line(),
             needs_flags: needed.cloned().collect(),
@@ -77,9 +80,19 @@ pub(crate) fn minimise(
     events: &mut dyn FnMut(minimise::Event<'_>) -> ControlFlow<()>,
 ) -> Result<Minimised, minimise::Error> {
     let (runner, until) = (Runner::find(&setup.machine), setup.limits.until);
-    let shrunk = minimise::program::shrink(setup, program, &finding.record.signature(), runner.as_ref().ok())?;
+    let shrunk = minimise::program::shrink(
+        setup,
+        program,
+        &finding.record.signature(),
+        runner.as_ref().ok(),
+    )?;
     let shrunk = shrunk.ok_or(minimise::Error::Flaky)?;
-    let failure = shrunk.outcome.judgement.verdict.failure().ok_or(minimise::Error::Flaky)?;
+    let failure = shrunk
+        .outcome
+        .judgement
+        .verdict
+        .failure()
+        .ok_or(minimise::Error::Flaky)?;
     let (mut setup, signature) = (shrunk.setup, &failure.signature);
     let ir = text_of(&setup, &shrunk.program, signature.kind);
     if failure.by_subject && setup.subject.compile(&setup, &ir)?.end.is_ok() {
@@ -121,12 +134,21 @@ pub(crate) fn minimise(
     })
 }
 
-fn execution(outcome: &Outcome, runner: &Result<Runner, impl ToString>) -> (Option<bool>, Option<String>) {
+fn execution(
+    outcome: &Outcome,
+    runner: &Result<Runner, impl ToString>,
+) -> (Option<bool>, Option<String>) {
     let (runs_wrongly, words) = match (&outcome.execution, runner) {
-        (Some(Execution::Wrong(how)), Ok(runner)) => (Some(true), format!("It was seen to run wrongly {runner}: {how}")),
-        (Some(Execution::Right), Ok(runner)) => {
-            (Some(false), format!("It was not seen to run wrongly: {runner}, its one input gives the right answer."))
-        }
+        (Some(Execution::Wrong(how)), Ok(runner)) => (
+            Some(true),
+            format!("It was seen to run wrongly {runner}: {how}"),
+        ),
+        (Some(Execution::Right), Ok(runner)) => (
+            Some(false),
+            format!(
+                "It was not seen to run wrongly: {runner}, its one input gives the right answer."
+            ),
+        ),
         (Some(Execution::NotRun(reason)), _) => (None, format!("It was not run: {reason}.")),
         (_, Err(obstacle)) => (None, format!("It was not run: {}.", obstacle.to_string())),
         (None, _) => (None, "It was not run.".to_owned()),
@@ -136,8 +158,11 @@ fn execution(outcome: &Outcome, runner: &Result<Runner, impl ToString>) -> (Opti
 
 fn other_releases(setup: &Setup) -> Vec<SharedSubject> {
     let own = setup.release().unwrap_or_default();
-    let releases = (program::OLDEST_RELEASE..=own.max(22) + LATER_RELEASES).filter(|&release| release != own);
-    releases.filter_map(|release| Some(Llc::of_release(release).ok()? as SharedSubject)).collect()
+    let releases =
+        (program::OLDEST_RELEASE..=own.max(22) + LATER_RELEASES).filter(|&release| release != own);
+    releases
+        .filter_map(|release| Some(Llc::of_release(release).ok()? as SharedSubject))
+        .collect()
 }
 
 /// The smallest MIR on which the guilty pass fails alone in the same way, if it does on any.
@@ -156,13 +181,20 @@ fn as_mir(
     options.goal = Goal::Signature(signature.clone());
     options.reducer.max_tests = Some(MAX_MIR_TESTS);
     let alone = setup.with_passes(runnable(&signature.pass));
-    let mut start = failure.by_subject.then(|| (setup, Input::Ir(ir.to_owned())));
+    let mut start = failure
+        .by_subject
+        .then(|| (setup, Input::Ir(ir.to_owned())));
     for place in places_before(setup, &signature.pass)? {
         let Ok(module) = lower(setup, &place, ir)? else {
             continue;
         };
         match judge_one(&alone, &module, &Checks::default()) {
-            Ok(judged) if judged.verdict.failure().is_some_and(|again| again.signature == *signature) => {
+            Ok(judged)
+                if judged
+                    .verdict
+                    .failure()
+                    .is_some_and(|again| again.signature == *signature) =>
+            {
                 start = Some((&alone, Input::Mir(module)));
                 break;
             }
@@ -172,7 +204,9 @@ fn as_mir(
     }
     match start.map(|(setup, input)| minimise::minimise(setup, input, &options, events)) {
         Some(Ok(minimised)) if minimised.failure.is_some() => Ok(Some(minimised)),
-        Some(Err(minimise::Error::Subject(error))) if !error.is_stop() && !matches!(error, Error::Refused { .. }) => {
+        Some(Err(minimise::Error::Subject(error)))
+            if !error.is_stop() && !matches!(error, Error::Refused { .. }) =>
+        {
             Err(error.into())
         }
         _ => Ok(None),

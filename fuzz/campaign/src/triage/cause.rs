@@ -83,6 +83,9 @@ fn symptoms(failure: &Failure, is_plain: bool) -> Vec<String> {
     if failure.signature.kind == Kind::WrongCode && (is_plain || row.uses_intervals) {
         symptoms.push("wrong code".to_owned());
     }
+    if !failure.operations.is_empty() {
+        symptoms.push(format!("with {}", failure.operations.join(" ")));
+    }
     let is_telling = |edit: &String| {
         edit == edits::CHANGES_CONSTANT || (is_plain && failure.signature.kind == Kind::WrongCode)
     };

@@ -44,7 +44,9 @@ impl Known {
             for path in files::below(folder)? {
                 if path.ends_with("finding.json") {
                     stored::read::<Record>(&path, Record::VERSION)?;
-                } else if files::is_mir(&path) && !oracle::replay::is_unreduced(&path) {
+                } else if (files::is_mir(&path) && !oracle::replay::is_unreduced(&path))
+                    || path.extension().is_some_and(|extension| extension == "ll")
+                {
                     let text = files::read_text(&path)?;
                     let header = Header::read(&text)
                         .map_err(|cause| Error::InFile(path.display().to_string(), cause))?

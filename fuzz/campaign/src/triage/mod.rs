@@ -16,6 +16,7 @@ mod known;
 use std::collections::{BTreeSet, VecDeque};
 
 use mirfuzz_ir::Module;
+use mirfuzz_oracle::programs::ir_of;
 use mirfuzz_subject::{Failure, Kind, Setup, target_name};
 use serde::{Deserialize, Serialize};
 
@@ -65,9 +66,15 @@ impl FailingCase {
             target_name(&self.setup.machine),
             self.setup.subject.family(),
         );
+        // What is seen from LLVM IR must not pass for a repeat of what only MIR has shown.
+        let from = if ir_of(&self.setup, &self.case).is_some() {
+            " from IR"
+        } else {
+            ""
+        };
         self.failure
             .signature
-            .id(&format!("{target} {subject} {:?}", self.fails_on))
+            .id(&format!("{target} {subject} {:?}{from}", self.fails_on))
     }
 }
 

@@ -48,10 +48,15 @@ pub fn generate(platform: &Platform, size: usize, bytes: &mut Unstructured<'_>) 
     build::program(platform, size, Dice::new(bytes))
 }
 
+/// As [`generate`].
+pub fn of_bytes(platform: &Platform, size: usize, bytes: &[u8]) -> Program {
+    generate(platform, size, &mut Unstructured::new(bytes))
+}
+
 /// Program `number` of a seed, named `fNUMBER`.
 pub fn seeded(platform: &Platform, size: usize, seed: u64, number: u64) -> Program {
     let bytes = random_bytes(seed, number, size * 2 + 32);
-    let mut program = generate(platform, size, &mut Unstructured::new(&bytes));
+    let mut program = of_bytes(platform, size, &bytes);
     program.name = format!("f{number}");
     program
 }

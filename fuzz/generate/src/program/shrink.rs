@@ -184,7 +184,7 @@ impl Program {
         simpler
     }
 
-    fn simpler_operations(&self, action: &Action, add: &mut dyn FnMut(&dyn Fn(&mut Action))) {
+    fn simpler_operations(&self, action: &Action, add: &mut dyn FnMut(Change<'_>)) {
         let mut drop_operands_from = |first: usize| {
             (first..action.operands.len())
                 .for_each(|at| add(&|action| drop(action.operands.remove(at))));
@@ -261,6 +261,8 @@ impl Program {
 
 /// Leads to a body: at each level, the position of a statement and which of its bodies.
 type Path = Vec<(usize, usize)>;
+
+type Change<'a> = &'a dyn Fn(&mut Action);
 
 enum Edit {
     Splice(Path, std::ops::Range<usize>, Vec<Statement>),

@@ -66,7 +66,12 @@ pub fn shrink(
     let Some(first) = alone(setup, program)? else {
         return Ok(None);
     };
-    let by_subject = first.outcome.judgement.verdict.failure().is_some_and(|failure| failure.by_subject);
+    let by_subject = first
+        .outcome
+        .judgement
+        .verdict
+        .failure()
+        .is_some_and(|failure| failure.by_subject);
     let runs_wrongly = first.outcome.runs_wrongly();
     let mut shrinker = Shrinker {
         program: first.program.clone(),
@@ -135,7 +140,8 @@ impl Shrinker<'_> {
             let mut setup = self.setup.clone();
             let position = at - (before - setup.options.len());
             if setup.options.remove(position) != VERIFY {
-                match self.search(&setup, &[self.program.clone()]) {
+                let same = [self.program.clone()];
+                match self.search(&setup, &same) {
                     Ok(Some(_)) => self.setup = setup,
                     Ok(None) | Err(Error::Refused { .. }) => {}
                     Err(error) => return Err(error),
@@ -151,8 +157,12 @@ impl Shrinker<'_> {
         let (mut next, mut window, mut has_shrunk) = (0, 4, false);
         while self.searches_left > 0 {
             let cost = self.program.cost(&platform);
-            let smaller = self.program.edited(next).filter(|(_, program)| program.cost(&platform) < cost);
-            let renamed = smaller.map(|(number, program)| (number, named(program, format!("f{number}"))));
+            let smaller = self
+                .program
+                .edited(next)
+                .filter(|(_, program)| program.cost(&platform) < cost);
+            let renamed =
+                smaller.map(|(number, program)| (number, named(program, format!("f{number}"))));
             let (numbers, mut candidates): (Vec<_>, Vec<_>) = renamed.take(window).unzip();
             let Some(last) = numbers.last() else {
                 break;

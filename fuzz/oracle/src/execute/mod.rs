@@ -218,20 +218,48 @@ pub fn trace(
 
 /// The instructions and intrinsics of `ir`, but for those that any program has.
 fn operations(ir: &str) -> Vec<String> {
-    const COMMON: [&str; 8] = ["load", "store", "getelementptr", "br", "ret", "alloca", "extractvalue", "bitcast"];
+    const COMMON: [&str; 8] = [
+        "load",
+        "store",
+        "getelementptr",
+        "br",
+        "ret",
+        "alloca",
+        "extractvalue",
+        "bitcast",
+    ];
     let name = |line: &str| {
-        let instruction = line.split_once(" = ").map_or(line, |(_, instruction)| instruction);
+        let instruction = line
+            .split_once(" = ")
+            .map_or(line, |(_, instruction)| instruction);
         let Some((_, callee)) = instruction.split_once("@llvm.") else {
-            let word = if instruction.contains(" asm ") { Some("asm") } else { instruction.split_whitespace().next() };
+            let word = if instruction.contains(" asm ") {
+                Some("asm")
+            } else {
+                instruction.split_whitespace().next()
+            };
             return word.map(str::to_owned);
         };
         let is_type = |part: &&str| {
-            let rest = part.trim_start_matches("nx").strip_prefix(['v', 'i', 'f', 'p']);
+            let rest = part
+                .trim_start_matches("nx")
+                .strip_prefix(['v', 'i', 'f', 'p']);
             rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()))
         };
-        let parts = callee.split('(').next()?.split('.').take_while(|part| !is_type(part));
+        let parts = callee
+            .split('(')
+            .next()?
+            .split('.')
+            .take_while(|part| !is_type(part));
         Some(parts.collect::<Vec<_>>().join("."))
     };
-    let names: BTreeSet<_> = ir.lines().filter(|line| line.starts_with("  ")).filter_map(name).collect();
-    names.into_iter().filter(|name| !COMMON.contains(&name.as_str())).collect()
+    let names: BTreeSet<_> = ir
+        .lines()
+        .filter(|line| line.starts_with("  "))
+        .filter_map(name)
+        .collect();
+    names
+        .into_iter()
+        .filter(|name| !COMMON.contains(&name.as_str()))
+        .collect()
 }

@@ -5,7 +5,7 @@ use mirfuzz_subject::process::{self, End, Limits};
 use mirfuzz_subject::{Halt, Setup, programs};
 
 use crate::audit::{self, Progress, StepReport};
-use crate::{Error, Judgement, PassEffect, Reason, Verdict};
+use crate::{Error, Judgement, Verdict};
 
 /// Printing a dump slows llc down, and so does waiting for the judges.
 const AUDIT_TIME_FACTOR: u32 = 10;
@@ -34,18 +34,11 @@ impl Compiled {
         let mut steps = functions.flat_map(|(_, steps)| steps).peekable();
         let mut judgement = super::judgement(match steps.peek() {
             Some(_) => Verdict::Agreed,
-            None => Verdict::Inconclusive(Reason::Assembly),
+            None => Verdict::Inconclusive(super::NOT_AUDITED),
         });
         for step in steps {
             let judged = !matches!(step.verdict, Verdict::Inconclusive(_));
-            match judgement.passes.iter_mut().find(|known| known.pass == step.pass) {
-                Some(known) => known.judged &= judged,
-                None => judgement.passes.push(PassEffect {
-                    pass: step.pass.clone(),
-                    changed: true,
-                    judged,
-                }),
-            }
+            judgement.add_effect(&step.pass, true, judged);
             judgement.waivers.extend(step.waivers.iter().copied());
             judgement.verdict.weaken(step.verdict.clone());
         }
@@ -53,13 +46,21 @@ impl Compiled {
     }
 }
 
-pub(super) fn attempt(setup: &Setup, ir: &str, functions: usize, audits: bool) -> Result<Attempt, Error> {
+pub(super) fn attempt(
+    setup: &Setup,
+    ir: &str,
+    functions: usize,
+    audits: bool,
+) -> Result<Attempt, Error> {
     if audits && setup.machine.target().is_some() {
         return audited(setup, ir, functions);
     }
     let programs::Compiled { reply, object } = programs::compile(setup, ir, functions)?;
     Ok(match reply.end {
-        Ok(()) => Attempt::Compiled(Compiled { object, steps: None }),
+        Ok(()) => Attempt::Compiled(Compiled {
+            object,
+            steps: None,
+        }),
         Err(halt) => Attempt::Stopped {
             function: reply.function.or_else(|| function_in_error(&reply.stderr)),
             halt: Some(halt),
@@ -68,9 +69,17 @@ pub(super) fn attempt(setup: &Setup, ir: &str, functions: usize, audits: bool) -
 }
 
 fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> {
-    let llc = programs::llc_of(setup)?;
-    let args = [programs::object_args(setup)?, ["-o", "-"].map(String::from).into()].concat();
-    let mut compiler = Compiler::llc(llc.program(), llc.release(), args).with_input(ir);
+    let (program, release) = setup
+        .subject
+        .program()
+        .zip(setup.release())
+        .ok_or(Error::NeedsMir)?;
+    let args = [
+        programs::object_args(setup)?,
+        ["-o", "-"].map(String::from).into(),
+    ]
+    .concat();
+    let mut compiler = Compiler::llc(program, release, args).with_input(ir);
     let limits = programs::limits(setup, functions);
     compiler.limits = Some(Limits {
         time: limits.time + (limits.time - programs::limits(setup, 0).time) * AUDIT_TIME_FACTOR,
@@ -95,7 +104,7 @@ fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> 
         Err(error) if error.is_stop() => return Err(process::Error::Stopped.into()),
         Err(error) => {
             return Err(Error::Refused {
-                program: llc.program().display().to_string(),
+                program: program.display().to_string(),
                 message: error.to_string(),
             });
         }
@@ -106,7 +115,10 @@ fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> 
             steps: Some(steps),
         }));
     }
-    let crash = report.findings.into_iter().find(|finding| finding.failure.by_subject);
+    let crash = report
+        .findings
+        .into_iter()
+        .find(|finding| finding.failure.by_subject);
     Ok(Attempt::Stopped {
         function: crash.map(|crash| crash.function).or(complaining),
         halt: None,
@@ -116,7 +128,11 @@ fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> 
 /// The function that an error such as running out of registers names.
 fn function_in_error(messages: &str) -> Option<String> {
     let errors = messages.lines().filter(|line| line.contains("error: "));
-    let (_, rest) = errors.filter_map(|line| line.split_once("in function ")).next()?;
+    let (_, rest) = errors
+        .filter_map(|line| line.split_once("in function "))
+        .next()?;
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '.';
-    rest.split(|letter| !is_name(letter)).find(|word| !word.is_empty()).map(str::to_owned)
+    rest.split(|letter| !is_name(letter))
+        .find(|word| !word.is_empty())
+        .map(str::to_owned)
 }

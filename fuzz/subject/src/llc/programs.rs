@@ -19,7 +19,7 @@ pub struct Compiled {
 }
 
 /// The llc behind a subject.
-pub fn llc_of(setup: &Setup) -> Result<Arc<Llc>, Error> {
+fn llc_of(setup: &Setup) -> Result<Arc<Llc>, Error> {
     Llc::open(setup.subject.program().ok_or(Error::NeedsMir)?)
 }
 
@@ -28,7 +28,9 @@ pub fn object_args(setup: &Setup) -> Result<Vec<String>, Error> {
     let mut args = setup.llc_args();
     let probe = [setup.machine.llc_args(), vec!["-filetype=obj".to_owned()]].concat();
     let is_said = args.iter().any(|arg| flags::name(arg) == "filetype");
-    if !is_said && (setup.machine.arch().is_some() || llc_of(setup)?.ask(probe)?.end == End::Exited(0)) {
+    if !is_said
+        && (setup.machine.arch().is_some() || llc_of(setup)?.ask(probe)?.end == End::Exited(0))
+    {
         args.push("-filetype=obj".to_owned());
     }
     Ok(args)
@@ -48,9 +50,23 @@ pub fn check(setup: &Setup) -> Result<(), Error> {
 
 /// Adds a flag, unless llc does not take it or the setup has one of its name.
 pub fn add_if_taken(setup: &mut Setup, flag: &str) -> Result<(), Error> {
-    let name = |flag: &str| if flag.starts_with("-O") { "O".to_owned() } else { flags::name(flag).to_owned() };
-    let probe = vec![format!("-mtriple={}", setup.machine.triple), flag.to_owned()];
-    if setup.options.iter().all(|option| name(option) != name(flag)) && llc_of(setup)?.ask(probe)?.end == End::Exited(0) {
+    let name = |flag: &str| {
+        if flag.starts_with("-O") {
+            "O".to_owned()
+        } else {
+            flags::name(flag).to_owned()
+        }
+    };
+    let probe = vec![
+        format!("-mtriple={}", setup.machine.triple),
+        flag.to_owned(),
+    ];
+    if setup
+        .options
+        .iter()
+        .all(|option| name(option) != name(flag))
+        && llc_of(setup)?.ask(probe)?.end == End::Exited(0)
+    {
         setup.add_option(flag);
     }
     Ok(())
