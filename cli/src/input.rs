@@ -89,6 +89,19 @@ impl Source {
         })
     }
 
+    /// As [`Self::read`], but `llc` turns bitcode into text.
+    pub fn read_with(path: &Path, llc: Option<&SharedSubject>) -> Result<Self> {
+        let is_bitcode =
+            |error: &anyhow::Error| matches!(error.downcast_ref(), Some(files::Error::Bitcode(_)));
+        match (Self::read(path), llc) {
+            (Err(error), Some(llc)) if is_bitcode(&error) && path.is_file() => Ok(Self {
+                name: path.display().to_string(),
+                text: mirfuzz_subject::compiler::disassemble(&**llc, path)?,
+            }),
+            (read, _) => read,
+        }
+    }
+
     pub fn parse(&self, target: Option<&'static Target>) -> Result<Module> {
         Ok(mirfuzz_ir::parse(&self.text, target).map_err(|error| self.excerpt(error))?)
     }

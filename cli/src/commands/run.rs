@@ -4,24 +4,25 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use mirfuzz_ir::{Function, Module};
-use mirfuzz_oracle::{self as oracle, Checks, Judgement, Reason, Verdict};
+use mirfuzz_oracle::{self as oracle, Checks, Judgement, Reason, Verdict, audit};
 use mirfuzz_subject::files::{Content, Output};
 use mirfuzz_subject::{BuiltIn, Llc, Passes, RunLine, Setup, SharedSubject};
 
-use crate::input::{Input, MachineArgs};
+use crate::input::{MachineArgs, Source};
 use crate::{Status, terminal};
 
 /// Run passes on a file, judge the output of each, and print the result
 ///
 /// The verifier, the pass's contract and the meaning are checked after every pass. The MIR is
-/// printed even if a check fails, as long as the passes come to an end.
+/// printed even if a check fails, as long as the passes come to an end. LLVM IR is first brought to
+/// the start of the passes; without any, it goes through all of llc, and nothing is printed.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  mirfuzz run case.mir --passes register-coalescer,greedy,virtregrewriter\n  \
                         mirfuzz run case.mir --passes register-coalescer --llc llc-22 --compare"
 )]
 pub struct Args {
-    /// A MIR file, or - for standard input
+    /// A file of MIR, or with --llc of LLVM IR or bitcode; - for standard input
     file: PathBuf,
     /// The passes, in order [default: those of the RUN line, else the built-in pipeline]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -43,7 +44,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let input = Input::read(&args.file, &args.machine.machine()?)?;
     let file = args
         .output
         .as_deref()
@@ -59,25 +59,24 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Some(llc) => Llc::open(llc)?,
         None => built_in.clone(),
     };
-    let setup = setup(&args, subject, &input)?;
-    let judgement = oracle::judge_one(&setup, &input.module, &Checks::default())?;
+    let source = Source::read_with(&args.file, args.llc.as_ref().map(|_| &subject))?;
+    let (setup, case) = prepare(&args, subject, &source)?;
+    let judgement = oracle::judge_one(&setup, &case, &Checks::default())?;
     if let Verdict::Inconclusive(Reason::Rejected(why)) = &judgement.verdict {
-        bail!(
-            "{} cannot run on {}: {why}",
-            setup.subject,
-            input.source.name
-        );
+        bail!("{} cannot run on {}: {why}", setup.subject, source.name);
     }
     let status = report(&setup.subject, &judgement);
     let output = match (judgement.output, judgement.verdict.failure()) {
-        (None, Some(failure)) if !failure.by_subject => unjudged_output(&setup, &input.module)?,
+        (None, Some(failure)) if !failure.by_subject && setup.passes.prints_mir() => {
+            unjudged_output(&setup, &case)?
+        }
         (output, _) => output,
     };
 
     let status = if args.compare {
         compare(
             &setup.with_subject(built_in),
-            &input.module,
+            &case,
             judgement.verdict,
             status,
         )?
@@ -92,50 +91,58 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-fn setup(args: &Args, subject: SharedSubject, input: &Input) -> anyhow::Result<Setup> {
-    let name = &input.source.name;
-    if !input.machine.is_known() {
+fn prepare(
+    args: &Args,
+    subject: SharedSubject,
+    source: &Source,
+) -> anyhow::Result<(Setup, Module)> {
+    let (name, text) = (&source.name, &source.text);
+    let machine = args.machine.machine()?.for_file(text);
+    let has_pipeline = subject.abilities().has_pipeline;
+    let is_ir = has_pipeline && audit::is_llvm_ir(text);
+    let mir = (!is_ir)
+        .then(|| source.parse(machine.target()))
+        .transpose()?;
+    if !machine.is_known() {
         bail!("{name} names no target; give one with --mtriple");
     }
-    if !subject.abilities().has_pipeline && input.machine.target().is_none() {
+    if !has_pipeline && machine.target().is_none() {
         bail!("the built-in passes have no table for the target of {name}; use --llc or --table");
     }
-    let line = RunLine::all(&input.source.text)
-        .into_iter()
-        .next()
-        .filter(|line| line.passes.prints_mir());
+    let line = RunLine::all(text).into_iter().next();
+    let line = line.filter(|line| is_ir || line.passes.prints_mir());
     if args.passes.is_none()
         && let Some(word) = line.as_ref().and_then(|line| line.unsupported.clone())
     {
         return Err(oracle::Error::Unsupported(word)).context(name.clone());
     }
-    RunLine::note(&input.source.text)
+    RunLine::note(text)
         .filter(|_| args.passes.is_none())
         .into_iter()
         .for_each(terminal::message);
-    let (passes, options) = match (&args.passes, line) {
-        (Some(names), _) => (Passes::list(names), Vec::new()),
-        (None, Some(line)) => (line.passes, line.options),
-        (None, None) => {
-            let arch = input
-                .machine
+    let (passes, options) = match (&args.passes, line, &mir) {
+        (Some(names), ..) => (Passes::list(names), Vec::new()),
+        (None, Some(line), _) => (line.passes, line.options),
+        (None, None, None) => (Passes::default(), Vec::new()),
+        (None, None, Some(mir)) => {
+            let arch = machine
                 .arch()
                 .context("this target has no default passes; name some with --passes")?;
-            let stage = input
-                .module
-                .functions
-                .iter()
-                .map(Function::stage)
-                .max()
-                .context("the file has no function")?;
-            (BuiltIn::passes(arch, stage), Vec::new())
+            let stage = mir.functions.iter().map(Function::stage).max();
+            (
+                BuiltIn::passes(arch, stage.context("the file has no function")?),
+                Vec::new(),
+            )
         }
     };
-    let mut setup = Setup::new(subject, input.machine.clone(), passes);
+    let mut setup = Setup::new(subject, machine, passes);
     options
         .into_iter()
         .for_each(|option| setup.add_option(option));
-    Ok(setup)
+    match mir {
+        Some(mir) => Ok((setup, mir)),
+        None => Ok(audit::case_of_ir(setup, text)?),
+    }
 }
 
 /// The oracle stops at the first pass that breaks, and the subject may not.

@@ -10,6 +10,7 @@ crate::trials! {
     ["rustc"] rustc_is_audited,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
     ["llc-22"] llc_is_audited_on_mir,
+    ["llc-22", "llvm-as-22"] run_and_replay_take_llvm_ir,
     ["llc-22"] a_range_takes_no_process_for_each_pass,
 }
 
@@ -105,4 +106,46 @@ fn a_range_takes_no_process_for_each_pass() {
         "{ran:?}"
     );
     assert!(sandbox.read("starts").len() < 10, "{ran:?}");
+}
+
+fn run_and_replay_take_llvm_ir() {
+    let sandbox = Sandbox::new();
+    let ir = "target triple = \"aarch64\"\ndefine i32 @f(i32 %a, i32 %b) {\n  %c = sub i32 %b, %a\n  ret i32 %c\n}\n";
+    sandbox.write("a.ll", ir);
+    sandbox.run("llvm-as-22", "a.ll").exits(0);
+    for file in ["a.ll", "a.bc"] {
+        let ran = sandbox
+            .mirfuzz(&format!(
+                "run {file} --llc llc-22 --passes greedy,virtregrewriter"
+            ))
+            .exits(0);
+        assert!(
+            ran.stderr.contains("proved") && ran.stdout.contains("$w0 = SUBWrr"),
+            "{ran:?}"
+        );
+        let whole = sandbox.mirfuzz(&format!("run {file} --llc llc-22"));
+        assert!(
+            whole.stderr.contains("agreed") || whole.stderr.contains(" in f"),
+            "{whole:?}"
+        );
+        let replayed = sandbox
+            .mirfuzz(&format!("replay {file} --llc llc-22 --json"))
+            .json();
+        assert_eq!(replayed["results"][0]["error"], Value::Null);
+        assert!(
+            sandbox
+                .mirfuzz(&format!("run {file}"))
+                .exits(2)
+                .stderr
+                .contains("llc")
+        );
+    }
+    sandbox.write(
+        "tests/b.ll",
+        format!("; RUN: llc-22 -stop-after=virtregrewriter %s\n{ir}"),
+    );
+    sandbox.write("tests/no-test.ll", ir);
+    let replayed = sandbox.mirfuzz("replay tests --json").exits(0).json();
+    assert_eq!(replayed["results"].as_array().unwrap().len(), 1);
+    assert_eq!(replayed["results"][0]["summary"], "proved");
 }

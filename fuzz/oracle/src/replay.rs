@@ -5,11 +5,11 @@ use std::path::Path;
 use crate as oracle;
 use mirfuzz_ir::{Module, ParseError};
 use mirfuzz_subject::{
-    Choice, Error, Expected, Failure, Header, Kind, Reason, RunLine, Setup, Subject,
+    Choice, Error, Expected, Failure, Header, Kind, Reason, RunLine, Setup, Subject, files,
 };
 use serde::Serialize;
 
-use crate::{Checks, Verdict, Waiver};
+use crate::{Checks, Verdict, Waiver, audit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -53,18 +53,28 @@ pub fn is_unreduced(path: &Path) -> bool {
     path.ends_with("original.mir") && path.with_file_name("finding.json").exists()
 }
 
+/// Whether a file in a folder is a case: MIR, or LLVM IR with a RUN line for which no MIR stands.
+pub fn is_case(path: &Path) -> bool {
+    let has_run_line = || files::read_text(path).is_ok_and(|text| !RunLine::all(&text).is_empty());
+    let is_ir = files::is_llvm_ir(path) && !path.with_extension("mir").exists();
+    (files::is_mir(path) && !is_unreduced(path)) || (is_ir && has_run_line())
+}
+
 /// Replays the text of a file, and gives its first setup too.
 pub fn replay_file(text: &str, choice: &Choice) -> Result<(Setup, Replayed), Unrunnable> {
+    let is_ir = audit::is_llvm_ir(text);
+    let mut choice = choice.clone();
+    // Given an llc, LLVM IR needs no RUN line to say what to do with it.
+    if is_ir && choice.subject.is_some() && RunLine::all(text).is_empty() {
+        choice.passes.get_or_insert_default();
+    }
     let mut runs = Vec::new();
-    for setup in Setup::of_file(text, choice)? {
-        // No MIR starts with a comment of LLVM IR, and every such file that can be run does.
-        let case = match text
-            .trim_start_matches('\u{feff}')
-            .trim_start()
-            .starts_with(';')
-        {
-            true => crate::programs::as_case(text),
-            false => mirfuzz_ir::parse(text, setup.machine.target())?,
+    for setup in Setup::of_file(text, &choice)? {
+        let (setup, case) = if is_ir {
+            audit::case_of_ir(setup, text)?
+        } else {
+            let case = mirfuzz_ir::parse(text, setup.machine.target())?;
+            (setup, case)
         };
         if case.functions.is_empty() && case.ir.is_none() {
             return Err(Unrunnable::Empty);

@@ -26,7 +26,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files, or folders of .mir files; of a finding's folder, only reduced.mir
+    /// Files of MIR, LLVM IR or bitcode, or folders of cases; of a finding's folder, only reduced.mir
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The llc to use; repeat it for a table of case against release
@@ -96,7 +96,7 @@ impl Args {
     fn files(&self) -> Result<Vec<PathBuf>> {
         let files = input::files_in(&self.paths, |path| match self.fuzz_target {
             Some(_) => !path.ends_with("README.txt"),
-            None => files::is_mir(path) && !replay::is_unreduced(path),
+            None => replay::is_case(path),
         })?;
         anyhow::ensure!(
             !files.is_empty(),
@@ -117,7 +117,7 @@ impl Args {
                 return Ok(target.replay(path, &subject, self.out.as_deref())?);
             }
             let source = source
-                .get_or_init(|| Source::read(path))
+                .get_or_init(|| Source::read_with(path, choice.subject.as_ref()))
                 .as_ref()
                 .map_err(|error| anyhow!("{error:#}"))?;
             match replay::replay_file(&source.text, choice) {

@@ -8,6 +8,7 @@
 
 mod dispatch;
 mod gaps;
+mod lower;
 mod range;
 mod report;
 mod reproduce;
@@ -22,6 +23,7 @@ use mirfuzz_subject::compiler::{self, Compiler, Modules};
 use mirfuzz_subject::process::{self, End};
 
 pub use gaps::judge_with_gaps;
+pub use lower::{case_of_ir, is_llvm_ir};
 pub(crate) use range::settle;
 pub use report::{Finding, FunctionReport, Report, StepReport, Suspect, Tally, Unreadable};
 pub use reproduce::{Reproduction, reproduce};

@@ -11,6 +11,7 @@ use mirfuzz_ir::dump::{History, Moment, Snapshot};
 use mirfuzz_ir::{Function, Yaml};
 use mirfuzz_subject::compiler::{self, Setting};
 use mirfuzz_subject::{Step, stable_hash};
+use mirfuzz_target::passes;
 
 use super::shelf::{Place, Shelf};
 use super::{Finding, FunctionReport, StepReport, Unreadable, judge_with_gaps};
@@ -47,6 +48,8 @@ struct Trail {
     history: History,
     judge: Option<StepJudge>,
     last: Option<(Snapshot, Function)>,
+    /// The function before live intervals came into use, which know more of its lanes than a dump shows.
+    before_intervals: Option<Function>,
     /// The last snapshot could not be read.
     is_lost: bool,
     has_failed: bool,
@@ -139,6 +142,7 @@ impl Worker {
             history: History::new(origin.setting.machine.target()),
             judge: None,
             last: None,
+            before_intervals: None,
             is_lost: false,
             has_failed: false,
             report: FunctionReport {
@@ -189,6 +193,7 @@ impl Trail {
             return;
         }
         let pass = compiler::pass_of(&snapshot.banner);
+        let uses_intervals = passes::info(&pass).uses_intervals;
         let is_output = snapshot.banner.moment == Moment::After;
         let read = self.read(&snapshot, is_output && compiler::spills(&pass));
         let last = self.last.take();
@@ -219,7 +224,7 @@ impl Trail {
                     case: 0,
                     pass: &pass,
                     spans_passes: false,
-                    source: None,
+                    source: self.before_intervals.as_ref().filter(|_| uses_intervals),
                     before,
                     after,
                 };
@@ -232,6 +237,9 @@ impl Trail {
         };
         if let Some(report) = report {
             self.record(report, last.as_ref().map(|(earlier, _)| earlier), &snapshot);
+        }
+        if uses_intervals && self.before_intervals.is_none() {
+            self.before_intervals = last.map(|(_, function)| function);
         }
         match read {
             Ok(function) => self.last = Some((snapshot, function)),

@@ -25,7 +25,9 @@ pub enum Error {
         "{0} is C or a clang crash reproducer, not MIR; run its clang command with `-emit-llvm -o crash.ll` in place of `-emit-obj` or `-S` (for the driver, with `-S -emit-llvm`), and give mirfuzz that LLVM IR and an llc"
     )]
     ClangReproducer(String),
-    #[error("{0} is LLVM bitcode, not MIR; write MIR with `llc -stop-before=PASS -o FILE.mir`")]
+    #[error(
+        "{0} is LLVM bitcode, not MIR; name an llc with --llc where a command takes it, or write MIR with `llc -stop-before=PASS -o FILE.mir`"
+    )]
     Bitcode(String),
     #[error("{0}:{1}: this is not UTF-8 text; save the file as UTF-8")]
     NotText(String, usize),
