@@ -124,10 +124,7 @@ fn run_and_replay_take_llvm_ir() {
             "{ran:?}"
         );
         let whole = sandbox.mirfuzz(&format!("run {file} --llc llc-22"));
-        assert!(
-            whole.stderr.contains("agreed") || whole.stderr.contains(" in f"),
-            "{whole:?}"
-        );
+        assert!([0, 3].contains(&whole.status), "{whole:?}");
         let replayed = sandbox
             .mirfuzz(&format!("replay {file} --llc llc-22 --json"))
             .json();

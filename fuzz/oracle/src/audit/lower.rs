@@ -3,6 +3,8 @@
 use mirfuzz_ir::Module;
 use mirfuzz_subject::{Anchor, Error, Halt, Passes, Reason, Setup};
 
+use crate::programs::as_case;
+
 /// The first pass after instruction selection.
 const FIRST_MACHINE_PASS: &str = "finalize-isel";
 
@@ -31,10 +33,7 @@ pub fn case_of_ir(setup: Setup, ir: &str) -> Result<(Setup, Module), Error> {
     }
     let ir = ir.trim_start_matches('\u{feff}');
     let whole = setup.with_passes(Passes::default());
-    let as_it_is = Module {
-        ir: Some(ir.into()),
-        ..Module::default()
-    };
+    let as_it_is = as_case(ir);
     let before = |pass: &str| Anchor {
         pass: pass.to_owned(),
         instance: 0,
