@@ -110,7 +110,7 @@ fn a_range_takes_no_process_for_each_pass() {
 
 fn run_and_replay_take_llvm_ir() {
     let sandbox = Sandbox::new();
-    let ir = "target triple = \"aarch64\"\ndefine i32 @f(i32 %a, i32 %b) {\n  %c = sub i32 %b, %a\n  ret i32 %c\n}\n";
+    let ir = "target triple = \"aarch64\"\ndefine i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %b, %a\n  ret i32 %c\n}\n";
     sandbox.write("a.ll", ir);
     sandbox.run("llvm-as-22", "a.ll").exits(0);
     for file in ["a.ll", "a.bc"] {
@@ -120,7 +120,7 @@ fn run_and_replay_take_llvm_ir() {
             ))
             .exits(0);
         assert!(
-            ran.stderr.contains("proved") && ran.stdout.contains("$w0 = SUBWrr"),
+            ran.stderr.contains("proved") && ran.stdout.contains("$w0 = MADDWrrr"),
             "{ran:?}"
         );
         let whole = sandbox.mirfuzz(&format!("run {file} --llc llc-22"));

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use mirfuzz_campaign::triage::Cause;
 use mirfuzz_engines::{self as engines, FuzzTarget};
 use mirfuzz_oracle::replay::{self, Outcome, Row, Unrunnable};
-use mirfuzz_subject::files::{self, Content, Output};
+use mirfuzz_subject::files::{Content, Output};
 use mirfuzz_subject::{Choice, Passes};
 use rayon::prelude::*;
 
