@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Context, Result};
 use mirfuzz_ir::{Module, ParseError, SourceLines, Target};
-use mirfuzz_subject::{BuiltIn, Llc, Machine, SharedSubject, files};
+use mirfuzz_subject::{BuiltIn, Linked, Llc, Machine, SharedSubject, files};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target (default: from the RUN line, else the embedded IR)")]
@@ -49,6 +49,11 @@ impl MachineArgs {
 
 pub fn llc(path: &PathBuf) -> Result<SharedSubject> {
     Ok(Llc::open(path)?)
+}
+
+/// The subject that `--llvm-config` chooses.
+pub fn linked(llvm_config: &PathBuf) -> Result<SharedSubject> {
+    Ok(Linked::open(llvm_config)?)
 }
 
 pub fn llcs(paths: &[PathBuf]) -> Result<Vec<SharedSubject>> {

@@ -7,9 +7,12 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser};
+use mirfuzz_subject::files;
 
 use commands::Command;
 
@@ -50,11 +53,14 @@ fn jobs(asked: Option<NonZeroUsize>) -> usize {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(with_two_dashes(std::env::args_os().collect()));
-    if cli.verbose {
-        terminal::show_trace();
-    }
-    match cli.command.run() {
+    let run = |args| {
+        let cli = Cli::parse_from(with_two_dashes(args));
+        if cli.verbose {
+            terminal::show_trace();
+        }
+        cli.command.run()
+    };
+    match with_response_files(std::env::args_os()).and_then(run) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -62,6 +68,46 @@ fn main() -> ExitCode {
             ExitCode::from(Status::BadInput as u8)
         }
     }
+}
+
+/// As in LLVM's tools, `@FILE` stands for the words in that file, if there is one. The value of
+/// `--match` or `--function` may well start so, and what follows `--` is another program's.
+fn with_response_files(mut args: impl Iterator<Item = OsString>) -> anyhow::Result<Vec<OsString>> {
+    let mut expanded: Vec<OsString> = Vec::new();
+    for arg in args.by_ref() {
+        let is_text = expanded
+            .last()
+            .and_then(|last| last.to_str())
+            .is_some_and(|last| {
+                matches!(
+                    last.trim_start_matches('-'),
+                    "match" | "function" | "test-arg"
+                )
+            });
+        match arg
+            .to_str()
+            .and_then(|arg| arg.strip_prefix('@'))
+            .map(Path::new)
+        {
+            Some(file) if !is_text && file.is_file() => {
+                let words = shlex::split(
+                    files::read_text(file)?
+                        .trim_start_matches('\u{feff}')
+                        .replace('\r', "")
+                        .as_str(),
+                );
+                let words =
+                    words.with_context(|| format!("{}: a quote is not closed", file.display()))?;
+                expanded.extend(words.into_iter().map(OsString::from));
+            }
+            _ => expanded.push(arg),
+        }
+        if expanded.last().is_some_and(|last| last == "--") {
+            break;
+        }
+    }
+    expanded.extend(args);
+    Ok(expanded)
 }
 
 /// LLVM's tools take a long flag with one dash, so `-mtriple=T` means `--mtriple=T` here too.

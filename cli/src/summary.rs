@@ -1,8 +1,9 @@
 //! What a campaign's folder comes to, as text or JSON.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 
-use mirfuzz_campaign::{Counts, Folder, PassTotals, State, Totals};
+use mirfuzz_campaign::{Counts, Coverage, Edges, Folder, PassTotals, State, Totals};
 use serde_json::json;
 
 use crate::{Status, terminal};
@@ -57,6 +58,7 @@ fn to_json(folder: &Folder) -> serde_json::Value {
         "cases": totals.cases,
         "changed": totals.changed,
         "passes": totals.passes,
+        "coverage": folder.state.coverage,
         "untested_passes": folder.state.untested_passes(),
         "unexamined": folder.state.unexamined(),
         "instructions": totals.instructions,
@@ -123,6 +125,11 @@ fn text(folder: &Folder) -> String {
         );
     }
     write_passes(&mut text, &folder.state);
+    folder
+        .state
+        .coverage
+        .iter()
+        .for_each(|coverage| write_coverage(&mut text, coverage));
     write_findings(&mut text, folder);
     text
 }
@@ -162,6 +169,21 @@ fn write_passes(text: &mut String, state: &State) {
             "every case that it changed is inconclusive"
         };
         _ = writeln!(text, "nothing was tested of {}: {why}", name(pass));
+    }
+}
+
+/// The files with most edges reached. `--json` has all.
+fn write_coverage(text: &mut String, coverage: &Coverage) {
+    const SHOWN: usize = 12;
+    let mut files: Vec<_> = coverage.files.iter().collect();
+    files.sort_by_key(|(_, edges)| Reverse(edges.reached));
+    _ = writeln!(text, "\nedges reached:");
+    for (file, Edges { reached, all }) in files.into_iter().take(SHOWN) {
+        _ = writeln!(text, "{reached:>7} of {all:<7} {file}");
+    }
+    _ = writeln!(text, "largest functions never entered:");
+    for (function, file, edges) in coverage.never_entered.iter().take(SHOWN) {
+        _ = writeln!(text, "{edges:>7} edges in {function} ({file})");
     }
 }
 

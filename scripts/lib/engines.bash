@@ -52,15 +52,16 @@ install_engine() {
 build() {
     local engine=$1 target=${2:-} flags=()
     install_engine "$engine"
+    [[ $target != llvm_* && -n $target ]] || flags=(--features llvm)
     if [ $profile = debug ]; then
         local -x CARGO_PROFILE_DEV_OPT_LEVEL=0 AFL_OPT_LEVEL=0 CARGO_INCREMENTAL=0
         local -x RUSTFLAGS="${RUSTFLAGS:-} -Copt-level=0" CXXFLAGS="${CXXFLAGS:-} -O0"
     fi
     if [ "$engine" = libfuzzer ]; then
-        [ $profile = release ] || flags=(--dev)
+        [ $profile = release ] || flags+=(--dev)
         cargo fuzz build --sanitizer none "${flags[@]}" ${target:+"$target"}
     else
-        [ $profile = debug ] || flags=(--release)
+        [ $profile = debug ] || flags+=(--release)
         cargo afl build --package mirfuzz-afl --target "$host" --target-dir "$build_folder/afl" \
             "${flags[@]}" ${target:+--bin "afl-$target"}
     fi
@@ -102,7 +103,7 @@ run_afl() {
     # Ctrl-C ends AFL++, and its results are still collected.
     trap : INT
     AFL_BENCH_UNTIL_CRASH=1 AFL_CRASHING_SEEDS_AS_NEW_CRASH=1 cargo afl fuzz -i "$work/in" -o "$work/out" \
-        -z -c - -t 10000 -G 16384 "$@" -- "$(program afl "$target")" || status=$?
+        -z -c - -t 60000 -G 16384 "$@" -- "$(program afl "$target")" || status=$?
     trap - INT
     for file in "$work"/out/default/queue/id*; do
         [ ! -f "$file" ] || cp "$file" "$corpus/$(sha1sum <"$file" | cut -c1-40)"

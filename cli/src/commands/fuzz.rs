@@ -13,7 +13,7 @@ use mirfuzz_generate::Config;
 use mirfuzz_subject::{BuiltIn, Passes, RunLine};
 use mirfuzz_target::Arch;
 
-use crate::input::{MachineArgs, llc};
+use crate::input::{MachineArgs, linked, llc};
 use crate::terminal::{self, StatusLine};
 use crate::{Status, summary};
 
@@ -30,8 +30,11 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The llc to test [default: the built-in passes]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", group = "llvm")]
     llc: Option<PathBuf>,
+    /// Link with this LLVM instead: failures cost less, and its coverage guides the search
+    #[arg(long, value_name = "PATH", group = "llvm")]
+    llvm_config: Option<PathBuf>,
     /// What cases are made of: generated MIR, LLVM IR through all of llc, or such IR lowered to just
     /// before the passes [default: all that apply]
     #[arg(long, value_name = "KIND", value_delimiter = ',', conflicts_with = "corpus", value_parser = input_kinds())]
@@ -74,19 +77,19 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     known: Vec<PathBuf>,
     /// Report only cases that this older llc gets right
-    #[arg(long, value_name = "OLD_LLC", requires = "llc")]
+    #[arg(long, value_name = "OLD_LLC", requires = "llvm")]
     baseline: Option<PathBuf>,
     /// Also run failing cases on this llc, and split a signature by where they fail
-    #[arg(long, value_name = "LLC", requires = "llc")]
+    #[arg(long, value_name = "LLC", requires = "llvm")]
     compare: Vec<PathBuf>,
     /// Run the built-in passes on each case too, and say which subject departs from its meaning
-    #[arg(long, requires = "llc")]
+    #[arg(long, requires = "llvm")]
     both: bool,
     /// One more flag for llc, such as --llc-arg=-stress-regalloc=8
     #[arg(
         long,
         value_name = "FLAG",
-        requires = "llc",
+        requires = "llvm",
         allow_hyphen_values = true
     )]
     llc_arg: Vec<String>,
@@ -126,8 +129,14 @@ fn seconds(text: &str) -> Result<Duration> {
 
 impl Args {
     fn settings(&self) -> Result<Settings> {
+        let llvm = self
+            .llc
+            .as_ref()
+            .map(llc)
+            .or_else(|| self.llvm_config.as_ref().map(linked))
+            .transpose()?;
         let built_in = BuiltIn::with_faults(&self.fault)?;
-        if self.llc.is_some() && !self.fault.is_empty() && !self.both {
+        if llvm.is_some() && !self.fault.is_empty() && !self.both {
             bail!("--fault belongs to the built-in passes; drop --llc, or add --both");
         }
         let machine = self.machine.machine()?;
@@ -150,7 +159,7 @@ impl Args {
                 .filter(|kinds| !kinds.is_empty())
                 .or_else(earlier)
                 .unwrap_or_default(),
-            subject: self.llc.as_ref().map_or(Ok(built_in.clone()), llc)?,
+            subject: llvm.unwrap_or_else(|| built_in.clone()),
             built_in: self.both.then_some(built_in),
             targets: Arch::ALL.into_iter().filter(is_wanted).collect(),
             passes: (!self.passes.is_empty()).then(|| Passes::list(&self.passes)),
@@ -174,7 +183,7 @@ pub fn run(args: Args) -> Result<Status> {
     let plan = Plan::new(args.settings()?)?;
     let known = Known::load(&args.known)?;
     let until_found =
-        !args.fault.is_empty() && args.llc.is_none() && args.cases.is_none() && args.time.is_none();
+        !plan.settings.subject.faults().is_empty() && args.cases.is_none() && args.time.is_none();
     let budget = Budget {
         cases: args.cases,
         time: args.time,

@@ -8,6 +8,7 @@ mod support;
 mod campaign;
 mod damage;
 mod generate;
+mod linked;
 mod programs;
 mod reduce;
 mod seeds;
@@ -36,6 +37,7 @@ fn main() {
     trials.extend(generate::trials());
     trials.extend(campaign::trials());
     trials.extend(programs::trials());
+    trials.extend(linked::trials());
     trials.extend(reduce::trials());
     trials.extend(seeds::trials());
     trials.extend(subject::trials());

@@ -18,6 +18,7 @@ use super::plan::{Plan, Track};
 use super::state::{Totals, Transformation, count};
 use super::steering::{Nuisance, Observation};
 use crate::Known;
+use crate::guidance::{self, Lineage, Seen};
 use crate::triage::{Cause, FailingCase};
 
 /// llc starts once more for each pass that is judged apart, which pays only on short lists
@@ -30,6 +31,8 @@ pub struct Batch {
     pub track: usize,
     pub positions: Range<u64>,
     pub weights: Weights,
+    /// The cases that this batch may vary.
+    pub parents: Vec<Lineage>,
 }
 
 #[derive(Default)]
@@ -37,6 +40,9 @@ pub struct Judged {
     pub totals: Totals,
     pub observations: Vec<Observation>,
     pub failures: Vec<FailingCase>,
+    /// The features that each case was the first of the batch to have, with its lineage if it can be varied.
+    pub novelties: Vec<(Vec<u32>, Option<Lineage>)>,
+    seen: Seen,
 }
 
 /// Cases with what is known of each.
@@ -45,6 +51,8 @@ struct Cases {
     modules: Vec<Module>,
     features: Vec<Features>,
     origins: Vec<String>,
+    /// Empty unless the campaign is guided.
+    lineages: Vec<Lineage>,
 }
 
 impl Cases {
@@ -80,6 +88,18 @@ pub fn run(
             };
             let mut cases = Cases::default();
             for number in numbers {
+                if plan.guides() {
+                    let lineage = guidance::lineage(&batch.parents, seed, number);
+                    let case = guidance::case(plan, &config, setup, &lineage);
+                    let features = Features::of(&case.functions[0]);
+                    cases.push(
+                        case,
+                        features,
+                        format!("guided case {number} of seed {seed}"),
+                    );
+                    cases.lineages.push(lineage);
+                    continue;
+                }
                 let case = if plan.allows_unusual(setup) {
                     generate::seeded(&config, seed, number)
                 } else {
@@ -250,6 +270,7 @@ impl Judged {
                 effects,
                 waivers,
                 passes,
+                features: mut reached,
                 ..
             },
         ) in judgements.into_iter().enumerate()
@@ -257,6 +278,15 @@ impl Judged {
             let (case, features) = (&cases.modules[index], cases.features[index]);
             self.count(case, features, &verdict);
             self.count_passes(&passes);
+            reached.retain(|&feature| !self.seen.contains(feature));
+            if self.seen.add(&reached) {
+                // The variations of a failing case mostly fail in the same way.
+                let lineage = cases
+                    .lineages
+                    .get(index)
+                    .filter(|_| verdict.failure().is_none());
+                self.novelties.push((reached, lineage.cloned()));
+            }
             waivers
                 .iter()
                 .for_each(|waiver| count(&mut self.totals.waivers, waiver.name(), 1));

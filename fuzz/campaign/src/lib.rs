@@ -11,6 +11,7 @@ mod corpus;
 pub mod export;
 pub mod finding;
 mod folder;
+mod guidance;
 mod merge;
 mod page;
 mod plan;
@@ -30,6 +31,7 @@ use std::time::Duration;
 use mirfuzz_subject::{BuiltIn, SharedSubject};
 
 pub use folder::Folder;
+pub use guidance::{Coverage, Edges};
 pub use merge::merge;
 pub use plan::{Plan, Settings, Shard};
 pub use programs::InputKind;
@@ -205,6 +207,7 @@ fn run_from(
         };
         coordinate().inspect_err(|_: &Error| process::request_stop())
     })?;
+    scheduler.note_coverage();
     scheduler.folder.save()?;
     Ok(scheduler.folder)
 }

@@ -241,8 +241,14 @@ impl Plan {
     /// A failure is worth avoiding only where it costs a process, and mutants have no weights.
     pub fn steers(&self) -> bool {
         self.settings.steering
+            && !self.guides()
             && self.settings.subject.abilities().batches
             && self.settings.corpus.is_none()
+    }
+
+    /// Edges say better than statistics which cases are worth more work.
+    pub fn guides(&self) -> bool {
+        self.settings.steering && self.settings.subject.abilities().has_coverage
     }
 
     /// What has to stay the same for a campaign to go on, by the name of its flag.
@@ -307,7 +313,15 @@ impl Plan {
                 "shard",
                 format!("{}/{}", settings.shard.index, settings.shard.count),
             ),
-            ("steering", if self.steers() { "on" } else { "" }.to_owned()),
+            (
+                "steering",
+                if self.steers() || self.guides() {
+                    "on"
+                } else {
+                    ""
+                }
+                .to_owned(),
+            ),
             (
                 "unusual",
                 if settings.unusual { "on" } else { "" }.to_owned(),

@@ -17,6 +17,7 @@ use super::state::TrackState;
 use super::steering::round_end;
 use super::worker::{Done, Job};
 use super::{Budget, Error, Event, Known};
+use crate::Coverage;
 use crate::triage::{FailingCase, Triage};
 
 const BUILT_IN_BATCH: u64 = 20;
@@ -58,6 +59,15 @@ impl<'a> Scheduler<'a> {
     ) -> Result<Self, Error> {
         let keys: Vec<_> = plan.tracks.iter().map(Track::description).collect();
         let state = &mut folder.state;
+        // Another build numbers its edges in another way.
+        let edges = plan
+            .settings
+            .subject
+            .instrumented()
+            .iter()
+            .map(|function| function.edges.len())
+            .sum();
+        state.seen.keep_if_of(edges);
         let planned = keys
             .iter()
             .map(|key| state.tracks.entry(key.clone()).or_default().done)
@@ -130,8 +140,8 @@ impl<'a> Scheduler<'a> {
         let track = open.min_by_key(|&track| (work(track), track.reverse_bits()))?;
         let (start, state) = (self.planned[track], self.track(track));
         // The end of its round may add to its work, and only then is it known whose turn it is.
-        let is_steered =
-            matches!(self.plan.tracks[track], Track::Generated { .. }) && self.plan.steers();
+        let is_steered = matches!(self.plan.tracks[track], Track::Generated { .. })
+            && (self.plan.steers() || self.plan.guides());
         if is_steered && start == round_end(state.done) {
             return None;
         }
@@ -148,8 +158,10 @@ impl<'a> Scheduler<'a> {
             ),
         };
         let end = ((start / length + 1) * length).min(limit(track));
+        let parents = state.kept[..state.parents].to_vec();
         self.planned[track] = end;
         Some(Batch {
+            parents,
             track,
             positions: start..end,
             weights,
@@ -253,6 +265,14 @@ impl<'a> Scheduler<'a> {
             .or_default();
         track.done = batch.positions.end;
         track.failures += judged.failures.len() as u64;
+        for (features, lineage) in judged.novelties {
+            if state.seen.add(&features) {
+                track.kept.extend(lineage);
+            }
+        }
+        if track.done == round_end(batch.positions.start) {
+            track.parents = track.kept.len();
+        }
         if let (true, Track::Generated { config, .. }) =
             (self.plan.steers(), &self.plan.tracks[batch.track])
         {
@@ -265,6 +285,13 @@ impl<'a> Scheduler<'a> {
             }
         }
         self.admit(judged.failures, events)
+    }
+
+    pub fn note_coverage(&mut self) {
+        let (subject, state) = (&self.plan.settings.subject, &mut self.folder.state);
+        if subject.abilities().has_coverage {
+            state.coverage = Some(Coverage::of(subject.instrumented(), &state.seen));
+        }
     }
 
     fn update_clock(&mut self) {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::steering::Steering;
 use crate::finding::Finding;
+use crate::guidance::{Coverage, Lineage, Seen};
 use crate::triage::Group;
 
 /// How often each name occurred.
@@ -32,6 +33,11 @@ pub struct State {
     pub(super) tracks: BTreeMap<String, TrackState>,
     #[serde(default)]
     pub(super) groups: BTreeMap<String, Group>,
+    /// With a subject that has coverage.
+    #[serde(default)]
+    pub coverage: Option<Coverage>,
+    #[serde(default)]
+    pub(super) seen: Seen,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,6 +46,11 @@ pub(super) struct TrackState {
     pub done: u64,
     pub failures: u64,
     pub steering: Steering,
+    /// The cases that had a new feature, and how many of them are from rounds that have ended.
+    #[serde(default)]
+    pub kept: Vec<Lineage>,
+    #[serde(default)]
+    pub parents: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

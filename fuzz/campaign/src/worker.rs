@@ -59,6 +59,8 @@ pub struct Reduced {
     pub is_known: bool,
     /// The time ran out or the user interrupted.
     pub was_stopped: bool,
+    /// The plain subject does not have the failure.
+    pub is_refuted: bool,
 }
 
 pub enum Job {
@@ -172,6 +174,7 @@ fn reduce(
         met: Vec::new(),
         is_known: false,
         was_stopped: false,
+        is_refuted: false,
     });
     let conclude = || {
         let minimised = minimised?;
@@ -198,6 +201,9 @@ fn reduce(
         Err(minimise::Error::Subject(error)) if error.is_stop() => reduced.was_stopped = true,
         Err(minimise::Error::Subject(error)) if !matches!(error, Error::NoLlc(_)) => {
             return Err(error);
+        }
+        Err(minimise::Error::NotInteresting(_)) if reduced.setup.subject.plain().is_some() => {
+            reduced.is_refuted = true
         }
         Err(refusal) => {
             reduced.finding.record.message += &format!("\n\nIt was not reduced: {refusal}.")

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use mirfuzz_edit::Repair;
 use mirfuzz_ir::{Function, Module, Target, parse};
-use mirfuzz_oracle::{self as oracle, Checks, Reason, Verdict};
+use mirfuzz_oracle::{self as oracle, Checks, Failure, Reason, Verdict};
 use mirfuzz_reducer::{instruction_count, reduce};
 use mirfuzz_verify::{self as verify, verify};
 use similar::TextDiff;
@@ -32,21 +32,27 @@ fn first_violation(module: &Module, options: &verify::Options) -> Option<String>
     module.functions.iter().find_map(render)
 }
 
+pub(crate) fn crash_of(case: &Case, failure: &Failure) -> Crash {
+    let after = failure
+        .after
+        .iter()
+        .map(|after| format!("After the pass:\n{after}"));
+    let detail: Vec<_> = after
+        .chain([failure.message.clone()])
+        .chain(failure.witness.clone())
+        .collect();
+    Crash {
+        mir: case.to_string(),
+        title: failure.signature.to_string(),
+        detail: detail.join("\n"),
+    }
+}
+
 pub(super) fn passes(case: &Case) -> Result<(), Crash> {
     match oracle::judge_one(&case.setup, &case.module, &Checks::default())
         .map(|judgement| judgement.verdict)
     {
-        Ok(Verdict::Fail(failure)) => {
-            let after = failure
-                .after
-                .iter()
-                .map(|after| format!("After the pass:\n{after}"));
-            let detail: Vec<_> = after
-                .chain([failure.message])
-                .chain(failure.witness)
-                .collect();
-            crash(case, failure.signature, detail.join("\n"))
-        }
+        Ok(Verdict::Fail(failure)) => Err(crash_of(case, &failure)),
         Ok(Verdict::Inconclusive(Reason::Rejected(_))) => {
             match first_violation(&case.module, &case.setup.verify_options()) {
                 Some(violation) => crash(

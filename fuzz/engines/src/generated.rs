@@ -116,18 +116,18 @@ pub(super) const REGALLOC: Profile = Profile {
 };
 
 /// The choices that the first bytes of an input make. Missing bytes are zero.
-struct Head {
-    arch: Arch,
+pub(crate) struct Head {
+    pub(crate) arch: Arch,
     stage: usize,
     /// How many passes to leave out at the start, if the input suits a later one.
-    skipped: usize,
-    size: usize,
+    pub(crate) skipped: usize,
+    pub(crate) size: usize,
     /// No filling if zero.
-    seed: u64,
+    pub(crate) seed: u64,
 }
 
 impl Head {
-    fn read(bytes: &mut Unstructured) -> Self {
+    pub(crate) fn read(bytes: &mut Unstructured) -> Self {
         let [arch, stage, size, seed @ ..]: [u8; HEAD_BYTES] =
             bytes.arbitrary().unwrap_or_default();
         Self {
@@ -140,6 +140,20 @@ impl Head {
                 .fold(0, |seed, byte| seed << 8 | u64::from(byte)),
         }
     }
+}
+
+/// `bytes`, and after them as many from `seed` as a case of this size may take.
+pub(crate) fn filled(bytes: &[u8], seed: u64, size: usize) -> Vec<u8> {
+    let mut filling = vec![
+        0;
+        if seed == 0 {
+            0
+        } else {
+            size * BYTES_PER_INSTRUCTION
+        }
+    ];
+    ChaCha8Rng::seed_from_u64(seed).fill_bytes(&mut filling);
+    [bytes, filling.get(bytes.len()..).unwrap_or_default()].concat()
 }
 
 pub(super) fn first_bytes_for(arch: Arch) -> [u8; 1] {
@@ -166,12 +180,7 @@ impl Profile {
             .iter()
             .for_each(|&feature| config.weights.set(feature, Weights::ALWAYS));
 
-        let mut decisions = bytes.take_rest().to_vec();
-        if head.seed != 0 {
-            let mut filling = vec![0; config.size * BYTES_PER_INSTRUCTION];
-            ChaCha8Rng::seed_from_u64(head.seed).fill_bytes(&mut filling);
-            decisions.extend(filling.iter().skip(decisions.len()));
-        }
+        let decisions = filled(bytes.take_rest(), head.seed, config.size);
         let function = generate(&config, &mut Unstructured::new(&decisions)).function;
         Case {
             module: function.into(),

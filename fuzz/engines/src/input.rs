@@ -10,6 +10,11 @@ use super::{FuzzTarget, TARGETS, subject};
 pub struct Input<'a, const TARGET: usize>(&'a [u8]);
 
 impl<const TARGET: usize> Input<'_, TARGET> {
+    /// See [`FuzzTarget::run_llvm`].
+    pub fn run_llvm(&self, hooks: &crate::Hooks) {
+        TARGETS[TARGET].run_llvm(self.0, hooks);
+    }
+
     /// See [`FuzzTarget::run`].
     pub fn run(&self) {
         TARGETS[TARGET].run(self.0);

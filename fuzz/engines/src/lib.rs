@@ -1,10 +1,12 @@
 //! The fuzz targets, as library functions that libFuzzer, AFL++ and `cargo test` all call.
 //!
-//! What case an input stands for depends on its bytes alone, never on the faults that are on.
+//! What case an input stands for depends on its bytes, never on the faults that are on. For the targets
+//! that test a real LLVM, it also depends on the environment.
 
 mod checks;
 mod generated;
 mod input;
+mod llvm;
 mod replay;
 mod text;
 
@@ -17,6 +19,7 @@ use mirfuzz_target::Arch;
 
 use generated::Profile;
 pub use input::Input;
+pub use llvm::Hooks;
 pub use text::{cross_over, mutate};
 
 /// The environment variable that switches faults on: names with commas between them, or `all`.
@@ -34,12 +37,16 @@ enum Source {
     /// MIR text as it is; other bytes choose a generated function and mutations of it.
     Mutants,
     Text,
+    /// Generated and mutated MIR for the passes of a real LLVM.
+    LlvmMir,
+    /// A generated program for all of a real LLVM.
+    LlvmIr,
 }
 
 /// What is asked of the case.
 #[derive(PartialEq)]
 enum Check {
-    /// Every oracle, after every built-in pass.
+    /// Every oracle, after every pass.
     Passes,
     RoundTrip,
     Reading,
@@ -93,7 +100,10 @@ pub static REDUCE: FuzzTarget = row(
     Check::Reduction,
 );
 
-pub static TARGETS: [&FuzzTarget; 10] = [
+pub static LLVM_MIR: FuzzTarget = row("llvm_mir", Source::LlvmMir, Check::Passes);
+pub static LLVM_IR: FuzzTarget = row("llvm_ir", Source::LlvmIr, Check::Passes);
+
+pub static TARGETS: [&FuzzTarget; 12] = [
     &PIPELINE,
     &SUBREG_COPIES,
     &BUNDLES,
@@ -104,6 +114,8 @@ pub static TARGETS: [&FuzzTarget; 10] = [
     &ROUNDTRIP,
     &PARSE,
     &REDUCE,
+    &LLVM_MIR,
+    &LLVM_IR,
 ];
 
 /// What an input stands for.
@@ -122,13 +134,17 @@ impl fmt::Display for Case {
     }
 }
 
-/// Why an input stands for no case. Only text can fail to.
+/// Why an input stands for no case.
 #[derive(Debug, thiserror::Error)]
 pub enum NoCase {
     #[error("the input is not MIR: {0}")]
     Unreadable(#[from] mirfuzz_ir::ParseError),
     #[error("the input is not well-formed: {0}")]
     IllFormed(String),
+    #[error("the input makes something that the pipeline never hands to the pass")]
+    Unusual,
+    #[error("{0}")]
+    Environment(&'static str),
     #[error(transparent)]
     Setup(#[from] subject::Error),
     #[error(transparent)]
@@ -163,6 +179,10 @@ impl FuzzTarget {
         TARGETS.into_iter().find(|target| target.name == name)
     }
 
+    pub fn needs_llvm(&self) -> bool {
+        matches!(self.source, Source::LlvmMir | Source::LlvmIr)
+    }
+
     /// Whether its crashes are failures of [`Case::setup`], and not of mirfuzz's reader or reducer.
     pub fn judges_passes(&self) -> bool {
         self.check == Check::Passes
@@ -174,6 +194,8 @@ impl FuzzTarget {
             Source::Generator(profile) => Ok(profile.case(bytes, subject)),
             Source::Mutants => text::mutant(bytes, subject),
             Source::Text => text::unchecked(bytes, subject),
+            Source::LlvmMir => llvm::mir(bytes, subject),
+            Source::LlvmIr => llvm::ir(bytes, subject),
         }
     }
 

@@ -31,7 +31,7 @@ impl FuzzTarget {
         let Case { mut module, setup } = self.case(&bytes, subject)?;
         let replayed = replay(
             &[(setup.clone(), module.clone())],
-            Some(&Header::new(&**subject, None)),
+            Some(&Header::new(&*setup.subject, None)),
         )?;
         if let Some((folder, failure)) = out.zip(replayed.failure()) {
             setup.stamp(&mut module, Some(&failure.signature));
@@ -40,6 +40,6 @@ impl FuzzTarget {
             let name = folder.join(failure.signature.id(&text) + ".mir");
             files::Output::beside_others(&name, text.as_bytes()).write(text)?;
         }
-        Ok(Row::of(&**subject, &replayed))
+        Ok(Row::of(&*setup.subject, &replayed))
     }
 }

@@ -36,7 +36,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use builder::Builder;
 use dice::{Dice, RECORD_BYTES};
 pub use feature::{Feature, Features, Weights};
-pub use usual::seeded_usual;
+pub use usual::{generate_usual, seeded_usual};
 
 /// What to generate.
 #[derive(Clone, Debug, PartialEq, Eq)]

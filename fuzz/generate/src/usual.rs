@@ -1,10 +1,11 @@
 //! Cases with nothing in them that the pipeline never hands to a pass.
 
+use arbitrary::Unstructured;
 use mirfuzz_ir::{Function, Reg, RegFlags};
 use mirfuzz_target::passes::{self, Unusual};
 use mirfuzz_verify::contract::unusual::occurrences;
 
-use crate::{Case, Config, Feature, Features, seeded};
+use crate::{Case, Config, Feature, Features, generate, seeded};
 
 /// The features that make little else than something unusual.
 const SOURCES: [(Unusual, Feature); 5] = [
@@ -21,10 +22,7 @@ const DRAWS: u64 = 64;
 
 /// Like [`seeded`], with nothing that is unusual for `pass`.
 pub fn seeded_usual(config: &Config, pass: Option<&str>, seed: u64, number: u64) -> Case {
-    let (mut config, row) = (config.clone(), passes::info(pass.unwrap_or_default()));
-    for (_, feature) in SOURCES.iter().filter(|(what, _)| row.finds_unusual(*what)) {
-        config.weights.set(*feature, 0);
-    }
+    let mut config = without_sources(config, pass);
     let mut draw = 0;
     loop {
         let mut case = seeded(&config, seed ^ draw << 56, number);
@@ -42,6 +40,24 @@ pub fn seeded_usual(config: &Config, pass: Option<&str>, seed: u64, number: u64)
         draw += 1;
         config.size -= config.size / 8;
     }
+}
+
+/// Like [`generate`]. `None` if the bytes make something that is unusual for `pass` all the same.
+pub fn generate_usual(
+    config: &Config,
+    pass: Option<&str>,
+    bytes: &mut Unstructured<'_>,
+) -> Option<Case> {
+    let mut case = generate(&without_sources(config, pass), bytes);
+    tidy(&mut case.function, pass).then_some(case)
+}
+
+fn without_sources(config: &Config, pass: Option<&str>) -> Config {
+    let (mut config, row) = (config.clone(), passes::info(pass.unwrap_or_default()));
+    for (_, feature) in SOURCES.iter().filter(|(what, _)| row.finds_unusual(*what)) {
+        config.weights.set(*feature, 0);
+    }
+    config
 }
 
 /// Takes away what is only a matter of one operand. Whether nothing unusual is left.

@@ -29,6 +29,8 @@ pub struct Judgement {
     /// For each pass that changed the code, a hash of the pass and of the kind of change: which sorts
     /// of instruction became fewer or more, and about how many. A new value is a new behaviour.
     pub effects: Vec<u64>,
+    /// See [`mirfuzz_subject::Run::features`].
+    pub features: Vec<u32>,
 }
 
 /// What one pass did to all functions of a case.
@@ -75,8 +77,27 @@ pub fn judge(setup: &Setup, cases: &[Module]) -> Result<Vec<Verdict>, Error> {
         .collect())
 }
 
+/// A failure is one that the plain subject has too.
 pub fn judge_one(setup: &Setup, case: &Module, checks: &Checks) -> Result<Judgement, Error> {
-    Ok(judge_with(setup, std::slice::from_ref(case), checks)?.remove(0))
+    let judgement = judge_with(setup, std::slice::from_ref(case), checks)?.remove(0);
+    match setup
+        .subject
+        .plain()
+        .filter(|_| judgement.verdict.failure().is_some())
+    {
+        Some(subject) => Ok(Judgement {
+            features: judgement.features,
+            ..judge_one(
+                &Setup {
+                    subject,
+                    ..setup.clone()
+                },
+                case,
+                checks,
+            )?
+        }),
+        None => Ok(judgement),
+    }
 }
 
 pub fn judge_with(
@@ -330,7 +351,7 @@ fn judge_once(
         Ok(())
     })?;
     for (case, (judgement, run)) in judgements.iter_mut().zip(runs).enumerate() {
-        judgement.counters = run.counters;
+        (judgement.counters, judgement.features) = (run.counters, run.features);
         match run.output {
             Ok(output) => judgement.output = Some(output),
             Err(Halt::Failed(mut failure)) if failure.by_subject => {

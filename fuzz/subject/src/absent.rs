@@ -25,6 +25,7 @@ impl Subject for Absent {
             batches: false,
             shows_steps_freely: true,
             has_pipeline: true,
+            has_coverage: false,
             answers_for_any_input: false,
         }
     }

@@ -80,6 +80,7 @@ impl Subject for BuiltIn {
             batches: false,
             shows_steps_freely: true,
             has_pipeline: false,
+            has_coverage: false,
             answers_for_any_input: true,
         }
     }
@@ -113,6 +114,7 @@ impl Subject for BuiltIn {
             Run {
                 output: end.map(|()| module),
                 counters: Some(counters),
+                features: Vec::new(),
             }
         });
         Ok(runs.collect())

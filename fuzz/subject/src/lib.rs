@@ -1,6 +1,6 @@
 //! What is under test, and how a case is put to it.
 //!
-//! - A *subject* runs passes: the built-in ones, or a real llc. Callers know it by the [`Subject`] trait.
+//! - A *subject* runs passes: the built-in ones, a real llc, or a program linked with LLVM. Callers know it by the [`Subject`] trait.
 //! - A *setup* is a subject with a machine, passes and llc's other flags.
 //! - A *case* is one input file. A *batch* is many cases for one setup.
 //! - A *step* is one function before and after one pass. A subject shows its steps to a [`Watch`].
@@ -17,6 +17,7 @@ pub mod extract;
 pub mod files;
 mod flags;
 mod header;
+pub mod installation;
 mod lit;
 mod llc;
 mod machine;
@@ -34,6 +35,7 @@ use mirfuzz_passes::Fault;
 pub use absent::Absent;
 pub use built_in::BuiltIn;
 pub use header::{Expected, Header, Recorded};
+pub use llc::linked::{FEATURES_PER_EDGE, Instrumented, Linked};
 pub use llc::{Llc, programs};
 pub use machine::Machine;
 pub use outcome::{Failure, Halt, Reason, Reply, Run, Step, Watch};
@@ -48,6 +50,8 @@ pub use subject::{Abilities, SharedSubject, Subject, Wanted};
 pub enum Error {
     #[error(transparent)]
     Process(#[from] process::Error),
+    #[error(transparent)]
+    Installation(#[from] installation::Error),
     #[error("cannot find {0}; install it, or name an llc with --llc PATH")]
     NoLlc(String),
     #[error("{program} is not llc: {why}")]
@@ -78,6 +82,10 @@ pub enum Error {
 impl Error {
     /// Whether Ctrl-C or [`process::Limits::until`] ended the work.
     pub fn is_stop(&self) -> bool {
-        matches!(self, Self::Process(process::Error::Stopped))
+        matches!(
+            self,
+            Self::Process(process::Error::Stopped)
+                | Self::Installation(installation::Error::Process(process::Error::Stopped))
+        )
     }
 }

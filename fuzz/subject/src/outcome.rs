@@ -121,6 +121,8 @@ pub struct Run {
     pub output: Result<Module, Halt>,
     /// Only the built-in passes count what they do.
     pub counters: Option<Box<Counters>>,
+    /// With coverage: each edge that the case took, times [`crate::FEATURES_PER_EDGE`], plus about the logarithm of how often.
+    pub features: Vec<u32>,
 }
 
 /// One function on its way through one pass.

@@ -92,7 +92,19 @@ impl Setup {
     ) -> Result<Self, Error> {
         let mut line = RunLine::from_args(program, args);
         line.machine = choice.machine.or(&line.machine).or_embedded(text);
-        Ok(Self::of_run_line(Llc::open(program)?, line))
+        let subject = match &choice.subject {
+            Some(subject) => subject.clone(),
+            None => Llc::open(program)?,
+        };
+        Self::of_run_line(subject, line).with_subjects_table()
+    }
+
+    /// Unless the user has given a table.
+    pub fn with_subjects_table(mut self) -> Result<Self, Error> {
+        if self.machine.table.is_none() {
+            self.machine.table = self.subject.table(&self.machine)?;
+        }
+        Ok(self)
     }
 
     /// One for each distinct call of llc in the file's RUN lines; at least one.
@@ -127,7 +139,7 @@ impl Setup {
             };
             line.machine = choice.machine.or(&line.machine).or_embedded(text);
             line.passes = choice.passes.clone().unwrap_or(line.passes);
-            let mut setup = Self::of_run_line(subject, line);
+            let mut setup = Self::of_run_line(subject, line).with_subjects_table()?;
             if header
                 .as_ref()
                 .is_some_and(|header| header.subject != Recorded::of(&*setup.subject))
@@ -266,7 +278,8 @@ impl Setup {
     /// What the subject alone makes of one case.
     pub fn reply(&self, case: &Module) -> Result<Reply, Error> {
         self.check_target()?;
-        Ok(self.subject.replies(self, &[case])?.remove(0))
+        let subject = self.subject.plain().unwrap_or_else(|| self.subject.clone());
+        Ok(subject.replies(self, &[case])?.remove(0))
     }
 
     /// Machine, passes and options as this subject's llc spells them, without input and output.

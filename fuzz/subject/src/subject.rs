@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mirfuzz_ir::Module;
+use mirfuzz_ir::{Module, Target};
 use mirfuzz_passes::Fault;
 use mirfuzz_target::Arch;
 
-use crate::{Anchor, Error, Passes, Reply, Run, Setup, Watch};
+use crate::{Anchor, Error, Instrumented, Machine, Passes, Reply, Run, Setup, Watch};
 
 pub type SharedSubject = Arc<dyn Subject>;
 
@@ -24,6 +24,8 @@ pub struct Abilities {
     pub shows_steps_freely: bool,
     /// It has LLVM's own pipeline and flags, so it takes LLVM IR and any RUN line.
     pub has_pipeline: bool,
+    /// It tells the edges of its own code that a case reaches, as [`Run::features`].
+    pub has_coverage: bool,
     /// It refuses input that its passes do not take, and keeps every strict rule on all the rest.
     pub answers_for_any_input: bool,
 }
@@ -65,6 +67,26 @@ pub trait Subject: fmt::Debug + fmt::Display + Send + Sync {
     /// What it prints of a case after each pass of the setup's range, if it can.
     fn dump(&self, _setup: &Setup, _case: &Module) -> Result<Option<Vec<u8>>, Error> {
         Ok(None)
+    }
+
+    /// What [`Run::features`] is for MIR, for a file of LLVM IR.
+    fn features_of_program(&self, _setup: &Setup, _ir: &str) -> Result<Vec<u32>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// The functions whose edges it counts.
+    fn instrumented(&self) -> &[Instrumented] {
+        &[]
+    }
+
+    /// Its own table for a machine, if it can read one that serves better than the embedded.
+    fn table(&self, _machine: &Machine) -> Result<Option<&'static Target>, Error> {
+        Ok(None)
+    }
+
+    /// A slower subject that has the last word on its failures.
+    fn plain(&self) -> Option<SharedSubject> {
+        None
     }
 
     /// The place after each pass of the setup's range at which it can stop, in order.

@@ -119,7 +119,7 @@ impl Scan<'_> {
                     mentions.reads += 1;
                 } else if inst.opcode != op::IMPLICIT_DEF || operand.flags.contains(RegFlags::DEAD)
                 {
-                    mentions.values = mentions.values | self.lanes(operand);
+                    mentions.values |= self.lanes(operand);
                 }
             }
         }

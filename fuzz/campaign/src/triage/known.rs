@@ -3,10 +3,12 @@
 //! A stored signature only chooses which of them to ask. Each is run again, and speaks for a failure
 //! only if it still fails, for the same cause, on the same compilers.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use mirfuzz_ir::Module;
+use mirfuzz_minimise::{self as minimise, Goal, Input, Minimised};
 use mirfuzz_oracle::replay::{Unrunnable, replay_file};
 use mirfuzz_oracle::{self as oracle, Checks};
 use mirfuzz_subject::{
@@ -157,6 +159,43 @@ impl KnownCase {
             }));
         }
         Ok(evidence.insert(found).clone())
+    }
+}
+
+/// For a fuzz engine, which meets failures one at a time and has one folder of known cases.
+///
+/// # Panics
+/// If the folder cannot be read, rather than let the engine stop on a bug that it has.
+pub fn is_known_below(folder: &Path, setup: &Setup, case: &Module, failure: &Failure) -> bool {
+    static KNOWN: OnceLock<Known> = OnceLock::new();
+    let known = KNOWN.get_or_init(|| {
+        Known::load(&[folder.to_owned()]).unwrap_or_else(|error| panic!("{error}"))
+    });
+    let settings = Settings::new(setup.subject.clone());
+    if !known.has_lookalike(setup, &failure.signature) {
+        return false;
+    } else if Cause::of(&*setup.subject, failure).is_direct {
+        return known
+            .explains(&settings, setup, case, failure)
+            .unwrap_or(false);
+    }
+    let input = oracle::programs::ir_of(setup, case)
+        .map_or_else(|| Input::Mir(case.clone()), |ir| Input::Ir(ir.to_owned()));
+    let options = minimise::Options {
+        stays_usual: true,
+        goal: Goal::Signature(failure.signature.clone()),
+        ..Default::default()
+    };
+    match minimise::minimise(setup, input, &options, &mut |_| ControlFlow::Continue(())) {
+        Ok(Minimised {
+            module,
+            setup,
+            failure: Some(failure),
+            ..
+        }) => known
+            .explains(&settings, &setup, &module, &failure)
+            .unwrap_or(false),
+        _ => false,
     }
 }
 

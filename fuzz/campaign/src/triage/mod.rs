@@ -21,12 +21,12 @@ use mirfuzz_subject::{Failure, Kind, Setup, target_name};
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
-use crate::state::{Entry, Fate, State};
+use crate::state::{Entry, Fate, State, count};
 use crate::worker::{Reduced, Unreduced};
 use crate::{Error, Event, Folder, Plan};
 pub use cause::Cause;
-pub use known::Known;
 pub(crate) use known::replayed_cause;
+pub use known::{Known, is_known_below};
 
 /// The search waits while this many failures do.
 const LONGEST_QUEUE: usize = 256;
@@ -298,6 +298,7 @@ impl<'a> Triage<'a> {
             met,
             is_known,
             was_stopped,
+            is_refuted,
         } = reduced;
         let (id, state) = (finding.record.id.clone(), &mut folder.state);
         // Half a reduction cannot tell a failure from those that it looks like. The next run goes on with it.
@@ -321,6 +322,14 @@ impl<'a> Triage<'a> {
         let Some(position) = state.entries.iter().position(|entry| entry.id == id) else {
             return Ok(());
         };
+        if is_refuted {
+            let cases = state.entries.remove(position).count;
+            let failures = state.totals.verdicts.entry("fail".to_owned()).or_default();
+            *failures = failures.saturating_sub(cases);
+            count(&mut state.totals.verdicts, "inconclusive", cases);
+            count(&mut state.totals.reasons, "not-confirmed-by-llc", cases);
+            return Ok(());
+        }
         let cause = Some(finding.record.cause.clone());
         // A finding whose folder the user has removed is dealt with.
         let is_known = is_known

@@ -26,7 +26,7 @@ fn assert_clean(target: &FuzzTarget, bytes: &[u8]) {
 
 #[test]
 fn every_target_is_clean_without_a_fault() {
-    for target in TARGETS {
+    for target in TARGETS.into_iter().filter(|target| !target.needs_llvm()) {
         inputs(30).for_each(|bytes| assert_clean(target, &bytes));
     }
 }

@@ -19,9 +19,9 @@ use crate::process::{End, Limits};
 use crate::{Error, Halt, Kind, Reply, Setup, Subject};
 
 /// Functions of a window are named this and their position.
-const NAME: &str = "mirfuzz_case_";
+pub(super) const NAME: &str = "mirfuzz_case_";
 const MAX_WINDOW_CASES: usize = 1000;
-const MAX_WINDOW_BYTES: usize = 4 << 20;
+pub(super) const MAX_WINDOW_BYTES: usize = 4 << 20;
 /// llc starts in the time that this many small functions waste in a window that ends early: those
 /// after the end are read in vain, and those before it run twice.
 const START_COST: f64 = 60.0;
@@ -29,7 +29,7 @@ const START_COST: f64 = 60.0;
 const TELLING_CASES: usize = 200;
 
 /// Added to the time limit for a case alone. Passes and the verifier are not linear.
-const TIME_PER_BYTE: Duration = Duration::from_micros(50);
+pub(super) const TIME_PER_BYTE: Duration = Duration::from_micros(50);
 /// The same in a window, where running out only costs a second try.
 const WINDOW_TIME_PER_BYTE: Duration = Duration::from_micros(2);
 const OUTPUT_PER_BYTE: usize = 64;
@@ -395,7 +395,7 @@ fn case_named(text: &str) -> Option<usize> {
 }
 
 /// Replaces the `name:` line of a function's document.
-fn renamed(document: &str, name_line: &str) -> String {
+pub(super) fn renamed(document: &str, name_line: &str) -> String {
     let (start, rest) = document.split_once("\nname:").unwrap_or(("---", document));
     format!(
         "{start}\n{name_line}\n{}",

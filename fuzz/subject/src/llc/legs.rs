@@ -140,6 +140,7 @@ pub(super) fn run(
         .map(|case| Run {
             output: output(case),
             counters: None,
+            features: Vec::new(),
         })
         .collect())
 }

@@ -4,6 +4,7 @@ mod batch;
 pub(crate) mod diagnosis;
 mod dump;
 mod legs;
+pub(crate) mod linked;
 mod program;
 pub mod programs;
 mod reply;
@@ -38,6 +39,7 @@ impl Subject for Llc {
             batches: true,
             shows_steps_freely: false,
             has_pipeline: true,
+            has_coverage: false,
             answers_for_any_input: false,
         }
     }

@@ -5,6 +5,7 @@
 
 mod guardian;
 mod pipes;
+mod server;
 mod stream;
 mod usage;
 
@@ -18,6 +19,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 pub use guardian::scratch_dir;
 use pipes::Pipes;
+pub use server::Server;
 pub use stream::stream;
 
 /// How often a running child is held against its limits.

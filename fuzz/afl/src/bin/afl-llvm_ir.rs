@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    mirfuzz_afl::llvm::fuzz("llvm_ir")
+}
