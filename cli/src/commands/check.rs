@@ -5,16 +5,22 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use mirfuzz_meaning::{Equivalence, Judges, Obstacle, Options, compare};
+use mirfuzz_ir::Function;
+use mirfuzz_meaning::{Equivalence, Judges, Options, PassKind, Witness, compare};
+use mirfuzz_subject::RunLine;
+use mirfuzz_target::HasArch;
+use mirfuzz_verify::{self as verify, contract};
 use serde_json::{Value, json};
 
 use crate::input::{Input, MachineArgs};
 use crate::{Status, terminal};
 
+const VERDICTS: [&str; 5] = ["proved", "agreed", "differs", "inconclusive", "unchanged"];
+
 /// Say whether a pass kept the meaning of each function
 ///
 /// Functions are paired by name. Each pair is proved for all inputs, agrees on the inputs tried,
-/// differs with a witness, or is inconclusive. If only one file names its target, both get it.
+/// differs with a witness, is inconclusive, or is unchanged. If only one file names its target, both get it.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  llc -run-pass=register-coalescer in.mir -o - | mirfuzz check in.mir -"
@@ -24,6 +30,11 @@ pub struct Args {
     before: PathBuf,
     /// The MIR that the pass wrote, or - for standard input
     after: PathBuf,
+    /// The passes that ran [default: those of BEFORE's RUN line]
+    ///
+    /// If they only move values, a difference counts even where it rests on an unknown opcode.
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pass: Vec<String>,
     /// Ask one judge alone
     #[arg(long, value_enum)]
     judge: Option<Judge>,
@@ -46,32 +57,62 @@ enum Judge {
     Interpreter,
 }
 
-#[derive(Default)]
-struct Tally {
-    proved: usize,
-    agreed: usize,
-    differs: usize,
-    reasons: BTreeMap<Obstacle, usize>,
+/// What is said of one function.
+struct Row<'a> {
+    name: &'a str,
+    equivalence: Equivalence,
+    /// A rule that one of the two breaks, which leaves the pair inconclusive.
+    flaw: Option<String>,
 }
 
-impl Tally {
-    fn of(verdicts: &[(&str, Equivalence)]) -> Self {
-        let mut tally = Self::default();
-        for (_, verdict) in verdicts {
-            *match verdict {
-                Equivalence::Suspect(_) => tally.reasons.entry(Obstacle::Suspect).or_default(),
-                Equivalence::Unchanged | Equivalence::Proved => &mut tally.proved,
-                Equivalence::Agreed => &mut tally.agreed,
-                Equivalence::Differs(_) => &mut tally.differs,
-                Equivalence::Inconclusive(reason) => tally.reasons.entry(*reason).or_default(),
-            } += 1;
+impl Row<'_> {
+    fn verdict(&self) -> &'static str {
+        match self.flaw {
+            Some(_) => "inconclusive",
+            None => self.equivalence.name(),
         }
-        tally
     }
 
-    fn inconclusive(&self) -> usize {
-        self.reasons.values().sum()
+    fn reason(&self) -> Option<&'static str> {
+        match self.flaw {
+            Some(_) => Some("ill-formed"),
+            None => self.equivalence.obstacle().map(|it| it.name()),
+        }
     }
+
+    fn witness(&self) -> Option<&Witness> {
+        self.equivalence.witness().filter(|_| self.flaw.is_none())
+    }
+}
+
+fn count(rows: &[Row], verdict: &str) -> usize {
+    rows.iter().filter(|row| row.verdict() == verdict).count()
+}
+
+fn reasons(rows: &[Row]) -> BTreeMap<&'static str, usize> {
+    let mut counts = BTreeMap::new();
+    for reason in rows.iter().filter_map(Row::reason) {
+        *counts.entry(reason).or_default() += 1;
+    }
+    counts
+}
+
+/// The first rule that a function breaks, but for the `excused` ones.
+fn flaw(input: &Input, function: &Function, excused: verify::RuleSet) -> Option<String> {
+    let options = verify::Options {
+        other_processor: !input.machine.matches_table(),
+        ..verify::Options::STRICT
+    };
+    let report = verify::verify(function, &options.for_ir(input.module.ir.as_deref()));
+    let violation = report
+        .violations
+        .iter()
+        .find(|it| !excused.contains(it.rule))?;
+    Some(format!(
+        "{} is ill-formed: {}",
+        input.source.name,
+        violation.render(function)
+    ))
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -81,11 +122,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Some(Judge::Interpreter) => Judges::Interpreter,
         None => Judges::Both,
     };
+    let passes = match RunLine::all(&before.source.text).first() {
+        Some(line) if args.pass.is_empty() => line.passes.names().to_vec(),
+        _ => args.pass.clone(),
+    };
     let options = Options {
+        pass: PassKind::of(&passes),
         judges,
         runs: args.runs,
         seed: args.seed,
-        ..Options::default()
     };
     ensure!(
         !before.module.functions.is_empty(),
@@ -98,7 +143,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .iter()
         .map(|function| (&function.name, function))
         .collect();
-    let mut verdicts = Vec::new();
+    let mut rows = Vec::new();
     for input in &before.module.functions {
         let missing = || {
             format!(
@@ -107,22 +152,34 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             )
         };
         let output = outputs.get(&input.name).with_context(missing)?;
-        verdicts.push((input.name.as_str(), compare(input, output, &options)));
+        let equivalence = compare(input, output, &options);
+        // A witness says more of a broken output than the rule does.
+        let in_output = || {
+            let lax = passes.iter().map(|pass| contract::lax_rules(pass, input));
+            let excused = lax.fold(verify::RuleSet::default(), |all, more| all | more);
+            flaw(&after, output, excused).filter(|_| equivalence.witness().is_none())
+        };
+        rows.push(Row {
+            name: &input.name,
+            flaw: flaw(&before, input, <_>::default()).or_else(in_output),
+            equivalence,
+        });
     }
-    let tally = Tally::of(&verdicts);
     if args.json {
-        terminal::print_json(&as_json(&verdicts, &tally))?;
+        terminal::print_json(&as_json(&rows))?;
     } else {
-        terminal::print(as_text(&verdicts, &tally)?)?;
+        terminal::print(as_text(&rows)?)?;
     }
-    if tally.reasons.contains_key(&Obstacle::NoTable) {
+    if before.module.functions[0].target().is_none() {
         terminal::message("note: name the target with --mtriple, or give its --table");
     }
-    Ok(match (tally.differs, tally.inconclusive()) {
-        (0, 0) => Status::Clean,
-        (0, _) => Status::Inconclusive,
-        _ => Status::Found,
-    })
+    Ok(
+        match (count(&rows, "differs"), count(&rows, "inconclusive")) {
+            (0, 0) => Status::Clean,
+            (0, _) => Status::Inconclusive,
+            _ => Status::Found,
+        },
+    )
 }
 
 /// Reads both files with one table.
@@ -140,6 +197,12 @@ fn read_pair(args: &Args) -> anyhow::Result<(Input, Input)> {
     match (before.machine.target(), after.machine.target()) {
         (None, target @ Some(_)) => before.module = before.source.parse(target)?,
         (target @ Some(_), None) => after.module = after.source.parse(target)?,
+        // llc's output names the triple, but not the processor.
+        (Some(first), Some(second))
+            if first != second && first.arch().is_some() && first.arch() == second.arch() =>
+        {
+            after.module = after.source.parse(Some(first))?;
+        }
         (first, second) => ensure!(
             first == second,
             "{} and {} are for different targets",
@@ -147,74 +210,76 @@ fn read_pair(args: &Args) -> anyhow::Result<(Input, Input)> {
             after.source.name
         ),
     }
+    if before.machine.is_known() {
+        after.machine = before.machine.clone();
+    } else {
+        before.machine = after.machine.clone();
+    }
     Ok((before, after))
 }
 
-fn as_text(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Result<String, std::fmt::Error> {
+fn as_text(rows: &[Row]) -> Result<String, std::fmt::Error> {
     let mut text = String::new();
-    for (name, verdict) in verdicts {
-        let name = name.escape_debug();
-        match verdict {
-            Equivalence::Differs(witness) => writeln!(text, "{name}: {witness}")?,
-            Equivalence::Inconclusive(reason) => writeln!(text, "{name}: inconclusive: {reason}")?,
+    for row in rows {
+        let name = row.name.escape_debug();
+        match (&row.flaw, row.equivalence.obstacle()) {
+            (Some(flaw), _) => writeln!(text, "{name}: inconclusive: {flaw}")?,
+            (_, Some(obstacle)) => writeln!(text, "{name}: inconclusive: {obstacle}")?,
             _ => {}
         }
+        if let Some(witness) = row.witness() {
+            writeln!(text, "{name}: {witness}")?;
+        }
     }
-    let Tally {
-        proved,
-        agreed,
-        differs,
-        ..
-    } = tally;
-    let inconclusive = tally.inconclusive();
+    let [proved, agreed, differs, inconclusive, unchanged] = VERDICTS.map(|it| count(rows, it));
     write!(
         text,
         "{proved} proved, {agreed} agreed, {differs} different, {inconclusive} inconclusive"
     )?;
     if inconclusive > 0 {
-        let counts = tally
-            .reasons
-            .iter()
-            .map(|(reason, count)| format!("{count} {}", reason.name()));
+        let counts = reasons(rows)
+            .into_iter()
+            .map(|(reason, count)| format!("{count} {reason}"));
         write!(text, " ({})", counts.collect::<Vec<_>>().join(", "))?;
+    }
+    if unchanged > 0 {
+        write!(text, ", {unchanged} unchanged")?;
     }
     Ok(text + "\n")
 }
 
-fn as_json(verdicts: &[(&str, Equivalence)], tally: &Tally) -> Value {
-    let function = |(name, verdict): &(&str, Equivalence)| {
-        let mut entry = json!({ "name": name, "verdict": verdict.name() });
-        match verdict {
-            Equivalence::Inconclusive(reason) => entry["reason"] = reason.name().into(),
-            Equivalence::Differs(witness) => {
-                entry["witness"] = json!({
-                    "kind": witness.kind.name(),
-                    "executed": witness.executed,
-                    "inputs": witness.inputs.iter().cloned().collect::<BTreeMap<_, _>>(),
-                    "path": witness.path,
-                    "instruction": witness.instruction,
-                    "lane": witness.lane,
-                    "thread": witness.thread,
-                    "expected": witness.expected,
-                    "actual": witness.actual,
-                    "diagram": witness.diagram,
-                });
-            }
-            _ => {}
+fn as_json(rows: &[Row]) -> Value {
+    let function = |row: &Row| {
+        let mut entry = json!({ "name": row.name, "verdict": row.verdict() });
+        if let Some(reason) = row.reason() {
+            entry["reason"] = reason.into();
+        }
+        if let Some(flaw) = &row.flaw {
+            entry["message"] = flaw.as_str().into();
+        }
+        if let Some(witness) = row.witness() {
+            entry["witness"] = json!({
+                "kind": witness.kind.name(),
+                "harm": witness.harm.name(),
+                "executed": witness.executed,
+                "inputs": witness.inputs.iter().cloned().collect::<BTreeMap<_, _>>(),
+                "path": witness.path,
+                "instruction": witness.instruction,
+                "lane": witness.lane,
+                "thread": witness.thread,
+                "expected": witness.expected,
+                "actual": witness.actual,
+                "diagram": witness.diagram,
+            });
         }
         entry
     };
-    let reasons: BTreeMap<_, _> = tally
-        .reasons
-        .iter()
-        .map(|(reason, n)| (reason.name(), n))
-        .collect();
-    json!({
-        "proved": tally.proved,
-        "agreed": tally.agreed,
-        "differs": tally.differs,
-        "inconclusive": tally.inconclusive(),
-        "reasons": reasons,
-        "functions": verdicts.iter().map(function).collect::<Vec<_>>(),
-    })
+    let mut all = json!({
+        "reasons": reasons(rows),
+        "functions": rows.iter().map(function).collect::<Vec<_>>(),
+    });
+    for verdict in VERDICTS {
+        all[verdict] = count(rows, verdict).into();
+    }
+    all
 }

@@ -26,13 +26,16 @@ fn pairs_functions_by_name() {
     let ran = sandbox.mirfuzz("check before.mir after.mir").exits(0);
     assert_eq!(
         ran.stdout,
-        "1 proved, 1 agreed, 0 different, 0 inconclusive\n"
+        "1 proved, 0 agreed, 0 different, 0 inconclusive, 1 unchanged\n"
     );
 }
 
 #[test]
 fn a_difference_outranks_an_inconclusive_pair() {
-    let sandbox = sandbox(&[("f", "S_MOV_B32 7"), ("g", "S_BCNT1_I32_B32 511")]);
+    let sandbox = sandbox(&[
+        ("f", "S_MOV_B32 7"),
+        ("g", "S_QUADMASK_B32 511, implicit-def dead $scc"),
+    ]);
     let ran = sandbox.mirfuzz("check before.mir after.mir").exits(1);
     assert!(
         ran.stdout
@@ -49,13 +52,13 @@ fn a_difference_outranks_an_inconclusive_pair() {
 
 #[test]
 fn one_judge_alone_may_be_inconclusive() {
-    let sandbox = sandbox(&[("f", "S_MUL_I32 2, 4"), ("g", "S_MOV_B32 9")]);
+    let sandbox = sandbox(&[("f", "S_MOV_B32 7"), ("g", "S_MOV_B32 9")]);
     let ran = sandbox
         .mirfuzz("check --judge validator before.mir after.mir")
         .exits(3);
     assert!(
         ran.stdout
-            .ends_with("1 inconclusive (1 changed-instructions)\n"),
+            .ends_with("1 inconclusive (1 suspect), 1 unchanged\n"),
         "{ran:?}"
     );
 }
@@ -66,4 +69,67 @@ fn a_missing_function_is_bad_input() {
         .mirfuzz("check before.mir after.mir")
         .exits(2);
     assert!(ran.stderr.contains("no function named \"g\""), "{ran:?}");
+}
+
+/// The first reads `%0` and the second `%1`, in an opcode that has no meaning.
+fn wrong_operand(run_line: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, operand) in [("before.mir", "%0"), ("after.mir", "%1")] {
+        let source = format!(
+            "S_MOV_B32 1\n    %1:sgpr_32 = S_MOV_B32 2\n    \
+             %2:sgpr_32 = S_QUADMASK_B32 {operand}, implicit-def dead $scc\n    S_NOP 0, implicit %2"
+        );
+        let header = format!("# RUN: llc -mtriple=amdgcn -mcpu=gfx900 {run_line} %s\n");
+        sandbox.write(name, header + &function("f", &source));
+    }
+    sandbox
+}
+
+#[test]
+fn a_difference_in_an_unknown_opcode_counts_if_the_pass_only_moves_values() {
+    let sandbox = wrong_operand("-run-pass=peephole-opt");
+    let ran = sandbox
+        .mirfuzz("check --json before.mir after.mir")
+        .exits(3);
+    let function = &ran.json()["functions"][0];
+    assert_eq!(function["reason"], "suspect");
+    assert_eq!(function["witness"]["lane"], "%2");
+    sandbox
+        .mirfuzz("check --pass machine-cse before.mir after.mir")
+        .exits(1);
+    wrong_operand("-run-pass=machine-cse")
+        .mirfuzz("check before.mir after.mir")
+        .exits(1);
+}
+
+#[test]
+fn ill_formed_input_is_never_proved() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "case.mir",
+        include_str!("../llc/verdicts/killed-then-live-in.mir"),
+    );
+    let ran = sandbox.mirfuzz("check case.mir case.mir").exits(3);
+    assert!(ran.stdout.contains("case.mir is ill-formed"), "{ran:?}");
+}
+
+/// No output in `wrong/` keeps the meaning of its input, and each in `right/` does.
+#[test]
+fn no_wrong_pair_passes_and_no_right_one_fails() {
+    let sandbox = Sandbox::new();
+    for (folder, statuses) in [("wrong", [1, 3]), ("right", [0, 3])] {
+        let folder = format!("{}/tests/pairs/{folder}", env!("CARGO_MANIFEST_DIR"));
+        let files = std::fs::read_dir(folder).unwrap();
+        let paths: Vec<_> = files
+            .map(|file| file.unwrap().path().display().to_string())
+            .collect();
+        assert!(!paths.is_empty());
+        for stem in paths
+            .iter()
+            .filter_map(|path| path.strip_suffix(".before.mir"))
+        {
+            let ran = sandbox.mirfuzz(&format!("check '{stem}.before.mir' '{stem}.after.mir'"));
+            assert!(statuses.contains(&ran.status), "{stem}: {ran:?}");
+        }
+    }
 }

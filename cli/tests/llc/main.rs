@@ -14,6 +14,7 @@ mod reduce;
 mod seeds;
 mod subject;
 mod triage;
+mod verdicts;
 mod verify;
 
 use libtest_mimic::{Arguments, Trial};
@@ -42,6 +43,7 @@ fn main() {
     trials.extend(seeds::trials());
     trials.extend(subject::trials());
     trials.extend(triage::trials());
+    trials.extend(verdicts::trials());
     trials.extend(verify::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -1,26 +1,31 @@
 //! Which operations a pass changed, as far as counting them tells.
 //!
 //! A pass may rewrite an instruction by what it knows of the opcode. If the judges do not know
-//! the same, a difference that depends on that instruction proves nothing.
+//! the same, a difference that depends on that instruction proves nothing, and neither does its
+//! absence.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Function, Inst, Operand, op};
-use rustc_hash::FxHashMap;
+use mirfuzz_ir::{Function, Inst, Mapping, Operand, Yaml, op};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::program::{Commutes, Effect, Kind, Operation, Port, Program, Role, mix};
+use super::program::{
+    Action, Cell, Effect, Home, Kind, Operation, Port, Program, Role, Symbol, SymbolKind, mix,
+};
 
 pub struct Changes {
     counts: FxHashMap<u64, [u32; 2]>,
+    symbols: [FxHashSet<Symbol>; 2],
     /// The second function has something new that an operation which is gone may have become.
     has_replacement: bool,
-    /// Every operation occurs equally often, repeats aside.
-    pub only_moves: bool,
+    /// Both have the same operations, and runs compute them from all that they read.
+    pub is_transparent: bool,
     /// A conditional branch came or went, so that forks which pair up may do so by chance.
     pub branches_changed: bool,
     /// An effect came or went that other instructions may stand for.
     pub effects_replaced: bool,
-    /// Loads and effects of unknown extent are in another order.
+    /// Accesses to memory, or effects that may be such, are in another order.
     pub memory_reordered: bool,
+    pub has_unknown_effects: bool,
 }
 
 fn is_changed(operation: &Operation, [before, after]: [u32; 2]) -> bool {
@@ -49,82 +54,129 @@ fn gains_an_opcode(functions: [&Function; 2]) -> bool {
     gains.into_values().any(|gain| gain > 0)
 }
 
+fn memory_order(program: &Program) -> u64 {
+    let keys = program
+        .statements
+        .iter()
+        .filter_map(|statement| match statement.action {
+            Action::Load(access) | Action::Store(access) => {
+                let is_store = matches!(statement.action, Action::Store(_));
+                let key =
+                    u64::from(access.alias.object) << 32 | u64::from(access.alias.offset as u32);
+                (!access.alias.in_frame).then(|| mix(key, is_store.into()))
+            }
+            Action::Apply(operation) if operation.kind != Kind::Pure => {
+                let alias = operation.traits.alias;
+                Some(mix(
+                    operation.signature,
+                    u64::from(alias.object) << 32 | u64::from(alias.offset as u32),
+                ))
+            }
+            _ => None,
+        });
+    keys.fold(0, mix)
+}
+
 impl Changes {
     pub fn new(functions: [&Function; 2], programs: [&Program; 2]) -> Self {
         let mut counts = FxHashMap::<u64, [u32; 2]>::default();
-        let mut memory_orders = [0; 2];
         for (side, program) in programs.into_iter().enumerate() {
             for operation in program.operations() {
                 counts.entry(operation.signature).or_default()[side] += 1;
-                if matches!(operation.kind, Kind::OpaqueLoad | Kind::Effect(_)) {
-                    memory_orders[side] = mix(memory_orders[side], operation.signature);
-                }
             }
         }
         let all = || {
             let operations = programs.into_iter().flat_map(Program::operations);
             operations.map(|operation| (operation, counts[&operation.signature]))
         };
+        let count = |test: &dyn Fn(&Function, &Inst) -> bool| {
+            functions.map(|function| function.insts().filter(|inst| test(function, inst)).count())
+        };
         let gained =
             all().any(|(operation, count)| is_changed(operation, count) && count[0] < count[1]);
+        let gains_an_opcode = gains_an_opcode(functions);
+        // An access without memory operands counts as ordered.
+        let unlabelled = count(&|function, inst| {
+            function.has_flag(inst, OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE)
+                && inst.memory().is_empty()
+        });
         let effects_replaced = all().any(|(operation, [before, after])| match operation.kind {
-            Kind::Effect(effect) => {
-                before == 0
-                    || effect == Effect::Other && after != before
-                    || effect == Effect::Store && after < before && gained
+            Kind::Pure | Kind::Load => false,
+            _ if before == 0 => {
+                operation.kind != Kind::Effect(Effect::Ordered)
+                    || gains_an_opcode
+                    || counts.values().any(|it| it[1] < it[0])
             }
-            _ => false,
+            Kind::Effect(Effect::Other) => after != before,
+            Kind::Effect(Effect::Ordered) => {
+                after < before && (gained || unlabelled[1] > unlabelled[0])
+            }
+            Kind::Store | Kind::Effect(Effect::Call | Effect::Return) => {
+                after == 0 && gains_an_opcode || after < before && gained
+            }
+            Kind::Effect(Effect::Observer) => false,
         });
         let is_one_gone = counts.values().any(|&[before, after]| after < before);
-        let branches = functions.map(|function| {
-            let is_conditional = |inst: &&Inst| {
-                function.has_flag(inst, OpcodeFlags::BRANCH)
-                    && !function.has_flag(inst, OpcodeFlags::BARRIER)
-            };
-            function.insts().filter(is_conditional).count()
+        let branches = count(&|function, inst| {
+            function.has_flag(inst, OpcodeFlags::BRANCH)
+                && !function.has_flag(inst, OpcodeFlags::BARRIER)
+        });
+        let hides_inputs = |program: &Program| {
+            let mut functions = program
+                .operations()
+                .filter(|it| matches!(it.kind, Kind::Pure | Kind::Load));
+            functions.any(|it| {
+                program
+                    .ports(it.reads)
+                    .iter()
+                    .any(|port| !port.role.is_fixed())
+            })
+        };
+        let is_kept = |(operation, [before, after]): (&Operation, [u32; 2])| {
+            before > 0 && after > 0 && (before == after || !operation.traits.raises)
+        };
+        let symbols = programs.map(|program| {
+            let symbols = program.cells.iter().filter_map(|info| match info.home {
+                Home::Symbol(symbol) => Some(symbol),
+                _ => None,
+            });
+            symbols.collect::<FxHashSet<_>>()
         });
         Self {
             branches_changed: branches[0] != branches[1],
-            has_replacement: gained || is_one_gone && gains_an_opcode(functions),
-            only_moves: !all().any(|(operation, count)| is_changed(operation, count)),
+            has_replacement: gained || is_one_gone && gains_an_opcode,
+            is_transparent: all().all(is_kept) && !programs.into_iter().any(hides_inputs),
             effects_replaced,
-            memory_reordered: memory_orders[0] != memory_orders[1],
+            memory_reordered: memory_order(programs[0]) != memory_order(programs[1]),
+            has_unknown_effects: all()
+                .any(|(it, _)| matches!(it.kind, Kind::Store | Kind::Effect(Effect::Other))),
+            symbols,
             counts,
         }
     }
 
-    /// Whether an operation that passes may repeat still means the same in the other program.
-    pub fn keeps_repeatable(&self, operation: &Operation) -> bool {
-        let [before, after] = self.counts[&operation.signature];
-        before > 0 && (after > 0 || !self.has_replacement)
-    }
-
-    /// Whether it has an unknown meaning, and the other program has no match for it.
+    /// Whether it may have become something else, or be what something else became.
     pub fn is_rewritten(&self, operation: &Operation) -> bool {
-        matches!(operation.kind, Kind::Opaque | Kind::OpaqueLoad)
-            && is_changed(operation, self.counts[&operation.signature])
+        self.has_replacement && is_changed(operation, self.counts[&operation.signature])
     }
 
-    /// Whether it may have become something else, such as a move of one of its inputs.
-    pub fn may_be_replaced(&self, operation: &Operation) -> bool {
-        self.has_replacement && self.is_rewritten(operation)
-    }
-
-    /// Whether the interpreter may give it a result that the other program cannot match, though
-    /// both are right.
-    pub fn is_doubtful(&self, operation: &Operation) -> bool {
-        self.is_rewritten(operation)
-            || operation.kind == Kind::OpaqueLoad && self.memory_reordered
-            || operation.traits.commutes == Commutes::Somehow
+    /// Whether the other function may know the symbol by another name.
+    pub fn is_renamed(&self, symbol: Symbol) -> bool {
+        let lacks = |side: usize| {
+            self.symbols[side]
+                .iter()
+                .any(|it| !self.symbols[1 - side].contains(it))
+        };
+        symbol.kind == SymbolKind::Derived
+            && !self.symbols.iter().all(|all| all.contains(&symbol))
+            && lacks(1)
     }
 }
 
-/// Whether the pass did something to the whole function that no count of operations shows, and
-/// that explains any difference.
-pub fn is_beyond_judging(functions: [&Function; 2], programs: [&Program; 2]) -> bool {
-    // Generic opcodes have undefined results of their own, as `G_ANYEXT` has, and what they do
-    // depends on types and banks.
-    let generic = functions.map(|function| {
+/// Generic opcodes have undefined results of their own, as `G_ANYEXT` has, and what they do
+/// depends on types and banks. So a change among them explains any difference.
+pub fn changes_generic_code(functions: [&Function; 2]) -> bool {
+    let [before, after] = functions.map(|function| {
         let insts = function
             .insts()
             .filter(|inst| function.has_flag(inst, OpcodeFlags::GENERIC));
@@ -136,26 +188,37 @@ pub fn is_beyond_judging(functions: [&Function; 2], programs: [&Program; 2]) -> 
         opcodes.sort_unstable();
         opcodes
     });
-    // Laying out the frame moves the stack pointer, and turns spills into stores.
-    let frame_code =
-        functions.map(|function| function.insts().filter(|inst| is_frame_code(inst)).count());
-    let has_slots = functions.map(|function| {
-        let mut operands = function.insts().flat_map(|inst| &inst.operands);
-        operands.any(|operand| matches!(operand, Operand::Stack(_)))
-    });
-    let names_slots = functions[1]
-        .insts()
-        .any(|inst| inst.memory().contains("%stack."));
-    generic[0] != generic[1]
-        || frame_code[0] != frame_code[1]
-        || has_slots == [true, false] && names_slots
-        || programs[0].relations != programs[1].relations
+    before != after
 }
 
-pub fn is_frame_code(inst: &Inst) -> bool {
-    inst.notes
-        .as_ref()
-        .is_some_and(|notes| notes.flags.contains("frame-"))
+/// Whether a constant became less aligned, or the mode of floating-point arithmetic changed.
+pub fn changes_properties(functions: [&Function; 2]) -> bool {
+    let [before, after] = functions.map(|function| {
+        let pool = function.properties.get("constants").and_then(Yaml::as_list);
+        let entries = pool.unwrap_or_default().iter().filter_map(Yaml::as_map);
+        let aligned = entries.filter_map(|it| {
+            Some((
+                it.text("value")?,
+                it.text("alignment")?.parse::<u64>().ok()?,
+            ))
+        });
+        let mut widest = FxHashMap::<&str, u64>::default();
+        for (value, alignment) in aligned {
+            let known = widest.entry(value).or_default();
+            *known = alignment.max(*known);
+        }
+        widest
+    });
+    let modes = functions.map(|it| it.properties.map("machineFunctionInfo")?.map("mode"));
+    let contradicts = |old: &Mapping, new: &Mapping| {
+        old.0
+            .iter()
+            .any(|(key, value)| new.text(key).is_some_and(|it| Some(it) != value.as_text()))
+    };
+    before
+        .iter()
+        .any(|(value, old)| after.get(value).is_some_and(|new| new < old))
+        || matches!(modes, [Some(old), Some(new)] if contradicts(old, new))
 }
 
 /// Whether operands correspond by position. The rewriter appends implicit super-registers, and
@@ -165,8 +228,16 @@ pub fn ports_align(before: &[Port], after: &[Port]) -> bool {
         .iter()
         .enumerate()
         .all(|(index, port)| match (port.role, after.get(index)) {
-            (Role::Fixed(_), Some(other)) => matches!(other.role, Role::Fixed(_)),
+            (role, Some(other)) if role.is_fixed() => other.role.is_fixed(),
             (_, Some(other)) => other.cells.len() == port.cells.len(),
             (role, None) => role == Role::Covering,
         })
+}
+
+/// Where the inputs of an effect of the second program have the register that `cell` is in the first.
+pub fn twin(programs: [&Program; 2], cell: Cell, ports: &[Port], inputs: &[Cell]) -> Option<usize> {
+    let home = programs[0].cells[cell].home;
+    let arguments = ports.iter().filter(|port| !port.role.is_fixed());
+    let mut positions = arguments.flat_map(|port| port.cells.range());
+    positions.find(|&at| programs[1].cells[inputs[at]].home == home)
 }

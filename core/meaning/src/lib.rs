@@ -2,35 +2,40 @@
 //!
 //! A lane holds a value or is undefined. The second function is right if it observes the same
 //! value wherever the first observes a defined lane. Both are lowered to programs on cells. The
-//! validator tries to prove the claim, and the interpreter to refute it.
+//! *validator* tries to prove the claim, and the *interpreter* to refute it with a [`Witness`].
+//! The result is an [`Equivalence`]; where the judges cannot tell, it names the [`Obstacle`].
+//!
+//! What the judges believe of an opcode comes from its row or from LLVM's table. An opcode that
+//! neither explains is an uninterpreted function, and must be identical on both sides.
 
+mod annotations;
 mod changes;
+mod frame;
 mod interpreter;
 mod lower;
+mod pair;
 mod program;
 pub mod rows;
+mod share;
 mod skeleton;
+mod targets;
 mod validator;
 mod verdict;
 mod witness;
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use mirfuzz_ir::Function;
 
-use self::changes::{Changes, is_beyond_judging};
-use self::interpreter::{Interpreter, Traces};
-use self::lower::{Layouts, lower};
-use self::program::{Commutes, Effect, Kind, Program};
-use self::skeleton::Skeleton;
-use self::validator::{Validation, validate};
+use self::frame::Frames;
+use self::interpreter::Traces;
+use self::lower::Layouts;
+use self::pair::{Lowered, Pair};
 pub use self::verdict::{Equivalence, Exemption, Obstacle};
 pub use self::witness::{Difference, Harm, Trail, Witness};
 
-/// Steps that the interpreter may spend, roughly, on showing a mismatch that the validator found.
-const SEARCH_EFFORT: usize = 40_000;
-const MAX_SEARCH_RUNS: usize = 400;
+/// The keys of a function's YAML that have a part in what it computes.
+const MEANINGFUL_KEYS: [&str; 2] = ["constants", "jumpTable"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Judges {
@@ -42,23 +47,29 @@ pub enum Judges {
 }
 
 /// What is known of the pass that made the second function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PassKind {
+    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
+    MovesValues,
     /// It may know more of an opcode than the judges do.
     #[default]
     Any,
-    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
-    MovesValues,
+    /// It knows from the IR that arguments and the results of calls are sign-extended.
+    ReadsSignatures,
+    /// It knows where stack objects will lie, which a pass dump does not say.
+    PlacesObjects,
 }
 
 impl PassKind {
     /// Of the passes with these names, run one after the other.
     pub fn of<Name: AsRef<str>>(passes: impl IntoIterator<Item = Name>) -> Self {
-        let moves = |name: Name| mirfuzz_target::passes::info(name.as_ref()).only_moves_values;
-        match passes.into_iter().map(moves).min() {
-            Some(true) => Self::MovesValues,
+        let kind = |name: Name| match name.as_ref() {
+            "riscv-opt-w-instrs" | "riscv-sextw-removal" => Self::ReadsSignatures,
+            "localstackalloc" => Self::PlacesObjects,
+            name if mirfuzz_target::passes::info(name).only_moves_values => Self::MovesValues,
             _ => Self::Any,
-        }
+        };
+        passes.into_iter().map(kind).max().unwrap_or_default()
     }
 }
 
@@ -92,42 +103,32 @@ pub fn compare(before: &Function, after: &Function, options: &Options) -> Equiva
 pub struct Reference {
     options: Options,
     function: Function,
-    layouts: Option<Arc<Layouts>>,
-    lowered: Option<Lowered>,
-    /// Whether it is known to observe a defined lane.
-    observes: bool,
+    kept: Option<Kept>,
     exemptions: Vec<Exemption>,
 }
 
-struct Lowered {
-    program: Program,
+struct Kept {
+    layouts: Arc<Layouts>,
+    lowered: Lowered,
     traces: Traces,
-}
-
-impl Lowered {
-    fn new(function: &Function, layouts: &Layouts) -> Result<Self, Obstacle> {
-        Ok(Self {
-            program: lower(function, layouts)?,
-            traces: Traces::default(),
-        })
-    }
 }
 
 impl Reference {
     pub fn new(before: &Function, options: &Options) -> Self {
-        let layouts = before.target().map(Layouts::of);
         Self {
             options: *options,
             function: before.clone(),
-            layouts,
-            lowered: None,
-            observes: false,
+            kept: None,
             exemptions: Vec::new(),
         }
     }
 
     /// Says what kind of pass makes the functions that are compared from now on.
     pub fn set_pass(&mut self, pass: PassKind) {
+        // Runs have other inputs for such a pass.
+        if (pass == PassKind::ReadsSignatures) != (self.options.pass == PassKind::ReadsSignatures) {
+            self.kept = None;
+        }
         self.options.pass = pass;
     }
 
@@ -137,25 +138,16 @@ impl Reference {
     }
 
     pub fn compare(&mut self, after: &Function) -> Equivalence {
-        if self.is_unchanged(after) {
-            self.unchanged()
-        } else {
-            self.judge(after).0
-        }
+        self.judge(after).0
     }
 
     /// Compares, then makes `after` the reference: one call for each pass of a pipeline.
     pub fn advance(&mut self, after: &Function) -> Equivalence {
-        if self.is_unchanged(after) {
-            return self.unchanged();
+        let (verdict, kept) = self.judge(after);
+        if verdict != Equivalence::Unchanged {
+            self.function.clone_from(after);
+            self.kept = kept;
         }
-        let (verdict, lowered) = self.judge(after);
-        if self.function.target() != after.target() {
-            self.layouts = after.target().map(Layouts::of);
-        }
-        self.function.clone_from(after);
-        self.lowered = lowered;
-        self.observes = matches!(verdict, Equivalence::Proved | Equivalence::Agreed);
         verdict
     }
 
@@ -163,161 +155,77 @@ impl Reference {
     fn is_unchanged(&self, after: &Function) -> bool {
         let before = &self.function;
         let mut vregs = before.vregs.iter().zip(&after.vregs);
+        let table = |function: &'_ Function, key| {
+            let value = function.properties.get(key).cloned();
+            value.filter(|it| it.as_list().is_none_or(|list| !list.is_empty()))
+        };
         self.options.judges != Judges::Interpreter
             && before.blocks == after.blocks
             && before.tracks_liveness == after.tracks_liveness
             && before.stack == after.stack
             && before.names == after.names
             && vregs.all(|(old, new)| (old.class, &old.ty) == (new.class, &new.ty))
+            && (Arc::ptr_eq(&before.properties, &after.properties)
+                || MEANINGFUL_KEYS
+                    .iter()
+                    .all(|key| table(before, key) == table(after, key))
+                    && !changes::changes_properties([before, after]))
     }
 
-    fn unchanged(&mut self) -> Equivalence {
+    fn judge(&mut self, after: &Function) -> (Equivalence, Option<Kept>) {
         self.exemptions.clear();
-        if !self.observes
-            && let Some(layouts) = &self.layouts
-        {
-            self.lowered = self
-                .lowered
-                .take()
-                .or_else(|| Lowered::new(&self.function, layouts).ok());
-            if let Some(Lowered { program, .. }) = &self.lowered
-                && let Validation::Unknown(reason @ Obstacle::NothingObserved) =
-                    validate(&Pair::new([&self.function; 2], [program; 2], layouts))
-            {
-                return Equivalence::Inconclusive(reason);
-            }
+        if self.is_unchanged(after) {
+            return (Equivalence::Unchanged, None);
         }
-        self.observes = true;
-        Equivalence::Unchanged
-    }
-
-    fn judge(&mut self, after: &Function) -> (Equivalence, Option<Lowered>) {
-        self.try_to_judge(after).map_or_else(
-            |reason| (Equivalence::Inconclusive(reason), None),
-            |(verdict, lowered)| (verdict, Some(lowered)),
+        let judged = match self.try_to_judge(after, false) {
+            Err(Obstacle::UnknownRegister) => self.try_to_judge(after, true),
+            judged => judged,
+        };
+        judged.map_or_else(
+            |obstacle| (Equivalence::Inconclusive(obstacle), None),
+            |(verdict, kept)| (verdict, Some(kept)),
         )
     }
 
-    fn try_to_judge(&mut self, after: &Function) -> Result<(Equivalence, Lowered), Obstacle> {
-        let layouts = self
-            .layouts
-            .as_deref()
-            .filter(|own| Some(own.target) == after.target());
-        let layouts = layouts.ok_or(Obstacle::NoTable)?;
-        let old = match &mut self.lowered {
-            Some(old) => old,
-            empty => empty.insert(Lowered::new(&self.function, layouts)?),
-        };
-        let mut new = Lowered::new(after, layouts)?;
-        let pair = Pair::new(
-            [&self.function, after],
-            [&old.program, &new.program],
-            layouts,
-        );
-        let verdict = pair.judge(&self.options, [&mut old.traces, &mut new.traces]);
-        let used = [old.program.waives, new.program.has_waterfall];
-        let used = Exemption::ALL.into_iter().zip(used).filter(|it| it.1);
-        self.exemptions = used.map(|it| it.0).collect();
-        // The inputs of a run depend on the size of the first program's wave.
-        if old.program.narrow_wave != new.program.narrow_wave {
-            new.traces = Traces::default();
-        }
-        Ok((verdict, new))
-    }
-}
-
-/// The function before a pass and the function after it.
-struct Pair<'a> {
-    functions: [&'a Function; 2],
-    programs: [&'a Program; 2],
-    layouts: &'a Layouts,
-    skeleton: OnceCell<Option<Skeleton>>,
-    changes: OnceCell<Changes>,
-}
-
-impl<'a> Pair<'a> {
-    fn new(functions: [&'a Function; 2], programs: [&'a Program; 2], layouts: &'a Layouts) -> Self {
-        Self {
-            functions,
-            programs,
-            layouts,
-            skeleton: OnceCell::new(),
-            changes: OnceCell::new(),
-        }
-    }
-
-    fn skeleton(&self) -> Option<&Skeleton> {
-        self.skeleton
-            .get_or_init(|| skeleton::pair(self.programs))
+    /// If `fine`, with cells that are small enough for any register.
+    fn try_to_judge(
+        &mut self,
+        after: &Function,
+        fine: bool,
+    ) -> Result<(Equivalence, Kept), Obstacle> {
+        let functions = [&self.function, after];
+        let target = after
+            .target()
+            .filter(|&it| Some(it) == self.function.target());
+        let target = target.ok_or(Obstacle::NoTable)?;
+        let kept = self.kept.take().filter(|it| it.layouts.is_fine == fine);
+        let layouts = kept
             .as_ref()
-    }
-
-    fn changes(&self) -> &Changes {
-        self.changes
-            .get_or_init(|| Changes::new(self.functions, self.programs))
-    }
-
-    /// Whether the interpreter knows what decides the path and what is loaded, so that a mismatch
-    /// which no input shows is likely to be harmless.
-    fn is_interpreted(&self) -> bool {
-        let knows_branches = self.programs[0].cell_bits == 32;
-        self.programs[0]
-            .operations()
-            .all(|operation| match operation.kind {
-                Kind::OpaqueLoad | Kind::Effect(Effect::Store) => false,
-                Kind::Opaque => knows_branches && operation.traits.commutes != Commutes::Somehow,
-                _ => true,
+            .map_or_else(|| Layouts::of(target, fine), |it| it.layouts.clone());
+        let frames = Frames::new(functions, &layouts);
+        let lower = |side: usize| {
+            Ok(Kept {
+                layouts: layouts.clone(),
+                lowered: Lowered::new(functions[side], &layouts, &frames.settings[side])?,
+                traces: Traces::default(),
             })
-    }
-
-    fn judge(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
-        match self.ask_judges(options, traces) {
-            Equivalence::Differs(_) if is_beyond_judging(self.functions, self.programs) => {
-                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
-            }
-            verdict => verdict,
-        }
-    }
-
-    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
-        let diverges = self.programs.iter().any(|program| program.diverges);
-        let finding = (options.judges != Judges::Interpreter).then(|| validate(self));
-        let rewritten = matches!(finding, Some(Validation::Rewritten));
-        let (mismatch, reason) = match finding {
-            Some(Validation::Proof) if !diverges => return Equivalence::Proved,
-            Some(Validation::Mismatch(mismatch)) => (Some(mismatch), Obstacle::Unconfirmed),
-            Some(Validation::Rewritten) => (None, Obstacle::ChangedInstructions),
-            Some(Validation::Unknown(reason)) => (None, reason),
-            Some(Validation::Proof) | None => (None, Obstacle::DivergentThreads),
         };
-        let on_paper = || {
-            let witness = mismatch
-                .as_ref()
-                .filter(|_| !self.is_interpreted() && !self.changes().branches_changed);
-            match witness.and_then(|mismatch| mismatch.witness(self)) {
-                Some(witness) => Equivalence::Differs(Box::new(witness)),
-                None => Equivalence::Inconclusive(reason),
-            }
-        };
-        if options.judges == Judges::Validator {
-            return on_paper();
-        }
-        let narrow_wave = self.programs[0].narrow_wave;
-        let interpreter = Interpreter {
-            pair: self,
-            seed: options.seed,
-            narrow_wave,
-        };
-        match interpreter.judge(0..options.runs, traces) {
-            differs @ Equivalence::Differs(_) => differs,
-            _ if rewritten => Equivalence::Inconclusive(reason),
-            _ if mismatch.is_some() => {
-                let more =
-                    (SEARCH_EFFORT / self.programs[0].steps.len().max(1)).min(MAX_SEARCH_RUNS);
-                let runs = options.runs..options.runs.saturating_add(more as u32);
-                interpreter.search(runs).unwrap_or_else(on_paper)
-            }
-            verdict => verdict,
-        }
+        let kept = kept.filter(|it| it.lowered.setting == frames.settings[0]);
+        let old = self.kept.insert(kept.map_or_else(|| lower(0), Ok)?);
+        let mut new = lower(1)?;
+        let pair = Pair::new(
+            functions,
+            [&old.lowered, &new.lowered],
+            &layouts,
+            &frames,
+            self.options.pass,
+        );
+        // The inputs of a run depend on the size of the wave.
+        let narrow_wave = pair.narrow_wave();
+        old.traces.keep_only_for(narrow_wave);
+        new.traces.keep_only_for(narrow_wave);
+        let (verdict, exemptions) = pair.judge(&self.options, [&mut old.traces, &mut new.traces]);
+        self.exemptions = exemptions;
+        Ok((verdict, new))
     }
 }

@@ -1,14 +1,21 @@
-//! A function reduced to steps on cells, which is all that the judges see of it.
+//! A function reduced to statements on cells, which is all that the judges see of it.
 //!
-//! A cell is an equal share of a register or spill slot: 32 bits on AMDGPU and Thumb2, less
-//! where sub-registers are smaller. Copies, spills, PHIs and liveness flags all become moves and
-//! clears, so each rule of what MIR means is stated once, in [`super::lower`].
+//! A *cell* is an equal share of a register or spill slot, as wide as the target's smallest
+//! sub-register. A *temporary* is a cell of up to 64 bits that carries a value within one
+//! instruction. Copies, spills, PHIs and liveness flags all become moves and clears, so each rule
+//! of what MIR means is stated once, in [`super::lower`].
+//!
+//! A *primitive* has a real meaning. An *operation* has none: it is known by its signature alone,
+//! and is either an uninterpreted function of its inputs or observes them.
 
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
-use mirfuzz_ir::{BlockId, InstRef, Opcode, PhysReg, StackId, VReg};
+use mirfuzz_ir::{BlockId, InstRef, PhysReg, StackId, VReg};
 use smallvec::SmallVec;
+
+use crate::annotations::Alias;
+use crate::rows::{Binary, Space, Unary};
 
 define_index_type! { pub struct Cell = u32; }
 define_index_type! { pub struct StatementId = u32; }
@@ -16,30 +23,35 @@ define_index_type! { pub struct NodeId = u32; }
 
 /// Never holds a value.
 pub const UNDEFINED: Cell = Cell::from_raw_unchecked(0);
-/// What `SUBREG_TO_REG` claims without a write that shows it. Nothing is demanded of it, and it
-/// passes for zero.
-pub const ASSERTED_ZERO: Cell = Cell::from_raw_unchecked(1);
+/// Undefined as far as MIR says, though the hardware may have left a zero that a pass relies on.
+pub const MAYBE_ZERO: Cell = Cell::from_raw_unchecked(1);
 pub const ENTRY: NodeId = NodeId::from_raw_unchecked(0);
 
 #[derive(Debug, Default)]
 pub struct Program {
     pub cells: IndexVec<Cell, CellInfo>,
-    pub steps: IndexVec<StatementId, Statement>,
+    pub statements: IndexVec<StatementId, Statement>,
     pub nodes: IndexVec<NodeId, Node>,
     pub(super) lists: Vec<Cell>,
     pub(super) ports: Vec<Port>,
+    pub(super) cuts: Vec<Cut>,
     pub cell_bits: u32,
-    /// The two halves of `$exec`.
-    pub exec: Option<[Cell; 2]>,
+    /// The cells of `$exec`, on a target with waves.
+    pub exec: SmallVec<[Cell; 4]>,
+    pub stack_pointer: SmallVec<[Cell; 8]>,
     /// Whether it writes `$exec`.
     pub diverges: bool,
     /// Whether a loop serves its threads a few at a time. Those that wait follow no edge, so
     /// liveness says nothing about their vector registers.
     pub has_waterfall: bool,
-    /// Whether some step [`Statement::only_waives`].
+    /// Whether some statement [`Statement::only_waives`].
     pub waives: bool,
-    /// The opcodes of branches on `<` and `>=`. LLVM turns one into the other to reuse a constant.
-    pub relations: Vec<Opcode>,
+    /// Whether an implicit def of a super-register is the reason for one of those.
+    pub supersedes: bool,
+    /// Whether a dump has cut a register mask short. Such a mask preserves everything here.
+    pub has_unknown_masks: bool,
+    /// How many waits and hints it has, which leave no statement.
+    pub hints: usize,
     /// Whether its thread masks have 32 bits.
     pub narrow_wave: bool,
 }
@@ -47,17 +59,36 @@ pub struct Program {
 #[derive(Clone, Copy, Debug)]
 pub struct CellInfo {
     pub home: Home,
+    /// For a temporary, the width of its last value.
+    pub bits: u8,
     /// Holds a value for each thread, and is written under `$exec`.
     pub vector: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
     Virtual(VReg, u16),
     Physical(Bits),
     Slot(StackId, u16),
-    Constant(u32),
+    Constant(u64),
+    Symbol(Symbol),
     Temporary,
+}
+
+/// An address that is not known, but is the same in both functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Symbol {
+    pub kind: SymbolKind,
+    pub id: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SymbolKind {
+    /// A stack object, which overlaps no other.
+    Object,
+    Global,
+    /// A constant, a table or a block, which may have other names too.
+    Derived,
 }
 
 /// A cell of the register file, named by the smallest register that has it.
@@ -65,6 +96,13 @@ pub enum Home {
 pub struct Bits {
     pub owner: PhysReg,
     pub index: u16,
+}
+
+/// Which bits of a cell are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cut {
+    pub low: u8,
+    pub bits: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,10 +131,10 @@ impl Span {
     }
 }
 
-/// Straight-line steps. A block is one node, and one more after each branch in it.
+/// Straight-line statements. A block is one node, and one more after each branch in it.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
-    pub steps: Span,
+    pub statements: Span,
     /// The block that starts here.
     pub block: Option<BlockId>,
     /// With two or more targets, the condition modulo their number picks one.
@@ -106,8 +144,8 @@ pub struct Node {
 
 impl Node {
     #[inline]
-    pub fn step_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
-        self.steps.range().map(StatementId::new)
+    pub fn statement_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
+        self.statements.range().map(StatementId::new)
     }
 }
 
@@ -122,8 +160,15 @@ pub struct Statement {
 /// Every action reads all its inputs before it writes.
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
-    Move,
+    /// Each output gets its input, or if there are cuts, that part of it.
+    Move(Span),
     Clear(Cause),
+    /// The number is the width of the result, or for a test, of the inputs.
+    Compute(Primitive, u8),
+    /// From the address that is its input.
+    Load(Access),
+    /// Its inputs are the address, the value, and a truth value if it has a predicate.
+    Store(Access),
     Apply(Operation),
 }
 
@@ -134,18 +179,51 @@ pub enum Cause {
     EarlyClobber,
     Mask,
     NotLiveIn,
-    /// LLVM's liveness ends the value here, though the register keeps it. So it is no longer
-    /// demanded of a second program, in which this step does nothing.
+    /// LLVM does not count on the value from here on, though the register keeps it. So it is no
+    /// longer demanded of a second program, in which this statement does nothing.
     Superseded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Primitive {
+    /// These cuts of the inputs, side by side, the lowest first.
+    Gather(Span),
+    /// From this width.
+    SignExtend(u8),
+    Unary(Unary),
+    Binary(Binary),
+    /// The second input if the first holds, else the third.
+    Select,
+    /// The mask of the threads for which the first input holds, among those of the second.
+    Ballot,
+    /// Each thread's own bit of a mask.
+    ThreadBit,
+    /// The first input, as the first thread of the mask that is the second has it.
+    FirstActive,
+    /// A number that depends on all bits of the input, to choose among the entries of a table.
+    Scramble,
+}
+
+/// Up to eight bytes of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub space: Space,
+    pub address_bits: u8,
+    /// Added to the address.
+    pub offset: u16,
+    pub bytes: u8,
+    /// Each active thread of a wave makes it.
+    pub per_thread: bool,
+    pub alias: Alias,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Operation {
     pub kind: Kind,
-    /// Equal for operations that compute the same from the same inputs, in any function.
+    /// Equal for operations that do the same with the same inputs, in any function.
     pub signature: u64,
     pub traits: Traits,
-    /// How the inputs form operands. If empty, each input is an operand.
+    /// How the inputs form operands.
     pub reads: Span,
     /// Likewise for the outputs.
     pub writes: Span,
@@ -153,64 +231,52 @@ pub struct Operation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    Alu(Alu),
-    /// x86's address arithmetic on whole operands of bytes: the first, plus any second times
-    /// `scale`, plus `offset`. A single operand is the one that is scaled.
-    Sum {
-        scale: u8,
-        offset: i32,
-    },
-    /// One word. The inputs are the halves of the address.
-    Load {
-        offset: i32,
-        invariant: bool,
-    },
-    /// One word. The inputs are the halves of the address, the value, and whether to store.
-    Store {
-        offset: i32,
-    },
     /// An uninterpreted function of its inputs.
-    Opaque,
+    Pure,
     /// Likewise, and of memory.
-    OpaqueLoad,
-    /// Observes its inputs, in order with other effects.
+    Load,
+    /// Writes memory, in a way that is not known.
+    Store,
+    /// The rest observe their inputs, in order.
     Effect(Effect),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
-    Store,
     Call,
-    /// A return, or an instruction that exists to observe.
+    Return,
+    /// An instruction that exists to observe.
     Observer,
+    /// A volatile or atomic access.
+    Ordered,
     /// Anything else, which a pass may know to be needless.
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
-    pub commutes: Commutes,
+    /// One bit for each port. Any order of these gives the same.
+    pub symmetric: u16,
+    /// LLVM can exchange some operands, in a way that the table does not tell.
+    pub commutes_somehow: bool,
     /// A pass may repeat it elsewhere.
     pub repeatable: bool,
     /// An effect of the active threads, which is none if there are none.
     pub per_thread: bool,
-    /// A predicated def that keeps the old value without saying that it reads it.
-    pub keeps_unannounced: bool,
+    /// A thread's result may depend on what other threads have, even inactive ones.
+    pub crosses_lanes: bool,
+    /// It may raise a floating-point exception, so it must run though nothing reads its result.
+    pub raises: bool,
+    /// An effect that sees all earlier stores, and one that may change any memory.
+    pub sees_memory: bool,
+    pub changes_memory: bool,
+    pub alias: Alias,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Commutes {
-    #[default]
-    No,
-    FirstTwo,
-    /// LLVM can exchange some operands, in a way that the table does not tell.
-    Somehow,
-}
-
-/// One register operand of an uninterpreted operation.
+/// One operand of an operation.
 #[derive(Clone, Copy, Debug)]
 pub struct Port {
-    /// Positions among the step's inputs or outputs.
+    /// Positions among the statement's inputs or outputs.
     pub cells: Span,
     /// Its place among the instruction's operands.
     pub operand: u16,
@@ -221,91 +287,23 @@ pub struct Port {
 pub enum Role {
     /// The opcode has it, under this number.
     Fixed(u16),
-    /// An implicit read beyond those.
+    /// A register that a return hands back as it got it. Unless `sure`, that is a guess at the
+    /// calling convention.
+    Preserved { sure: bool },
+    /// An argument or result, which is known by its register. If `optional`, it may only describe
+    /// liveness, and the second function need not list it.
+    Register { optional: bool },
+    /// An implicit read beyond those of the opcode.
     Extra,
     /// Such a read of a super-register of another operand, which may only describe liveness.
     Covering,
 }
 
-/// Operations on 32 bits. A truth value is bit 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Alu {
-    Add,
-    Sub,
-    Mul,
-    /// Stands in for the floating-point operation, under which small integers would vanish.
-    MulAdd,
-    And,
-    AndNot,
-    Or,
-    Xor,
-    ShiftLeft,
-    ShiftRight,
-    ShiftRightSigned,
-    ReverseBits,
-    Equal,
-    NotEqual,
-    Below,
-    NotBelow,
-    Less,
-    NotLess,
-    /// Whether the bit of the first input that the second numbers has this value.
-    BitIs(bool),
-    /// Of the sum of two inputs and a truth value.
-    Carry,
-    AddOverflows,
-    SubOverflows,
-    /// Whether either input has a bit set.
-    Nonzero,
-    /// The first input if the third holds, else the second.
-    Select,
-    /// ARM's NZCV, in the top bits.
-    AddFlags,
-    SubFlags,
-    /// N and Z alone.
-    SignFlags,
-    /// An even ARM condition code, of NZCV.
-    Condition(u8),
-    /// One half of the mask of the threads for which the first input holds. The second is that
-    /// half of `$exec`.
-    Ballot(u8),
-    /// Each thread's own bit, from the halves of a mask.
-    ThreadBit,
-    FirstActive,
-}
-
-impl Alu {
-    pub fn commutes(self) -> bool {
-        use Alu::*;
-        matches!(self, Add | Mul | MulAdd | And | Or | Xor | Equal | NotEqual)
-            || matches!(self, Carry | AddOverflows | AddFlags)
-    }
-}
-
-impl Kind {
+impl Role {
+    /// Whether both functions have the operand in the same place.
     #[inline]
-    pub fn is_observed(self) -> bool {
-        matches!(self, Self::Store { .. } | Self::Effect(_))
-    }
-
-    #[inline]
-    pub fn reads_memory(self) -> bool {
-        matches!(
-            self,
-            Self::Load {
-                invariant: false,
-                ..
-            } | Self::OpaqueLoad
-        )
-    }
-
-    /// Whether its results are computed, not made up.
-    #[inline]
-    pub fn is_interpreted(self) -> bool {
-        matches!(
-            self,
-            Self::Alu(_) | Self::Sum { .. } | Self::Load { .. } | Self::Store { .. }
-        )
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed(_) | Self::Preserved { .. })
     }
 }
 
@@ -336,22 +334,52 @@ impl Program {
         &self.ports[span.range()]
     }
 
-    pub fn operations(&self) -> impl Iterator<Item = &Operation> {
-        self.steps.iter().filter_map(Statement::operation)
+    #[inline]
+    pub fn cuts(&self, span: Span) -> &[Cut] {
+        &self.cuts[span.range()]
     }
 
-    /// Names the output at `position` in a way that does not depend on the width of the others.
-    #[inline]
-    pub fn output_key(&self, operation: &Operation, position: usize) -> u32 {
-        let mut ports = self.ports(operation.writes).iter();
-        match ports.find(|port| port.cells.range().contains(&position)) {
-            Some(&Port {
-                cells,
-                role: Role::Fixed(number),
-                ..
-            }) => u32::from(number) << 16 | (position as u32 - cells.start),
-            _ => position as u32,
+    pub fn operations(&self) -> impl Iterator<Item = &Operation> {
+        self.statements.iter().filter_map(Statement::operation)
+    }
+
+    pub fn size(&self) -> usize {
+        self.statements.len() + self.nodes.len()
+    }
+
+    /// How many cells are shown, and drawn at random, as one number.
+    pub fn cells_per_number(&self) -> usize {
+        match self.cell_bits {
+            32 => 1,
+            bits => 64 / bits as usize,
         }
+    }
+
+    /// Names each output of an operation, whatever the widths of the others: by a number of up to
+    /// 64 bits, and its lowest bit in that.
+    pub fn output_keys<'a>(
+        &'a self,
+        statement: &Statement,
+        operation: &Operation,
+    ) -> impl Iterator<Item = (Cell, u32, u32)> + use<'a> {
+        let outputs = self.list(statement.outputs);
+        let group = self.cells_per_number() as u32;
+        self.ports(operation.writes).iter().flat_map(move |port| {
+            let cells = (0..).zip(&outputs[port.cells.range()]);
+            cells.map(
+                move |(position, &cell)| match (port.role, self.cells[cell].home) {
+                    (Role::Fixed(number), _) => {
+                        let key = u32::from(number) << 12 | (position / group);
+                        (cell, key, position % group * self.cell_bits)
+                    }
+                    (_, Home::Physical(bits)) => {
+                        let key = 1 << 31 | bits.owner.raw() << 12 | u32::from(bits.index);
+                        (cell, key, 0)
+                    }
+                    _ => (cell, u32::MAX, 0),
+                },
+            )
+        })
     }
 }
 
@@ -369,4 +397,10 @@ pub fn mix(state: u64, value: u64) -> u64 {
 pub fn fingerprint(value: impl std::hash::Hash) -> u64 {
     use std::hash::BuildHasher;
     mix(0, rustc_hash::FxBuildHasher.hash_one(value))
+}
+
+/// `bits` is 1 to 64.
+#[inline]
+pub fn ones(bits: impl Into<u32>) -> u64 {
+    u64::MAX >> (64 - bits.into())
 }

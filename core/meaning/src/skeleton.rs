@@ -1,113 +1,189 @@
-//! Pairs the control flow of two programs.
-//!
-//! Block numbers play no part, and neither do blocks that one edge enters and one leaves, so
-//! splitting an edge or changing the layout keeps the skeleton.
+//! The control flow of a program, apart from block numbers and the blocks that one edge enters and
+//! one leaves. Splitting an edge or changing the layout keeps it.
 
-use index_vec::{IndexVec, define_index_type, index_vec};
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::program::{ENTRY, NodeId, Program};
 
-define_index_type! { pub struct SegmentId = u32; }
-
-pub const FIRST: SegmentId = SegmentId::from_raw_unchecked(0);
-
-/// What both programs do from a branch or a join to the next.
-#[derive(Default)]
-pub struct Segment {
-    /// Those of the first program, and those of the second. Either may be empty.
-    pub nodes: [SmallVec<[NodeId; 2]>; 2],
-    /// Following the first of each leads to the entry.
-    pub preds: SmallVec<[SegmentId; 2]>,
-    /// Whether it ends in a choice.
-    pub forks: bool,
+pub struct Skeleton {
+    /// Only those that can be reached.
+    pub preds: IndexVec<NodeId, Vec<NodeId>>,
+    /// Each node's place in an order in which only the edges that close loops lead back, and the
+    /// nodes of a loop stand together. `u32::MAX` if it cannot be reached.
+    pub ranks: IndexVec<NodeId, u32>,
+    /// The last rank of the innermost loop that has the node, else its own.
+    pub loop_ends: IndexVec<NodeId, u32>,
+    pub forks: usize,
 }
 
-pub type Skeleton = IndexVec<SegmentId, Segment>;
-
-enum SegmentEnd {
-    Stop,
-    Join(NodeId),
-    Fork(NodeId),
-}
-
-/// How many edges from reachable nodes enter each node.
-fn in_degrees(program: &Program) -> IndexVec<NodeId, u32> {
-    let mut degrees = index_vec![0; program.nodes.len()];
-    let mut pending = SmallVec::<[_; 16]>::from_elem(ENTRY, 1);
-    while let Some(node) = pending.pop() {
-        for &target in &program.nodes[node].targets {
-            degrees[target] += 1;
-            if degrees[target] == 1 {
-                pending.push(target);
-            }
+/// The reachable nodes in reverse post-order. Targets with a greater `priority` come earlier.
+fn order(program: &Program, priority: &IndexVec<NodeId, u32>) -> Vec<NodeId> {
+    let mut seen: IndexVec<NodeId, bool> = index_vec![false; program.nodes.len()];
+    let (mut order, mut pending) = (Vec::with_capacity(seen.len()), vec![(ENTRY, false)]);
+    while let Some((node, is_done)) = pending.pop() {
+        if is_done {
+            order.push(node);
+        } else if !std::mem::replace(&mut seen[node], true) {
+            pending.push((node, true));
+            let start = pending.len();
+            pending.extend(
+                program.nodes[node]
+                    .targets
+                    .iter()
+                    .map(|&target| (target, false)),
+            );
+            pending[start..].sort_by_key(|it| std::cmp::Reverse(priority[it.0]));
         }
     }
-    degrees
+    order.reverse();
+    order
 }
 
-fn follow(
-    program: &Program,
-    degrees: &IndexVec<NodeId, u32>,
-    mut node: NodeId,
-    mut at_join: bool,
-    nodes: &mut SmallVec<[NodeId; 2]>,
-) -> SegmentEnd {
-    while std::mem::take(&mut at_join) || degrees[node] < 2 {
-        nodes.push(node);
-        match program.nodes[node].targets[..] {
-            [] => return SegmentEnd::Stop,
-            [next] => node = next,
-            _ => return SegmentEnd::Fork(node),
+impl Skeleton {
+    pub fn new(program: &Program) -> Self {
+        let count = program.nodes.len();
+        let mut depths = index_vec![0; count];
+        let mut skeleton = Self {
+            preds: index_vec![Vec::new(); count],
+            ranks: index_vec![u32::MAX; count],
+            loop_ends: IndexVec::new(),
+            forks: 0,
+        };
+        let nodes = order(program, &depths);
+        for (rank, &node) in (0..).zip(&nodes) {
+            skeleton.ranks[node] = rank;
+            skeleton.forks += usize::from(program.nodes[node].targets.len() > 1);
+            program.nodes[node]
+                .targets
+                .iter()
+                .for_each(|&target| skeleton.preds[target].push(node));
         }
+        let loops = skeleton.loops(&nodes);
+        if !loops.is_empty() {
+            loops.iter().flatten().for_each(|&node| depths[node] += 1);
+            (0..)
+                .zip(order(program, &depths))
+                .for_each(|(rank, node)| skeleton.ranks[node] = rank);
+        }
+        skeleton.loop_ends = skeleton.ranks.clone();
+        for body in loops {
+            let end = body
+                .iter()
+                .map(|&node| skeleton.ranks[node])
+                .max()
+                .unwrap_or(0);
+            body.into_iter()
+                .for_each(|node| skeleton.loop_ends[node] = end);
+        }
+        skeleton
     }
-    SegmentEnd::Join(node)
+
+    /// The nodes of each loop, outer loops first.
+    fn loops(&self, nodes: &[NodeId]) -> Vec<Vec<NodeId>> {
+        let mut marks: IndexVec<NodeId, Option<NodeId>> = index_vec![None; self.ranks.len()];
+        let body = |&head: &NodeId| {
+            let is_inside = |node: &&NodeId| self.ranks[**node] >= self.ranks[head];
+            self.preds[head].iter().find(is_inside)?;
+            let (mut body, mut next) = (vec![head], 0);
+            marks[head] = Some(head);
+            while let Some(&node) = body.get(next) {
+                let preds = self.preds[node].iter().filter(is_inside);
+                body.extend(preds.filter(|&&pred| marks[pred].replace(head) != Some(head)));
+                next += 1;
+            }
+            Some(body)
+        };
+        nodes.iter().filter_map(body).collect()
+    }
+
+    pub fn is_join(&self, node: NodeId) -> bool {
+        self.preds[node].len() > 1
+    }
+
+    /// The next node that forks or ends, or the join before it.
+    fn follow(&self, program: &Program, mut node: NodeId, mut at_join: bool) -> (NodeId, bool) {
+        while std::mem::take(&mut at_join) || !self.is_join(node) {
+            match program.nodes[node].targets[..] {
+                [next] => node = next,
+                _ => return (node, false),
+            }
+        }
+        (node, true)
+    }
 }
 
-/// `None` if the programs branch or join differently.
-pub fn pair(programs: [&Program; 2]) -> Option<Skeleton> {
-    let degrees = programs.map(in_degrees);
-    let mut skeleton: Skeleton = index_vec![Segment::default()];
-    let mut starts: IndexVec<SegmentId, _> = index_vec![([ENTRY; 2], false)];
-    let mut joins = FxHashMap::default();
-    let mut id = FIRST;
-    while let Some(&(start, at_join)) = starts.get(id) {
-        let ends = [0, 1].map(|side| {
-            follow(
-                programs[side],
-                &degrees[side],
-                start[side],
-                at_join,
-                &mut skeleton[id].nodes[side],
-            )
-        });
-        match ends {
-            [SegmentEnd::Stop, SegmentEnd::Stop] => {}
-            [SegmentEnd::Join(before), SegmentEnd::Join(after)] => {
-                let (partner, next) = *joins.entry(before).or_insert_with(|| {
-                    starts.push(([before, after], true));
-                    (after, skeleton.push(Segment::default()))
-                });
-                (partner == after).then(|| skeleton[next].preds.push(id))?;
-            }
-            [SegmentEnd::Fork(before), SegmentEnd::Fork(after)] => {
-                let targets = [
+/// Whether the programs fork and join alike, with their targets in the same order.
+pub fn have_same_shape(programs: [&Program; 2], skeletons: [&Skeleton; 2]) -> bool {
+    let (mut pending, mut joins) = (vec![([ENTRY; 2], false)], FxHashMap::default());
+    while let Some((start, at_join)) = pending.pop() {
+        match [0, 1].map(|side| skeletons[side].follow(programs[side], start[side], at_join)) {
+            [(before, true), (after, true)] => match joins.insert(before, after) {
+                None => pending.push(([before, after], true)),
+                Some(partner) if partner == after => {}
+                Some(_) => return false,
+            },
+            [(before, false), (after, false)] => {
+                let (old, new) = (
                     &programs[0].nodes[before].targets,
                     &programs[1].nodes[after].targets,
-                ];
-                (targets[0].len() == targets[1].len()).then(|| skeleton[id].forks = true)?;
-                for (&before, &after) in targets[0].iter().zip(targets[1]) {
-                    starts.push(([before, after], false));
-                    skeleton.push(Segment {
-                        preds: SmallVec::from_elem(id, 1),
-                        ..Segment::default()
-                    });
+                );
+                if old.len() != new.len() {
+                    return false;
                 }
+                pending.extend(old.iter().zip(new).map(|(&old, &new)| ([old, new], false)));
             }
-            _ => return None,
+            _ => return false,
         }
-        id += 1;
     }
-    Some(skeleton)
+    true
+}
+
+/// For programs of the same shape, a path of each from the entry to an end. It passes through the
+/// nearest nodes of the first that are not `covered`, for as long as it can reach any.
+pub fn tour(programs: [&Program; 2], covered: &[bool]) -> [Vec<NodeId>; 2] {
+    let (mut covered, mut path) = (covered.to_vec(), vec![ENTRY]);
+    let nodes = &programs[0].nodes;
+    let way_to = |start: NodeId, is_goal: &dyn Fn(NodeId) -> bool| {
+        let (mut queue, mut next) = (vec![(start, usize::MAX)], 0);
+        let mut seen = vec![false; nodes.len()];
+        while let Some(&(node, _)) = queue.get(next) {
+            if is_goal(node) {
+                let steps = std::iter::successors(Some(next), |&at| {
+                    Some(queue[at].1).filter(|&it| it != usize::MAX)
+                });
+                let way: Vec<_> = steps.map(|at| queue[at].0).collect();
+                return Some(way.into_iter().rev().skip(1).collect::<Vec<_>>());
+            }
+            let fresh = nodes[node]
+                .targets
+                .iter()
+                .filter(|it| !std::mem::replace(&mut seen[it.index()], true));
+            queue.extend(fresh.map(|&target| (target, next)));
+            next += 1;
+        }
+        None
+    };
+    covered[ENTRY.index()] = true;
+    while let Some(way) = way_to(path[path.len() - 1], &|node| !covered[node.index()]) {
+        way.iter().for_each(|node| covered[node.index()] = true);
+        path.extend(way);
+    }
+    path.extend(
+        way_to(path[path.len() - 1], &|node| nodes[node].targets.is_empty()).unwrap_or_default(),
+    );
+    let forks = path
+        .windows(2)
+        .filter(|step| nodes[step[0]].targets.len() > 1);
+    let mut choices =
+        forks.filter_map(|step| nodes[step[0]].targets.iter().position(|&it| it == step[1]));
+    let next = |&node: &NodeId| match &programs[1].nodes[node].targets[..] {
+        [] => None,
+        [only] => Some(*only),
+        targets => targets.get(choices.next()?).copied(),
+    };
+    let twin = std::iter::successors(Some(ENTRY), next)
+        .take(path.len() + 2 * programs[1].nodes.len())
+        .collect();
+    [path, twin]
 }

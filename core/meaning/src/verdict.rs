@@ -57,6 +57,8 @@ pub enum Obstacle {
     OutOfFuel,
     UndefinedControl,
     ChangedInstructions,
+    ChangedAnnotations,
+    ChangedFrame,
     ChangedControlFlow,
     DivergentThreads,
     Unconfirmed,
@@ -75,6 +77,8 @@ impl Obstacle {
             Self::OutOfFuel => "out-of-fuel",
             Self::UndefinedControl => "undefined-control",
             Self::ChangedInstructions => "changed-instructions",
+            Self::ChangedAnnotations => "changed-annotations",
+            Self::ChangedFrame => "changed-frame",
             Self::ChangedControlFlow => "changed-control-flow",
             Self::DivergentThreads => "divergent-threads",
             Self::Unconfirmed => "unconfirmed",
@@ -88,15 +92,19 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::NoTable => "the two functions do not share a target table",
-            Self::UnknownRegister => "the lanes of a register, class or index are not known",
+            Self::UnknownRegister => "the lanes of a register, class, index or mask are not known",
             Self::Malformed => "an instruction lacks the operands that its opcode needs",
             Self::NothingObserved => "no defined lane is observed",
             Self::OutOfFuel => "the runs did not end",
             Self::UndefinedControl => "an address or the set of active threads is undefined",
             Self::ChangedInstructions => "instructions whose meaning is not known were changed",
-            Self::ChangedControlFlow => "the control flow changed",
-            Self::DivergentThreads => "the validator does not follow threads that diverge",
-            Self::Unconfirmed => "a value moved wrongly on some path, but no input shows it",
+            Self::ChangedAnnotations => "a flag, memory operand or alignment now promises more",
+            Self::ChangedFrame => "the stack objects changed in a way that cannot be followed",
+            Self::ChangedControlFlow => {
+                "the control flow changed, and the runs missed a part of it"
+            }
+            Self::DivergentThreads => "the validator cannot follow these threads that diverge",
+            Self::Unconfirmed => "two values seem to differ on some path, but no input shows it",
             Self::TooLarge => "the proof outgrew its budget",
             Self::Suspect => "they differ, unless the pass knows more of an opcode than mirfuzz",
         })
@@ -108,16 +116,31 @@ impl fmt::Display for Obstacle {
 pub enum Exemption {
     SupersededLanes,
     WaterfallLiveness,
+    AliasAnalysis,
+    ExtendedArguments,
+    UnknownMasks,
+    DroppedHints,
 }
 
 impl Exemption {
-    pub const ALL: [Self; 2] = [Self::SupersededLanes, Self::WaterfallLiveness];
+    pub const ALL: [Self; 6] = [
+        Self::SupersededLanes,
+        Self::WaterfallLiveness,
+        Self::AliasAnalysis,
+        Self::ExtendedArguments,
+        Self::UnknownMasks,
+        Self::DroppedHints,
+    ];
 
     /// Stable, for counters and JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::SupersededLanes => "superseded-lanes",
             Self::WaterfallLiveness => "waterfall-liveness",
+            Self::AliasAnalysis => "alias-analysis",
+            Self::ExtendedArguments => "extended-arguments",
+            Self::UnknownMasks => "unknown-masks",
+            Self::DroppedHints => "dropped-hints",
         }
     }
 
@@ -129,6 +152,16 @@ impl Exemption {
             Self::WaterfallLiveness => {
                 "threads that wait in a waterfall loop follow no edge, so liveness omits them"
             }
+            Self::AliasAnalysis => {
+                "LLVM may know from the IR that two reordered accesses are apart"
+            }
+            Self::ExtendedArguments => {
+                "LLVM may know from the IR that an argument is sign-extended"
+            }
+            Self::UnknownMasks => {
+                "a register mask that a dump cut short is taken to preserve everything"
+            }
+            Self::DroppedHints => "a wait or hint changes no value, so its absence is not noticed",
         }
     }
 }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Trial};
 use mirfuzz_ir::{Function, Operand, RegOperand};
-use mirfuzz_meaning::{Difference, Equivalence, Judges, Options, Reference, Witness, compare};
+use mirfuzz_meaning::{
+    Difference, Equivalence, Judges, Options, PassKind, Reference, Witness, compare,
+};
 use mirfuzz_target::Arch;
 
 /// What llc 22's coalescer gets wrong: the case, the lane, and its right and wrong values.
@@ -85,7 +87,16 @@ fn label(verdict: &Equivalence) -> &'static str {
             Difference::LostValue => "lost",
             Difference::WrongEffect => "effect",
         },
+        Equivalence::Suspect(_) => "suspect",
         other => other.name(),
+    }
+}
+
+/// An output is that of a pass that only moves values, unless its name says otherwise.
+fn pass_of(after: &Function) -> PassKind {
+    match after.name.ends_with("_by_any_pass") {
+        true => PassKind::Any,
+        false => PassKind::MovesValues,
     }
 }
 
@@ -96,6 +107,7 @@ fn judge(before: &Function, after: &Function) {
             before,
             after,
             &Options {
+                pass: pass_of(after),
                 judges,
                 runs: 16,
                 ..Options::default()

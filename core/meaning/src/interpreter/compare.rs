@@ -1,17 +1,19 @@
 //! Finds the first observation on which two traces differ.
 //!
-//! Effects are compared in order. Stores are compared address by address, since a pass may
-//! reorder or merge those that do not overlap.
+//! Effects are compared in order. Stores are compared byte by byte within each interval, since a
+//! pass may reorder, merge or split those that do not overlap.
 
 use std::ops::Range;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
-use super::machine::{Event, RunEnd, Stored, Time, Trace};
-use super::word::{Share, THREADS, Word};
+use super::inputs::is_on_stack;
+use super::machine::{Event, RunEnd, Time, Trace};
+use super::memory::Stored;
 use crate::Difference;
 use crate::changes::ports_align;
-use crate::program::{Operation, Port, Program, Role, Span, StatementId};
+use crate::program::{Cut, Operation, Port, Program, Role, StatementId};
+use crate::share::Share;
 use crate::witness::{Clash, Sighting};
 
 #[derive(Clone, Copy)]
@@ -23,11 +25,11 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(program: &'a Program, trace: &'a Trace, same_shape: bool) -> Self {
+    pub fn new(program: &'a Program, trace: &'a Trace, shares_guesses: bool) -> Self {
         let guess = trace
             .decisions
             .iter()
-            .find(|decision| decision.guessed && !same_shape);
+            .find(|it| it.guessed && !shares_guesses);
         Self {
             program,
             trace,
@@ -39,43 +41,50 @@ impl<'a> Run<'a> {
         self.trace.end == RunEnd::Finished && self.horizon == Time::MAX
     }
 
+    fn has_closed(&self, interval: u32) -> bool {
+        let end = self.trace.interval_ends.get(interval as usize);
+        end.map_or(self.is_complete(), |&end| end < self.horizon)
+    }
+
     fn events(&self) -> impl Iterator<Item = &'a Event> {
-        self.trace
-            .events
-            .iter()
-            .take_while(|event| event.time < self.horizon)
+        let events = self.trace.events.iter();
+        events.take_while(|event| event.time < self.horizon)
     }
 
-    fn operation(&self, step: StatementId) -> &'a Operation {
-        self.program.steps[step]
-            .operation()
-            .expect("events come from operations")
+    fn operation(&self, event: &Event) -> &'a Operation {
+        let statement = &self.program.statements[event.statement];
+        statement.operation().expect("events come from operations")
     }
 
-    fn sighting(&self, step: StatementId, time: Time, inputs: Range<usize>) -> Sighting {
-        let step = &self.program.steps[step];
+    fn sighting(
+        &self,
+        statement: StatementId,
+        time: Time,
+        inputs: Range<usize>,
+    ) -> Option<Sighting> {
+        let statement = &self.program.statements[statement];
         let cells = self
             .program
-            .list(step.inputs)
+            .list(statement.inputs)
             .get(inputs)
             .unwrap_or_default();
-        Sighting {
-            at: step.at,
+        Some(Sighting {
+            at: statement.at,
             time,
             cells: cells.into(),
-        }
+        })
     }
 
     fn at_event(&self, event: &Event, inputs: Range<usize>) -> Option<Sighting> {
-        Some(self.sighting(event.step, event.time, inputs))
+        self.sighting(event.statement, event.time, inputs)
     }
 
     fn at_store(&self, store: &Stored, inputs: Range<usize>) -> Option<Sighting> {
-        Some(self.sighting(store.step, store.time, inputs))
+        self.sighting(store.statement, store.time, inputs)
     }
 
-    fn at_decision(&self, ordinal: usize) -> Option<Sighting> {
-        let decision = self.trace.decisions[ordinal];
+    pub fn at_decision(&self, ordinal: usize) -> Option<Sighting> {
+        let decision = self.trace.decisions.get(ordinal)?;
         let (cell, at) = self.program.nodes[decision.node].condition?;
         Some(Sighting {
             at,
@@ -84,74 +93,58 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// The threads for which an input of an event counts.
-    fn observers(&self, event: &Event, position: usize) -> u8 {
-        let cell = self.program.list(self.program.steps[event.step].inputs)[position];
-        if self.program.cells[cell].vector {
-            event.active
-        } else {
-            1
-        }
+    fn share(&self, event: &Event, position: usize, thread: usize) -> Share {
+        self.trace.shares[event.shares.start as usize + position * self.trace.threads + thread]
     }
 
-    /// Whether the run observes any defined lane. That `$exec` is defined does not count.
+    /// The threads for which an input of an event counts.
+    fn observers(&self, event: &Event, position: usize) -> impl Iterator<Item = usize> + use<> {
+        let cell = self
+            .program
+            .list(self.program.statements[event.statement].inputs)[position];
+        let info = &self.program.cells[cell];
+        let is_scalar = !info.vector && !self.operation(event).traits.per_thread;
+        let set = if is_scalar { 1 } else { event.active };
+        (0..self.trace.threads).filter(move |thread| set >> thread & 1 == 1)
+    }
+
+    /// Whether the run observes any defined lane. Those that every function has do not count.
     pub fn observes_something(&self) -> bool {
         let in_event = |event: &Event| {
-            let cells = self.program.list(self.program.steps[event.step].inputs);
-            self.trace.words[event.words.range()]
-                .iter()
-                .enumerate()
-                .any(|(position, word)| {
-                    !self
-                        .program
-                        .exec
-                        .is_some_and(|exec| exec.contains(&cells[position]))
-                        && threads(self.observers(event, position))
-                            .any(|t| word.undefined[t] != u32::MAX)
-                })
+            let cells = self
+                .program
+                .list(self.program.statements[event.statement].inputs);
+            let ports = self.program.ports(self.operation(event).reads).iter();
+            let own = ports.filter(|port| !matches!(port.role, Role::Preserved { .. }));
+            own.flat_map(|port| port.cells.range()).any(|position| {
+                let unknown = Share::unknown(self.program.cell_bits);
+                !self.program.exec.contains(&cells[position])
+                    && self
+                        .observers(event, position)
+                        .any(|t| self.share(event, position, t) != unknown)
+            })
         };
+        let trace = self.trace;
         self.events().any(in_event)
-            || self
-                .trace
-                .stores
-                .iter()
-                .any(|store| store.time < self.horizon)
-            || self
-                .trace
+            || trace.stores.iter().any(|store| store.time < self.horizon)
+            || trace
                 .decisions
                 .iter()
-                .any(|choice| !choice.guessed && choice.time < self.horizon)
+                .any(|it| !it.guessed && it.time < self.horizon)
     }
 }
 
-fn threads(set: u8) -> impl Iterator<Item = usize> {
-    (0..THREADS).filter(move |thread| set >> thread & 1 == 1)
-}
-
-fn kind_of(expected: Share, actual: Share) -> Difference {
+pub fn kind_of(expected: Share, actual: Share) -> Difference {
     match actual.undefined & !expected.undefined {
         0 => Difference::WrongValue,
         _ => Difference::LostValue,
     }
 }
 
-fn wrong_effect(sightings: [Option<Sighting>; 2], thread: usize) -> Clash {
-    Clash {
-        kind: Difference::WrongEffect,
-        sightings,
-        position: 0,
-        thread,
-    }
-}
-
 /// `decisions` says whether the branches correspond one to one, and `conditions` whether their
 /// conditions do too.
 pub fn first_clash(runs: [Run; 2], decisions: bool, conditions: bool) -> Option<Clash> {
-    let branches = if decisions {
-        in_decisions(runs, conditions)
-    } else {
-        None
-    };
+    let branches = decisions.then(|| in_decisions(runs, conditions)).flatten();
     let time = |clash: &Clash| {
         clash.sightings[0]
             .as_ref()
@@ -167,15 +160,17 @@ fn in_decisions([before, after]: [Run; 2], conditions: bool) -> Option<Clash> {
     let mut pairs = before.trace.decisions.iter().zip(&after.trace.decisions);
     let ordinal = pairs.position(|(b, a)| !b.guessed && (a.guessed || a.choice != b.choice))?;
     let lost = after.trace.decisions[ordinal].guessed;
-    (lost || conditions).then(|| Clash {
-        kind: if lost {
-            Difference::LostValue
-        } else {
-            Difference::WrongValue
-        },
-        sightings: [before.at_decision(ordinal), after.at_decision(ordinal)],
-        position: 0,
-        thread: 0,
+    let kind = if lost {
+        Difference::LostValue
+    } else {
+        Difference::WrongValue
+    };
+    (lost || conditions).then(|| {
+        Clash::new(
+            kind,
+            [before.at_decision(ordinal), after.at_decision(ordinal)],
+            0,
+        )
     })
 }
 
@@ -185,165 +180,204 @@ fn in_end([before, after]: [Run; 2]) -> Option<Clash> {
         .trace
         .decisions
         .iter()
-        .position(|d| d.guessed && d.time == after.horizon);
+        .position(|it| it.guessed && it.time == after.horizon);
     let (sighting, thread) = match (guess, after.trace.end) {
         (Some(ordinal), _) => (after.at_decision(ordinal)?, 0),
         (
             None,
             RunEnd::Stuck {
-                step,
+                statement,
                 time,
                 cell,
                 thread,
             },
-        ) => (
-            Sighting {
-                at: after.program.steps[step].at,
-                time,
-                cells: smallvec![cell],
-            },
-            thread,
-        ),
+        ) => {
+            let at = after.program.statements[statement].at;
+            (
+                Sighting {
+                    at,
+                    time,
+                    cells: smallvec![cell],
+                },
+                thread,
+            )
+        }
         _ => return None,
     };
-    let sightings = [None, Some(sighting)];
-    before.is_complete().then_some(Clash {
-        kind: Difference::LostValue,
-        sightings,
-        position: 0,
-        thread,
-    })
+    before
+        .is_complete()
+        .then(|| Clash::new(Difference::LostValue, [None, Some(sighting)], thread))
 }
 
 fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
     let (mut expected, mut actual) = (before.events(), after.events());
     loop {
-        let (b, a) = match (expected.next(), actual.next()) {
-            (Some(b), Some(a)) => (b, a),
-            (Some(b), None) if after.is_complete() => {
-                return Some(wrong_effect([before.at_event(b, 0..0), None], 0));
-            }
-            (None, Some(a)) if before.is_complete() => {
-                return Some(wrong_effect([None, after.at_event(a, 0..0)], 0));
-            }
-            _ => return None,
+        let (b, a) = (expected.next(), actual.next());
+        let differs = match (b, a) {
+            (Some(b), Some(a)) => before.operation(b).signature != after.operation(a).signature,
+            (Some(_), None) => after.is_complete(),
+            (None, Some(_)) => before.is_complete(),
+            (None, None) => false,
         };
-        if before.operation(b.step).signature != after.operation(a.step).signature {
-            return Some(wrong_effect(
-                [before.at_event(b, 0..0), after.at_event(a, 0..0)],
-                0,
-            ));
+        if differs {
+            let sightings =
+                [(before, b), (after, a)].map(|(run, event)| run.at_event(event?, 0..0));
+            return Some(Clash::new(Difference::WrongEffect, sightings, 0));
         }
-        if let clash @ Some(_) = in_operands(runs, b, a) {
+        if let clash @ Some(_) = in_operands(runs, b?, a?) {
             return clash;
         }
     }
 }
 
 fn in_operands([before, after]: [Run; 2], b: &Event, a: &Event) -> Option<Clash> {
-    let ports = [(before, b), (after, a)]
-        .map(|(run, event)| run.program.ports(run.operation(event.step).reads));
-    let (expected, actual) = (
-        &before.trace.words[b.words.range()],
-        &after.trace.words[a.words.range()],
-    );
-    let compare = |port: &Port, window: Range<usize>| {
-        port.cells.range().enumerate().find_map(|(position, at)| {
-            let found = actual[window.clone()]
-                .get(position)
-                .unwrap_or(&Word::UNDEFINED);
-            let differs = |&t: &usize| !expected[at].share(t).allows(found.share(t));
-            let thread = threads(before.observers(b, at)).find(differs)?;
-            Some(Clash {
-                kind: kind_of(expected[at].share(thread), found.share(thread)),
-                sightings: [
-                    before.at_event(b, port.cells.range()),
-                    after.at_event(a, window.clone()),
-                ],
-                position,
-                thread,
+    let events = [(before, b), (after, a)];
+    let ports = events.map(|(run, event)| run.program.ports(run.operation(event).reads));
+    let cells = events.map(|(run, event)| {
+        run.program
+            .list(run.program.statements[event.statement].inputs)
+    });
+    // The cells of the first, and for each where the second has it.
+    let compare =
+        |expected: Range<usize>, shown: Range<usize>, place: &dyn Fn(usize) -> Option<usize>| {
+            expected.clone().enumerate().find_map(|(position, at)| {
+                let found = |t| {
+                    place(position).map_or(Share::unknown(after.program.cell_bits), |at| {
+                        after.share(a, at, t)
+                    })
+                };
+                let thread = before
+                    .observers(b, at)
+                    .find(|&t| !before.share(b, at, t).allows(found(t)))?;
+                let sightings = [
+                    before.at_event(b, expected.clone()),
+                    after.at_event(a, shown.clone()),
+                ];
+                let kind = kind_of(before.share(b, at, thread), found(thread));
+                Some(Clash {
+                    position,
+                    ..Clash::new(kind, sightings, thread)
+                })
             })
+        };
+    let in_window = |expected, window: Range<usize>| {
+        compare(expected, window.clone(), &|position| {
+            window.clone().nth(position)
         })
     };
     let member = 64 / before.program.cell_bits as usize;
     let aligned = ports_align(ports[0], ports[1]);
-    ports[0].iter().enumerate().find_map(|(index, port)| {
-        let opposite = ports[1].get(index).map(|other| other.cells.range());
-        // The members of a tuple need not be neighbours in the super-register that replaces it.
-        let is_somewhere = |start: usize| {
-            let cells = Span::new(start..port.cells.range().end.min(start + member));
-            let mut starts = 0..(actual.len() + 1).saturating_sub(cells.len());
-            starts.any(|at| compare(&Port { cells, ..*port }, at..at + cells.len()).is_none())
-        };
-        let anywhere = || port.cells.range().step_by(member).all(is_somewhere);
-        match port.role {
-            Role::Covering if !aligned || opposite.is_none() => None,
-            Role::Extra if !aligned && anywhere() => None,
-            _ => compare(port, opposite.unwrap_or_default()),
-        }
-    })
+    ports[0]
+        .iter()
+        .enumerate()
+        .find_map(|(index, port): (usize, &Port)| {
+            let (own, opposite) = (
+                port.cells.range(),
+                ports[1].get(index).map(|other| other.cells.range()),
+            );
+            // The members of a tuple need not be neighbours in the super-register that replaces it.
+            let is_somewhere = |start: usize| {
+                let part = start..own.end.min(start + member);
+                let mut starts = 0..(cells[1].len() + 1).saturating_sub(part.len());
+                starts.any(|at| in_window(part.clone(), at..at + part.len()).is_none())
+            };
+            match port.role {
+                Role::Register { optional } => {
+                    let twin = |at: usize| {
+                        crate::changes::twin(
+                            [before.program, after.program],
+                            cells[0][at],
+                            ports[1],
+                            cells[1],
+                        )
+                    };
+                    let twins: SmallVec<[_; 8]> = own.clone().map(twin).collect();
+                    let shown = twins[0].map_or(0..0, |first| first..first + own.len());
+                    (!optional || !twins.contains(&None))
+                        .then(|| compare(own, shown, &|position| twins[position]))?
+                }
+                Role::Covering if !aligned || opposite.is_none() => None,
+                Role::Extra if !aligned && own.clone().step_by(member).all(is_somewhere) => None,
+                role => {
+                    let clash = in_window(own, opposite.unwrap_or_default())?;
+                    Some(Clash {
+                        is_presumed: role == Role::Preserved { sure: false },
+                        ..clash
+                    })
+                }
+            }
+        })
 }
 
-fn in_stores([before, after]: [Run; 2]) -> Option<Clash> {
-    let mut expected = before
-        .trace
-        .stores
-        .iter()
-        .filter(|s| s.time < before.horizon)
-        .peekable();
-    let mut actual = after
-        .trace
-        .stores
-        .iter()
-        .filter(|s| s.time < after.horizon)
-        .peekable();
-    let (mut wrong, mut missing, mut extra) =
-        (None::<(&Stored, &Stored)>, None::<&Stored>, None::<&Stored>);
-    let earlier =
+fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
+    let key = |store: &Stored| (store.interval, store.place);
+    let mut rest = runs.map(|run| &run.trace.stores[..]);
+    let (mut wrong, mut unmatched) = (None::<([&Stored; 2], Difference)>, [None::<&Stored>; 2]);
+    let is_earlier =
         |known: Option<&Stored>, new: &Stored| known.is_none_or(|known| new.time < known.time);
-    loop {
-        match (expected.peek().copied(), actual.peek().copied()) {
-            (None, None) => break,
-            (Some(b), Some(a)) if b.place == a.place => {
-                if !b.value.allows(a.value) && earlier(wrong.map(|pair| pair.0), b) {
-                    wrong = Some((b, a));
-                }
-                expected.next();
-                actual.next();
+    while let Some(next) = rest
+        .iter()
+        .filter_map(|stores| stores.first())
+        .map(key)
+        .min()
+    {
+        let groups = [0, 1].map(|side| {
+            let group;
+            (group, rest[side]) =
+                rest[side].split_at(rest[side].iter().take_while(|it| key(it) == next).count());
+            &group[..group.partition_point(|it| it.time < runs[side].horizon)]
+        });
+        let is_same = |(b, a): (&Stored, &Stored)| b.mask == a.mask && b.value.allows(a.value);
+        if groups[0].len() == groups[1].len() && groups[0].iter().zip(groups[1]).all(is_same) {
+            continue;
+        }
+        let closed = runs.map(|run| run.has_closed(next.0));
+        for cut in (0..64).step_by(8).map(|low| Cut { low, bits: 8 }) {
+            let [mut b, mut a] = groups.map(|group| {
+                let writers = group.iter().filter(|it| it.mask >> cut.low & 1 == 1);
+                writers.collect::<SmallVec<[_; 4]>>()
+            });
+            // A store that another overwrites may come and go.
+            if b.len() != a.len() && closed == [true; 2] {
+                (b, a) = (b.pop().into_iter().collect(), a.pop().into_iter().collect());
             }
-            (Some(b), a) if a.is_none_or(|a| b.place < a.place) => {
-                missing = if earlier(missing, b) {
-                    Some(b)
-                } else {
-                    missing
-                };
-                expected.next();
+            let mut pairs = b.iter().zip(&a);
+            if let Some((&b, &a)) = pairs.find(|(b, a)| !b.value.cut(cut).allows(a.value.cut(cut)))
+                && is_earlier(wrong.map(|it| it.0[0]), b)
+            {
+                wrong = Some(([b, a], kind_of(b.value.cut(cut), a.value.cut(cut))));
             }
-            (_, a) => {
-                extra = a.filter(|a| earlier(extra, a)).or(extra);
-                actual.next();
+            let lone = match (b.first(), a.first()) {
+                (Some(&b), None) if closed[1] && b.value.cut(cut).undefined == 0 => Some((0, b)),
+                (None, Some(&a)) if closed[0] => Some((1, a)),
+                _ => None,
+            };
+            if let Some((side, store)) =
+                lone.filter(|&(side, store)| is_earlier(unmatched[side], store))
+            {
+                unmatched[side] = Some(store);
             }
         }
     }
-    let (missing, extra) = (
-        missing.filter(|_| after.is_complete()),
-        extra.filter(|_| before.is_complete()),
-    );
-    if let Some((b, a)) = wrong.filter(|&(b, _)| earlier(missing, b)) {
-        let sightings = [before.at_store(b, 2..3), after.at_store(a, 2..3)];
-        let thread = b.place.thread.into();
+    let [missing, extra] = unmatched;
+    if let Some(([b, a], kind)) = wrong.filter(|it| is_earlier(missing, it.0[0])) {
+        let sightings = [before.at_store(b, 1..2), after.at_store(a, 1..2)];
         return Some(Clash {
-            kind: kind_of(b.value, a.value),
-            sightings,
-            position: 0,
-            thread,
+            is_store: true,
+            ..Clash::new(kind, sightings, b.place.thread.into())
         });
     }
-    let thread = missing.or(extra)?.place.thread.into();
-    // One store in the place of another has the wrong address, which its low half mostly shows.
-    let sightings = [
-        missing.and_then(|b| before.at_store(b, 0..2)),
-        extra.and_then(|a| after.at_store(a, 0..2)),
-    ];
-    Some(wrong_effect(sightings, thread))
+    let first = missing.or(extra)?;
+    let sightings =
+        [(before, missing), (after, extra)].map(|(run, store)| run.at_store(store?, 0..1));
+    Some(Clash {
+        is_store: true,
+        // A push fills the padding of an argument.
+        is_presumed: missing.is_none() && is_on_stack(first.place.chunk),
+        ..Clash::new(
+            Difference::WrongEffect,
+            sightings,
+            first.place.thread.into(),
+        )
+    })
 }

@@ -1,69 +1,222 @@
 //! Decides whether a difference may come from the interpreter's ignorance of an opcode.
+//!
+//! Each value of a run gets *taints*, which say what it rests on and pass to all that is made of it.
 
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 
 use crate::changes::Changes;
-use crate::program::{ASSERTED_ZERO, Action, Cell, Effect, Kind, Program};
-use crate::witness::{Log, Sighting};
+use crate::program::{Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Program, mix};
+use crate::witness::{Clash, Log, Sighting, Value};
+use crate::{Difference, Pair, PassKind};
 
-/// Whether a doubtful operation has a part in what was seen, or in the way there. Without a
-/// sighting, that is the whole run.
-pub fn is_tainted(
+/// A result that was made up.
+const UNKNOWN: u8 = 1;
+/// One that was made up from an undefined input, which the other run may have had defined.
+const SHAKY: u8 = 1 << 1;
+/// One that any pass may rightly have given otherwise.
+const DOUBTFUL: u8 = 1 << 2;
+/// One of an operation that the other function lacks.
+const REWRITTEN: u8 = 1 << 3;
+
+/// What a difference shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Weight {
+    Fault(Difference),
+    Suspicion(Difference),
+    Nothing,
+}
+
+#[derive(Default)]
+struct Taints {
+    value: u8,
+    /// Of the conditions and masks on the way there.
+    path: u8,
+}
+
+/// For each signature, a hash of which inputs were undefined, in the runs of it that had any.
+fn gaps(program: &Program, log: &Log) -> (FxHashMap<u64, u64>, Vec<bool>) {
+    let (mut values, mut all) = (log.initial.clone(), FxHashMap::<u64, u64>::default());
+    let step = |time: u32| {
+        let statement = &program.statements[log.steps[time as usize].0];
+        let mut has_gap = false;
+        if let Some(operation) = statement.operation() {
+            let inputs = program.list(statement.inputs);
+            for port in program
+                .ports(operation.reads)
+                .iter()
+                .filter(|it| it.role.is_fixed())
+            {
+                let cells = (1..).zip(&inputs[port.cells.range()]);
+                for (position, _) in cells.filter(|it| !matches!(values[*it.1], Value::Number(_))) {
+                    let hash = all.entry(operation.signature).or_default();
+                    (*hash, has_gap) = (hash.wrapping_add(mix(0, position)), true);
+                }
+            }
+        }
+        log.writes(program, time)
+            .for_each(|(_, cell, value)| values[cell] = value);
+        has_gap
+    };
+    let has_gaps = (0..log.steps.len() as u32).map(step).collect();
+    (all, has_gaps)
+}
+
+/// Without a sighting, they are those of the whole run.
+fn taints(
     program: &Program,
     log: &Log,
     seen: Option<&Sighting>,
     changes: &Changes,
-) -> bool {
-    let mut tainted: IndexVec<Cell, bool> = index_vec![false; program.cells.len()];
-    tainted[ASSERTED_ZERO] = true;
-    let mut memory = false;
-    let mut scratch = Vec::new();
-    let mut steps_left = seen.map_or(log.steps.len(), |seen| seen.time as usize);
-    for node in log.nodes.iter().map(|&node| &program.nodes[node]) {
-        for id in node.step_ids() {
-            let step = &program.steps[id];
-            let (inputs, outputs) = (program.list(step.inputs), program.list(step.outputs));
-            if steps_left == 0 {
-                let is_in_doubt = step
-                    .operation()
-                    .is_some_and(|operation| match operation.kind {
-                        Kind::Effect(Effect::Store) => changes.memory_reordered,
-                        // Its last input says whether it runs.
-                        Kind::Store { .. } => inputs.last().is_some_and(|&runs| tainted[runs]),
-                        _ => false,
-                    });
-                return is_in_doubt
-                    || seen.is_some_and(|seen| seen.cells.iter().any(|&c| tainted[c]));
-            }
-            steps_left -= 1;
-            scratch.clear();
-            match &step.action {
-                Action::Move => scratch.extend(inputs.iter().map(|&cell| tainted[cell])),
-                Action::Clear(_) if step.only_waives() => {}
-                Action::Clear(_) => scratch.resize(outputs.len(), false),
-                Action::Apply(operation) => {
-                    let from_inputs = inputs.iter().any(|&cell| tainted[cell]);
-                    memory |= from_inputs && matches!(operation.kind, Kind::Store { .. });
-                    let taint = !operation.kind.is_observed() && from_inputs
-                        || changes.is_doubtful(operation)
-                        || memory && operation.kind.reads_memory();
-                    scratch.resize(outputs.len(), taint);
-                }
-            }
-            for (&cell, &taint) in outputs.iter().zip(&scratch) {
-                tainted[cell] =
-                    taint || tainted[cell] && program.diverges && program.cells[cell].vector;
-            }
-            if program
-                .exec
-                .is_some_and(|exec| exec.iter().any(|&cell| tainted[cell]))
-            {
-                return true;
-            }
-        }
-        if node.condition.is_some_and(|(cell, _)| tainted[cell]) {
-            return true;
+    is_shaky: impl Fn(usize, &Operation) -> bool,
+) -> Taints {
+    let mut cells: IndexVec<Cell, u8> = index_vec![0; program.cells.len()];
+    cells[MAYBE_ZERO] = DOUBTFUL;
+    for (cell, info) in program.cells.iter_enumerated() {
+        if matches!(info.home, Home::Symbol(symbol) if changes.is_renamed(symbol)) {
+            cells[cell] = DOUBTFUL;
         }
     }
-    seen.map_or(memory, |seen| seen.cells.iter().any(|&cell| tainted[cell]))
+    let (mut taints, mut memory, mut time, mut scratch) = (Taints::default(), 0, 0, Vec::new());
+    let end = seen.map_or(log.steps.len(), |seen| seen.time as usize);
+    'run: for node in log.nodes.iter().map(|&node| &program.nodes[node]) {
+        for id in node.statement_ids() {
+            let statement = &program.statements[id];
+            let (inputs, outputs) = (
+                program.list(statement.inputs),
+                program.list(statement.outputs),
+            );
+            let from_inputs = || inputs.iter().fold(0, |all, &cell| all | cells[cell]);
+            if time == end {
+                taints.path |= match statement.action {
+                    // Where it goes, and whether it runs.
+                    Action::Store(_) => {
+                        cells[inputs[0]] | inputs.get(2).map_or(0, |&runs| cells[runs])
+                    }
+                    Action::Apply(operation) if seen.is_some() => {
+                        observer_taint(&operation, changes)
+                    }
+                    _ => 0,
+                };
+                break 'run;
+            }
+            scratch.clear();
+            let taint = match &statement.action {
+                Action::Move(_) => {
+                    // Such a copy is legal only of a value that all threads share, or is yet to be mended.
+                    let loses_threads = |from: Cell, to: Cell| {
+                        program.cells[from].vector
+                            && !program.cells[to].vector
+                            && program.cells[to].home != Home::Temporary
+                    };
+                    let moves = inputs.iter().zip(outputs);
+                    scratch.extend(moves.map(|(&from, &to)| {
+                        cells[from] | (u8::from(loses_threads(from, to)) * DOUBTFUL)
+                    }));
+                    0
+                }
+                Action::Clear(_) => 0,
+                Action::Compute(..) => from_inputs(),
+                Action::Load(_) => from_inputs() | memory,
+                Action::Store(_) => {
+                    memory |= from_inputs();
+                    0
+                }
+                Action::Apply(operation) => {
+                    let own = own_taint(operation, changes)
+                        | (u8::from(is_shaky(time, operation)) * SHAKY);
+                    match operation.kind {
+                        Kind::Pure => own | from_inputs(),
+                        Kind::Load => own | from_inputs() | memory & !UNKNOWN,
+                        Kind::Store | Kind::Effect(Effect::Other) => {
+                            memory |= observer_taint(operation, changes);
+                            own & !SHAKY
+                        }
+                        Kind::Effect(_) => 0,
+                    }
+                }
+            };
+            scratch.resize(
+                if statement.only_waives() {
+                    0
+                } else {
+                    outputs.len()
+                },
+                taint,
+            );
+            for (&cell, &taint) in outputs.iter().zip(&scratch) {
+                let keeps = program.diverges && program.cells[cell].vector;
+                cells[cell] = taint | if keeps { cells[cell] } else { 0 };
+            }
+            taints.path |= program.exec.iter().fold(0, |all, &cell| all | cells[cell]);
+            time += 1;
+        }
+        let is_seen = |at| time == end && seen.is_some_and(|seen| seen.at == at);
+        match node.condition {
+            Some((_, at)) if is_seen(at) => break,
+            Some((cell, _)) => taints.path |= cells[cell],
+            None => {}
+        }
+    }
+    taints.value = seen.map_or(memory, |seen| {
+        seen.cells.iter().fold(0, |all, &cell| all | cells[cell])
+    });
+    taints
+}
+
+fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
+    let is_doubtful = operation.traits.commutes_somehow
+        || operation.kind == Kind::Load && changes.memory_reordered;
+    UNKNOWN
+        | (u8::from(is_doubtful) * DOUBTFUL)
+        | (u8::from(changes.is_rewritten(operation)) * REWRITTEN)
+}
+
+/// A pass may know that an opcode ignores a part of its operands, or where it stores.
+fn observer_taint(operation: &Operation, changes: &Changes) -> u8 {
+    match operation.kind {
+        Kind::Store | Kind::Effect(Effect::Other) if changes.memory_reordered => REWRITTEN,
+        Kind::Store | Kind::Effect(Effect::Other) => own_taint(operation, changes),
+        _ => 0,
+    }
+}
+
+pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
+    let changes = pair.changes();
+    let gaps = [0, 1].map(|side| gaps(pair.programs[side], &logs[side]));
+    let [mut before, after] = [0, 1].map(|side| {
+        let is_shaky = |time: usize, operation: &Operation| {
+            gaps[side].1[time]
+                && gaps[0].0.get(&operation.signature) != gaps[1].0.get(&operation.signature)
+        };
+        taints(
+            pair.programs[side],
+            &logs[side],
+            clash.sightings[side].as_ref(),
+            changes,
+            is_shaky,
+        )
+    });
+    let is_lost = clash.kind == Difference::LostValue || after.value & !before.value & SHAKY != 0;
+    let kind = match clash.kind {
+        Difference::WrongValue if is_lost => Difference::LostValue,
+        kind => kind,
+    };
+    // Whatever an opcode computes from defined inputs, it is not undefined.
+    if clash.kind == Difference::LostValue && before.value & (SHAKY | REWRITTEN) == 0 {
+        before.value = 0;
+    }
+    let all = before.value | before.path | (after.value | after.path) & !SHAKY;
+    let crosses_unknown_effect =
+        clash.is_store && changes.memory_reordered && changes.has_unknown_effects;
+    if all & REWRITTEN != 0 || crosses_unknown_effect {
+        Weight::Nothing
+    } else if all & (SHAKY | DOUBTFUL) != 0
+        || clash.is_presumed
+        || all != 0 && pair.pass != PassKind::MovesValues
+    {
+        Weight::Suspicion(kind)
+    } else {
+        Weight::Fault(kind)
+    }
 }

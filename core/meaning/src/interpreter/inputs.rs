@@ -1,8 +1,16 @@
 //! What registers and memory hold on entry. It depends on the seed and the run, never on the
 //! program, so both sides of a comparison get the same.
 
-use super::word::{Share, Word};
-use crate::program::{Bits, mix};
+use crate::program::{Symbol, SymbolKind, mix};
+
+/// The stack pointer on entry.
+pub const STACK: u64 = 0x7f00_0000;
+/// How far the stack reaches to either side of that.
+pub const STACK_REACH: u64 = 1 << 20;
+/// Where the symbols of each kind start. All lie below 2^31, as small code models demand.
+const DERIVED: u64 = 0x1000_0000;
+const GLOBALS: u64 = 0x2000_0000;
+const OBJECTS: u64 = 0x3000_0000;
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
@@ -10,16 +18,37 @@ pub struct Inputs<'a> {
     run: u32,
     narrow_wave: bool,
     /// Constants that a program may compare its inputs with.
-    dictionary: &'a [u32],
+    dictionary: &'a [u64],
+    /// Arguments and the results of calls are 32-bit numbers, sign-extended.
+    pub extended: bool,
+}
+
+pub fn is_on_stack(address: u64) -> bool {
+    address.abs_diff(STACK) < STACK_REACH
+}
+
+/// Whether no call changes the byte: it is a constant, or lies in this frame or the caller's.
+pub fn survives_calls(address: u64) -> bool {
+    (DERIVED..GLOBALS).contains(&address) || is_on_stack(address)
+}
+
+pub fn address_of(Symbol { kind, id }: Symbol) -> u64 {
+    match kind {
+        SymbolKind::Derived => DERIVED + (id & 0x0fff_ff00),
+        SymbolKind::Global => GLOBALS + (id & 0x0fff_ff00),
+        // Numbers are small, but for a few special areas.
+        SymbolKind::Object => OBJECTS + ((id ^ id >> 20 ^ id >> 44) % 0x3ffd) * 0x1_0000,
+    }
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(seed: u64, run: u32, narrow_wave: bool, dictionary: &'a [u32]) -> Self {
+    pub fn new(seed: u64, run: u32, narrow_wave: bool, dictionary: &'a [u64]) -> Self {
         Self {
             seed: mix(mix(0, seed), run.into()),
             run,
             narrow_wave,
             dictionary,
+            extended: false,
         }
     }
 
@@ -28,15 +57,21 @@ impl<'a> Inputs<'a> {
         mix(self.seed, key)
     }
 
+    /// Whether calls change memory in this run. Where they do, an invariant load may see a change
+    /// that LLVM knows cannot happen, and the run then shows nothing.
+    pub fn calls_write(&self) -> bool {
+        self.run / 4 % 2 != self.run % 2
+    }
+
     /// Distinct values tell lanes apart. Small ones end loops and make comparisons come out equal.
     #[inline]
-    pub fn value(&self, key: u64) -> u32 {
+    pub fn number(&self, key: u64) -> u64 {
         let noise = self.noise(key);
-        let (dice, bits) = ((noise >> 32) as usize, noise as u32);
+        let (dice, bits) = ((noise >> 40) as usize, noise);
         match (self.run % 4, dice % 4) {
-            (0, _) | (2, 0) | (3, 0 | 1) => bits,
+            (0, _) | (2, 0) | (3, 0 | 1) => mix(noise, 0),
             (_, 1..) if !self.dictionary.is_empty() => {
-                let near = [0, 0, 1, u32::MAX][bits as usize % 4];
+                let near = [0, 0, 1, u64::MAX][bits as usize % 4];
                 self.dictionary[dice / 4 % self.dictionary.len()].wrapping_add(near)
             }
             (1, _) => bits % 4,
@@ -45,14 +80,24 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub fn register(&self, bits: Bits, vector: bool, cell_mask: u32) -> Word {
-        let key = (bits.owner.index() as u64) << 32 | u64::from(bits.index) << 8;
-        let share = |thread| Share::defined(self.value(key | thread as u64) & cell_mask);
-        if vector {
-            Word::from_fn(share)
-        } else {
-            Word::uniform(share(0))
+    /// What a register holds on entry or after a call.
+    pub fn argument(&self, key: u64) -> u64 {
+        match self.extended {
+            true => self.number(key) as i32 as u64,
+            false => self.number(key),
         }
+    }
+
+    /// Eight bytes of memory, as one number if `wide` allows, else as two.
+    pub fn chunk(&self, key: u64, wide: bool) -> u64 {
+        match wide && key % 3 > 0 {
+            true => self.number(key),
+            false => self.number(key) << 32 | self.number(!key) & 0xffff_ffff,
+        }
+    }
+
+    pub fn is_narrow(&self) -> bool {
+        self.narrow_wave
     }
 
     /// The threads that enter, one bit each.

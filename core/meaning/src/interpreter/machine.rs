@@ -1,61 +1,68 @@
 //! Runs one program on one input, and records what it observes.
 
-use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::inputs::Inputs;
-use super::word::{Share, THREADS, Word, evaluate};
+use super::inputs::{Inputs, STACK, address_of};
+use super::memory::{Memory, Stored};
+use crate::Pair;
+use crate::frame::Stage;
+use crate::lower::Layouts;
 use crate::program::{
-    Action, Cause, Cell, Commutes, ENTRY, Effect, Home, Kind, NodeId, Operation, Program, Span,
-    Statement, StatementId, mix,
+    Access, Action, Cause, Cell, Cut, ENTRY, Effect, Home, Kind, NodeId, Operation, Primitive,
+    Program, Role, Span, Statement, StatementId, UNDEFINED, mix, ones,
 };
+use crate::rows::Binary;
+use crate::share::Share;
 
-/// How many steps have run before.
+/// A wave is played by its threads 0, 1, 32 and 33, so that both halves of a mask matter.
+pub const LANES: [u8; 4] = [0, 1, 32, 33];
+
+/// How many statements have run before.
 pub type Time = u32;
 
 #[derive(Debug, Default)]
 pub struct Trace {
     pub events: Vec<Event>,
-    /// The inputs of all events.
-    pub words: Vec<Word>,
-    /// Sorted by place, then by time.
+    /// The inputs of all events, each for all threads.
+    pub shares: Vec<Share>,
+    pub threads: usize,
+    /// Sorted by interval, place and time.
     pub stores: Vec<Stored>,
+    /// When each interval of stores ended.
+    pub interval_ends: Vec<Time>,
     pub decisions: Vec<Decision>,
+    /// One for each node.
+    pub visited: Vec<bool>,
     pub end: RunEnd,
+    pub breaks_promise: bool,
+    pub has_aliased: bool,
 }
 
 #[derive(Debug)]
 pub struct Event {
-    pub step: StatementId,
+    pub statement: StatementId,
     pub time: Time,
     pub active: u8,
-    pub words: Span,
-}
-
-/// Threads have separate memories, as LLVM orders only one thread's accesses. A call starts a
-/// new epoch, in which all memory may have changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    pub epoch: u32,
-    pub thread: u8,
-    pub address: u64,
-}
-
-#[derive(Debug)]
-pub struct Stored {
-    pub place: Place,
-    pub step: StatementId,
-    pub time: Time,
-    pub value: Share,
+    pub shares: Span,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Decision {
     pub node: NodeId,
     pub time: Time,
+    /// What the condition says, which a script may overrule.
     pub choice: u32,
     /// The condition was undefined.
     pub guessed: bool,
+}
+
+/// Who picks the way at a fork.
+#[derive(Clone, Copy)]
+pub enum Steering<'a> {
+    /// The condition. Where these decisions of another run had to guess, this run takes the same.
+    Free(&'a [Decision]),
+    /// The nodes to pass through, whatever the conditions say. All threads stay active.
+    Route(&'a [NodeId]),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,9 +70,9 @@ pub enum RunEnd {
     #[default]
     Finished,
     OutOfFuel,
-    /// This step stores to an undefined address, or makes `$exec` undefined, because of `cell`.
+    /// It stores to an undefined address, or makes `$exec` undefined, because of `cell`.
     Stuck {
-        step: StatementId,
+        statement: StatementId,
         time: Time,
         cell: Cell,
         thread: usize,
@@ -78,135 +85,189 @@ pub enum RunEnd {
 pub trait Watcher {
     fn started(&mut self, _machine: &Machine) {}
     fn entered(&mut self, _node: NodeId) {}
-    /// `writers` are the threads that were active before the step.
-    fn stepped(&mut self, _step: StatementId, _writers: u8, _machine: &Machine) {}
+    /// `writers` are the threads that were active before the statement.
+    fn stepped(&mut self, _statement: StatementId, _writers: u8, _machine: &Machine) {}
 }
 
 impl Watcher for () {}
 
 pub struct Machine<'a> {
     program: &'a Program,
+    layouts: &'a Layouts,
     /// Whether it is the second program of the comparison.
     second: bool,
     inputs: Inputs<'a>,
-    pub cells: IndexVec<Cell, Word>,
-    /// One bit for each thread. A target without waves has one.
-    active: u8,
+    steering: Steering<'a>,
+    /// For each cell, the share of each thread. In a scalar cell they are equal.
+    cells: Vec<Share>,
+    /// A target without waves has one.
     threads: usize,
-    cell_mask: u32,
-    memory: FxHashMap<Place, Share>,
-    epoch: u32,
-    /// How many effects may have changed the memory that uninterpreted loads see.
-    unknown_writes: u64,
+    /// One bit for each thread.
+    active: u8,
+    cell_bits: u8,
+    memory: Memory<'a>,
+    /// Grows whenever what uninterpreted loads see may have changed.
+    changes: u64,
+    effects: u64,
     time: Time,
-    scratch: Vec<Word>,
+    scratch: Vec<Share>,
     trace: Trace,
 }
 
-const ZERO: Word = Word {
-    bits: [0; THREADS],
-    undefined: [0; THREADS],
-};
+fn mask_of(threads: u8) -> u64 {
+    (0..4).fold(0, |mask, t| mask | u64::from(threads >> t & 1) << LANES[t])
+}
+
+fn threads_of(mask: u64) -> u8 {
+    (0..4).fold(0, |threads, t| {
+        threads | ((mask >> LANES[t] & 1) as u8) << t
+    })
+}
 
 impl<'a> Machine<'a> {
-    pub fn new(programs: [&'a Program; 2], side: usize, inputs: Inputs<'a>) -> Self {
-        let program = programs[side];
-        let cell_mask = u32::MAX >> (32 - program.cell_bits);
-        let initial = program.cells.iter().map(|info| match info.home {
-            Home::Constant(value) => Word::uniform(Share::defined(value)),
-            Home::Physical(bits) => inputs.register(bits, info.vector, cell_mask),
-            _ => Word::UNDEFINED,
-        });
-        let mut cells: IndexVec<Cell, Word> = initial.collect();
-        let active = program.exec.map_or(1, |_| inputs.threads());
-        for (half, cell) in program.exec.into_iter().flatten().enumerate() {
-            cells[cell] = Word::uniform(Share::defined(u32::from(active) >> (2 * half) & 3));
+    pub fn new(
+        pair: &'a Pair<'a>,
+        side: usize,
+        inputs: Inputs<'a>,
+        steering: Steering<'a>,
+    ) -> Self {
+        let (program, layouts) = (pair.programs[side], pair.layouts);
+        let threads = if program.exec.is_empty() {
+            1
+        } else {
+            LANES.len()
+        };
+        let cell_bits = program.cell_bits as u8;
+        let mut cells = Vec::with_capacity(program.cells.len() * threads);
+        for (cell, info) in program.cells.iter_enumerated() {
+            cells.extend((0..threads).map(|thread| match info.home {
+                Home::Constant(value) => Share::defined(value),
+                Home::Symbol(symbol) => Share::defined(address_of(symbol)),
+                Home::Physical(bits) => {
+                    let (key, low) = layouts.number_of(bits);
+                    let thread = if info.vector { thread as u64 } else { 0 };
+                    Share::defined(inputs.argument(key | thread << 16) >> low).low(cell_bits)
+                }
+                _ => Share::unknown(if cell == UNDEFINED { 64 } else { cell_bits }),
+            }));
         }
-        Self {
+        let mut memory = Memory::default();
+        memory.public =
+            (pair.frames.settings[0].stage != Stage::Same).then_some(&pair.frames.public[..]);
+        let mut machine = Self {
             program,
+            layouts,
             second: side == 1,
             inputs,
+            steering,
             cells,
-            active,
-            threads: program.exec.map_or(1, |_| THREADS),
-            cell_mask,
-            memory: FxHashMap::default(),
-            epoch: 0,
-            unknown_writes: 0,
+            threads,
+            active: if threads == 1 { 1 } else { inputs.threads() },
+            cell_bits,
+            memory,
+            changes: 0,
+            effects: 0,
             time: 0,
             scratch: Vec::new(),
-            trace: Trace::default(),
+            trace: Trace {
+                threads,
+                visited: vec![false; program.nodes.len()],
+                ..Trace::default()
+            },
+        };
+        for (cells, value) in [
+            (&program.exec[..], mask_of(machine.active)),
+            (&program.stack_pointer[..], STACK),
+        ] {
+            for (position, &cell) in (0..).zip(cells) {
+                let share = Share::defined(value.unbounded_shr(position * program.cell_bits))
+                    .low(cell_bits);
+                machine.write(cell, |_, _| share);
+            }
+        }
+        machine
+    }
+
+    #[inline]
+    pub fn share(&self, cell: Cell, thread: usize) -> Share {
+        self.cells[cell.index() * self.threads + thread]
+    }
+
+    fn joined(&self, cells: &[Cell]) -> Share {
+        let parts = (0..)
+            .step_by(self.cell_bits.into())
+            .zip(cells)
+            .take_while(|it| it.0 < 64);
+        parts.fold(Share::default(), |low, (at, &cell)| {
+            low.with(self.share(cell, 0), at)
+        })
+    }
+
+    /// Statements and nodes burn fuel.
+    pub fn run(mut self, fuel: u32, watcher: &mut impl Watcher) -> Trace {
+        watcher.started(&self);
+        self.trace.end = self.run_nodes(fuel, watcher).err().unwrap_or_default();
+        if self.trace.end == RunEnd::Finished {
+            self.trace.interval_ends.push(self.time);
+        }
+        self.memory
+            .stores
+            .sort_unstable_by_key(|it| (it.interval, it.place, it.time));
+        Trace {
+            stores: self.memory.stores,
+            breaks_promise: self.memory.breaks_promise,
+            has_aliased: self.memory.has_aliased,
+            ..self.trace
         }
     }
 
-    /// Where `model` had to guess a decision, this run takes the same. Steps and nodes burn fuel.
-    pub fn run(mut self, fuel: u32, model: &[Decision], watcher: &mut impl Watcher) -> Trace {
-        watcher.started(&self);
-        self.trace.end = self
-            .run_nodes(fuel, model, watcher)
-            .err()
-            .unwrap_or_default();
-        self.trace
-            .stores
-            .sort_unstable_by_key(|store| (store.place, store.time));
-        self.trace
-    }
-
-    fn run_nodes(
-        &mut self,
-        mut fuel: u32,
-        model: &[Decision],
-        watcher: &mut impl Watcher,
-    ) -> Result<(), RunEnd> {
+    fn run_nodes(&mut self, mut fuel: u32, watcher: &mut impl Watcher) -> Result<(), RunEnd> {
         let mut id = ENTRY;
-        loop {
+        for position in 1.. {
             let node = &self.program.nodes[id];
             fuel = fuel
-                .checked_sub(node.steps.len() as u32 + 1)
+                .checked_sub(node.statements.len() as u32 + 1)
                 .ok_or(RunEnd::OutOfFuel)?;
             watcher.entered(id);
-            for step in node.step_ids() {
+            self.trace.visited[id.index()] = true;
+            for statement in node.statement_ids() {
                 let writers = self.active;
-                let outcome = self.step(step);
-                watcher.stepped(step, writers, self);
+                let outcome = self.step(statement);
+                watcher.stepped(statement, writers, self);
                 outcome?;
                 self.time += 1;
             }
-            id = match (&node.targets[..], node.condition) {
-                ([], _) => return Ok(()),
-                (targets, Some((condition, _))) => targets[self.decide(id, condition, model)],
-                (targets, None) => targets[0],
+            let choice = node
+                .condition
+                .map_or(0, |(condition, _)| self.decide(id, condition));
+            let next = match self.steering {
+                Steering::Free(_) => node.targets.get(choice),
+                Steering::Route(route) => route.get(position),
             };
+            let Some(&next) = next else { break };
+            id = next;
         }
+        Ok(())
     }
 
-    fn decide(&mut self, node: NodeId, condition: Cell, model: &[Decision]) -> usize {
-        let count = self.program.nodes[node].targets.len() as u32;
+    fn decide(&mut self, node: NodeId, condition: Cell) -> usize {
+        let count = self.program.nodes[node].targets.len() as u64;
         let ordinal = self.trace.decisions.len();
-        let value = self.cells[condition].share(0);
-        let guessed = value.undefined & if count == 2 { 1 } else { u32::MAX } != 0;
-        let arbitrary = guessed || model.get(ordinal).is_some_and(|decision| decision.guessed);
-        let choice = if arbitrary {
-            self.inputs.noise(!ordinal as u64 - 1) as u32
+        let value = self.share(condition, 0);
+        let guessed = value.undefined & if count == 2 { 1 } else { u64::MAX } != 0;
+        let follows = matches!(self.steering, Steering::Free(model) if model.get(ordinal).is_some_and(|it| it.guessed));
+        let choice = if guessed || follows {
+            self.inputs.noise(!ordinal as u64 - 1)
         } else {
             value.bits
         } % count;
         self.trace.decisions.push(Decision {
             node,
             time: self.time,
-            choice,
+            choice: choice as u32,
             guessed,
         });
         choice as usize
-    }
-
-    #[inline]
-    fn write(&mut self, cell: Cell, word: Word) {
-        if self.active == 0b1111 || !self.program.cells[cell].vector {
-            self.cells[cell] = word;
-        } else {
-            self.cells[cell].overwrite(&word, self.active);
-        }
     }
 
     #[inline]
@@ -214,279 +275,287 @@ impl<'a> Machine<'a> {
         self.active >> thread & 1 == 1
     }
 
+    /// `share` must not read another thread's share of the cell.
+    #[inline]
+    fn write(&mut self, cell: Cell, share: impl Fn(&Self, usize) -> Share) {
+        let writers = if self.threads > 1 && self.program.cells[cell].vector {
+            self.active
+        } else {
+            u8::MAX
+        };
+        for thread in (0..self.threads).filter(|thread| writers >> thread & 1 == 1) {
+            self.cells[cell.index() * self.threads + thread] = share(self, thread);
+        }
+    }
+
     fn step(&mut self, id: StatementId) -> Result<(), RunEnd> {
-        let program = self.program;
-        let step = &program.steps[id];
-        let (inputs, outputs) = (program.list(step.inputs), program.list(step.outputs));
-        match &step.action {
-            Action::Move => {
-                if let ([to], [from]) = (outputs, inputs) {
-                    self.write(*to, self.cells[*from]);
-                } else {
-                    self.scratch.clear();
-                    self.scratch
-                        .extend(inputs.iter().map(|&cell| self.cells[cell]));
-                    for (position, &cell) in outputs.iter().enumerate() {
-                        self.write(cell, self.scratch[position]);
-                    }
+        let (program, bits) = (self.program, self.cell_bits);
+        let statement = &program.statements[id];
+        let (inputs, outputs) = (
+            program.list(statement.inputs),
+            program.list(statement.outputs),
+        );
+        match statement.action {
+            Action::Move(cuts) => {
+                let (cuts, mut moved) = (program.cuts(cuts), std::mem::take(&mut self.scratch));
+                moved.clear();
+                for (position, &cell) in inputs.iter().enumerate() {
+                    let cut = cuts.get(position).copied().unwrap_or(Cut { low: 0, bits });
+                    moved.extend((0..self.threads).map(|thread| self.share(cell, thread).cut(cut)));
+                }
+                for (&cell, shares) in outputs.iter().zip(moved.chunks(self.threads)) {
+                    self.write(cell, |_, thread| shares[thread]);
+                }
+                self.scratch = moved;
+            }
+            Action::Clear(_) if self.second && statement.only_waives() => {}
+            Action::Clear(cause) => {
+                let spares_vectors = self.second
+                    && program.has_waterfall
+                    && matches!(cause, Cause::Flags | Cause::NotLiveIn);
+                for &cell in outputs
+                    .iter()
+                    .filter(|&&cell| !spares_vectors || !program.cells[cell].vector)
+                {
+                    self.write(cell, |_, _| Share::unknown(bits));
                 }
             }
-            Action::Clear(_) if self.second && step.only_waives() => {}
-            Action::Clear(Cause::Flags | Cause::NotLiveIn)
-                if self.second && program.has_waterfall =>
-            {
-                let scalars = outputs.iter().filter(|&&cell| !program.cells[cell].vector);
-                scalars.for_each(|&cell| self.write(cell, Word::UNDEFINED));
-            }
-            Action::Clear(_) => outputs
-                .iter()
-                .for_each(|&cell| self.write(cell, Word::UNDEFINED)),
-            Action::Apply(operation) => self.apply(id, step, operation)?,
-        }
-        match program.exec {
-            Some(exec) if program.diverges && outputs.iter().any(|cell| exec.contains(cell)) => {
-                self.update_threads(id, exec)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn update_threads(&mut self, id: StatementId, exec: [Cell; 2]) -> Result<(), RunEnd> {
-        let step = &self.program.steps[id];
-        if step.operation().is_some() {
-            return Err(RunEnd::UnknownThreads);
-        }
-        let [low, high] = exec.map(|cell| self.cells[cell].share(0));
-        if low.undefined | high.undefined != 0 {
-            let mut sources = self.program.list(step.inputs).iter().copied();
-            let cell = sources
-                .find(|&cell| self.cells[cell].undefined[0] != 0)
-                .unwrap_or(exec[0]);
-            return Err(RunEnd::Stuck {
-                step: id,
-                time: self.time,
-                cell,
-                thread: 0,
-            });
-        }
-        self.active = (low.bits & 3 | (high.bits & 3) << 2) as u8;
-        Ok(())
-    }
-
-    fn address(&self, halves: &[Cell], offset: i32, thread: usize) -> Result<u64, Cell> {
-        let half = |cell: Cell| match self.cells[cell].share(thread) {
-            Share { bits, undefined: 0 } => Ok(u64::from(bits)),
-            _ => Err(cell),
-        };
-        let address =
-            (half(halves[0])? | half(halves[1])? << 32).wrapping_add_signed(offset.into());
-        Ok(if self.threads == 1 {
-            address & 0xffff_ffff
-        } else {
-            address
-        })
-    }
-
-    fn apply(
-        &mut self,
-        id: StatementId,
-        step: &Statement,
-        operation: &Operation,
-    ) -> Result<(), RunEnd> {
-        let (inputs, outputs) = (
-            self.program.list(step.inputs),
-            self.program.list(step.outputs),
-        );
-        match operation.kind {
-            Kind::Alu(alu) => {
-                let words =
-                    [0, 1, 2].map(|at| inputs.get(at).map_or(&ZERO, |&cell| &self.cells[cell]));
-                self.write(outputs[0], evaluate(alu, words, self.active));
-            }
-            Kind::Sum { scale, offset } => self.sum(step, operation, scale, offset),
-            Kind::Load { offset, invariant } => {
-                let load = |thread: usize| self.load(inputs, offset, invariant, thread);
-                let word = if self.threads == 1 {
-                    Word::uniform(load(0))
-                } else {
-                    Word::from_fn(load)
-                };
-                self.write(outputs[0], word);
-            }
-            Kind::Store { offset } => self.store(id, inputs, offset)?,
-            Kind::Opaque | Kind::OpaqueLoad => {
-                let seeds = self.digest(operation, inputs);
-                self.make_up(operation, outputs, seeds);
-            }
-            Kind::Effect(effect) => self.effect(id, operation, effect),
-        }
-        Ok(())
-    }
-
-    /// A byte of the result is defined if those up to it are in each operand.
-    fn sum(&mut self, step: &Statement, operation: &Operation, scale: u8, offset: i32) {
-        let (mut total, mut defined) = (i64::from(offset) as u64, usize::MAX);
-        let ports = self.program.ports(operation.reads).iter().rev();
-        for (port, factor) in ports.zip([u64::from(scale), 1]) {
-            let bytes = self.program.list(step.inputs)[port.cells.range()].iter();
-            let bytes = bytes.map(|&cell| self.cells[cell].share(0));
-            defined = defined.min(bytes.clone().take_while(|byte| byte.undefined == 0).count());
-            let value = bytes
-                .rev()
-                .fold(0, |high, byte| high << 8 | u64::from(byte.bits));
-            total = total.wrapping_add(value.wrapping_mul(factor));
-        }
-        let outputs = self
-            .program
-            .list(step.outputs)
-            .iter()
-            .zip(total.to_le_bytes());
-        for (position, (&cell, byte)) in outputs.enumerate() {
-            let share = if position < defined {
-                Share::defined(byte.into())
-            } else {
-                Share::UNDEFINED
-            };
-            self.write(cell, Word::uniform(share));
-        }
-    }
-
-    fn load(&self, address: &[Cell], offset: i32, invariant: bool, thread: usize) -> Share {
-        let Ok(address) = self.address(address, offset, thread) else {
-            return Share::UNDEFINED;
-        };
-        let place = Place {
-            epoch: self.epoch,
-            thread: thread as u8,
-            address,
-        };
-        let stored = self.memory.get(&place).filter(|_| !invariant);
-        let epoch = if invariant { 0 } else { self.epoch };
-        stored
-            .copied()
-            .unwrap_or_else(|| Share::defined(self.inputs.value(mix(epoch.into(), address))))
-    }
-
-    fn store(&mut self, step: StatementId, inputs: &[Cell], offset: i32) -> Result<(), RunEnd> {
-        let (time, runs) = (self.time, self.cells[inputs[3]].share(0));
-        let stuck = |cell, thread| RunEnd::Stuck {
-            step,
-            time,
-            cell,
-            thread,
-        };
-        if runs.undefined & 1 == 1 {
-            return Err(stuck(inputs[3], 0));
-        }
-        for thread in 0..self.threads {
-            if runs.bits & 1 == 1 && self.is_active(thread) {
-                let address = self
-                    .address(inputs, offset, thread)
-                    .map_err(|cell| stuck(cell, thread))?;
-                let place = Place {
-                    epoch: self.epoch,
-                    thread: thread as u8,
-                    address,
-                };
-                let value = self.cells[inputs[2]].share(thread);
-                self.memory.insert(place, value);
-                self.trace.stores.push(Stored {
-                    place,
-                    step,
-                    time,
-                    value,
+            Action::Compute(primitive, width) => {
+                self.write(outputs[0], |this, thread| {
+                    this.compute(primitive, width, inputs, thread)
                 });
             }
+            Action::Load(access) => self.load(&access, inputs[0], outputs[0]),
+            Action::Store(access) => self.store(id, &access, inputs)?,
+            Action::Apply(ref operation) => match operation.kind {
+                Kind::Pure | Kind::Load => self.make_up(statement, operation),
+                Kind::Store | Kind::Effect(_) => self.effect(id, operation),
+            },
+        }
+        if program.diverges && outputs.iter().any(|cell| program.exec.contains(cell)) {
+            self.update_threads(id)?;
         }
         Ok(())
     }
 
-    /// A hash of the operation and its inputs for each thread, unless an input is undefined.
-    fn digest(&self, operation: &Operation, inputs: &[Cell]) -> [Option<u64>; THREADS] {
-        let of_cells = |cells: &[Cell], thread: usize| {
-            cells.iter().try_fold(0, |hash, &cell| {
-                let share = self.cells[cell].share(thread);
-                (share.undefined == 0).then(|| mix(hash, share.bits.into()))
-            })
+    #[inline]
+    fn compute(&self, primitive: Primitive, width: u8, inputs: &[Cell], thread: usize) -> Share {
+        let input = |position: usize| self.share(inputs[position], thread);
+        let voters = || match self.steering {
+            Steering::Free(_) => input(1),
+            Steering::Route(_) => Share::defined(mask_of(self.active)),
         };
-        let of_thread = |thread: usize| {
-            let mut ports = self.program.ports(operation.reads);
-            let mut hash = self.inputs.noise(operation.signature);
-            let mut rest = inputs;
-            if let (Commutes::FirstTwo, [a, b, ..]) = (operation.traits.commutes, ports) {
-                let [a, b] = [a, b].map(|port| of_cells(&inputs[port.cells.range()], thread));
-                hash = mix(hash, a?.wrapping_add(b?));
-                (rest, ports) = (&inputs[ports[1].cells.end as usize..], &ports[2..]);
+        match primitive {
+            Primitive::Gather(cuts) => {
+                let parts = self.program.cuts(cuts).iter().zip(inputs).rev();
+                let add = |high, (&cut, &cell): (&Cut, &Cell)| match cut.bits {
+                    64 => self.share(cell, thread),
+                    bits => self.share(cell, thread).cut(cut).with(high, bits),
+                };
+                parts.fold(Share::default(), add)
             }
-            if operation.kind == Kind::OpaqueLoad {
-                hash = mix(hash, self.unknown_writes);
+            Primitive::SignExtend(from) => input(0).sign_extend(from, width),
+            Primitive::Unary(unary) => input(0).unary(unary, width),
+            Primitive::Binary(binary) => input(0).binary(binary, width, input(1)),
+            Primitive::Select => input(0).select(input(1), input(2), width),
+            Primitive::Scramble => input(0).scramble(width),
+            Primitive::Ballot => {
+                let vote =
+                    |all: Share, t: usize| all.with(self.share(inputs[0], t).low(1), LANES[t]);
+                (0..self.threads)
+                    .fold(Share::default(), vote)
+                    .binary(Binary::And, width, voters())
             }
-            Some(mix(mix(hash, ports.len() as u64), of_cells(rest, thread)?))
-        };
-        match inputs.iter().any(|&cell| self.program.cells[cell].vector) {
-            true => std::array::from_fn(of_thread),
-            false => [of_thread(0); THREADS],
+            Primitive::ThreadBit => input(0).cut(Cut {
+                low: LANES[thread],
+                bits: 1,
+            }),
+            Primitive::FirstActive => match threads_of(voters().bits) {
+                0 => Share::unknown(width),
+                active => self.share(inputs[0], active.trailing_zeros() as usize),
+            },
         }
     }
 
-    /// A scalar result depends on all active threads.
-    fn make_up(&mut self, operation: &Operation, outputs: &[Cell], seeds: [Option<u64>; THREADS]) {
-        let uniform = seeds.iter().all(|&seed| seed == seeds[0]);
-        let mut active = (0..THREADS).filter(|&thread| self.is_active(thread));
-        let common = if uniform {
-            seeds[0]
-        } else {
-            active.try_fold(0, |all, t| Some(mix(all, seeds[t]?)))
-        };
-        for (position, &cell) in outputs.iter().enumerate() {
-            let key = self.program.output_key(operation, position);
-            let share = |seed: Option<u64>| match seed {
-                Some(seed) => Share::defined(mix(seed, key.into()) as u32 & self.cell_mask),
-                None => Share::UNDEFINED,
-            };
-            let info = &self.program.cells[cell];
-            let word = match !uniform && (info.vector || info.home == Home::Temporary) {
-                true => Word::from_fn(|thread| share(seeds[thread])),
-                false => Word::uniform(share(common)),
-            };
-            self.write(cell, word);
+    fn stuck(&self, statement: StatementId, cell: Cell, thread: usize) -> RunEnd {
+        RunEnd::Stuck {
+            statement,
+            time: self.time,
+            cell,
+            thread,
         }
     }
 
-    fn effect(&mut self, id: StatementId, operation: &Operation, effect: Effect) {
+    fn update_threads(&mut self, id: StatementId) -> Result<(), RunEnd> {
+        let (program, statement) = (self.program, &self.program.statements[id]);
+        if matches!(self.steering, Steering::Route(_)) {
+            return Ok(());
+        }
+        if statement.operation().is_some() {
+            return Err(RunEnd::UnknownThreads);
+        }
+        let mask = self.joined(&program.exec);
+        if threads_of(mask.undefined) != 0 {
+            let mut sources = program.list(statement.inputs).iter().copied();
+            let cell = sources.find(|&cell| self.share(cell, 0).undefined != 0);
+            return Err(self.stuck(id, cell.unwrap_or(program.exec[0]), 0));
+        }
+        self.active = threads_of(mask.bits)
+            & if self.inputs.is_narrow() {
+                0b11
+            } else {
+                0b1111
+            };
+        Ok(())
+    }
+
+    fn load(&mut self, access: &Access, address: Cell, result: Cell) {
+        let frozen = self.threads > 1 && !access.per_thread;
+        let mut shares = [Share::unknown(8 * access.bytes); LANES.len()];
+        for (thread, share) in shares.iter_mut().enumerate().take(self.threads) {
+            let address = self.share(address, thread).low(access.address_bits);
+            if address.undefined == 0 && (frozen || self.is_active(thread)) {
+                *share = self
+                    .memory
+                    .load(&self.inputs, access, address.bits, thread, frozen);
+            }
+        }
+        self.write(result, |_, thread| shares[thread]);
+    }
+
+    fn store(&mut self, id: StatementId, access: &Access, inputs: &[Cell]) -> Result<(), RunEnd> {
+        let runs = inputs
+            .get(2)
+            .map_or(Share::defined(1), |&cell| self.share(cell, 0).low(1));
+        if runs.undefined == 1 {
+            return Err(self.stuck(id, inputs[2], 0));
+        }
+        for thread in (0..self.threads).filter(|_| runs.bits == 1) {
+            if !access.per_thread || self.is_active(thread) {
+                let address = self.share(inputs[0], thread).low(access.address_bits);
+                if address.undefined != 0 {
+                    return Err(self.stuck(id, inputs[0], thread));
+                }
+                let value = self.share(inputs[1], thread);
+                self.changes += u64::from(self.memory.store(
+                    access,
+                    address.bits,
+                    thread,
+                    value,
+                    (id, self.time),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A hash of the operation and the operands of its opcode. An undefined input counts as one
+    /// more value, since the result need not depend on it.
+    fn digest(&self, operation: &Operation, inputs: &[Cell], thread: usize) -> u64 {
+        let (mut hash, mut unordered) = (operation.signature, 0u64);
+        for (position, port) in (0..)
+            .zip(self.program.ports(operation.reads))
+            .filter(|it| it.1.role.is_fixed())
+        {
+            let shares = inputs[port.cells.range()]
+                .iter()
+                .map(|&cell| self.share(cell, thread).low(self.cell_bits));
+            let operand = shares.fold(0, |hash, share| {
+                mix(hash, share.bits | share.undefined << 32)
+            });
+            match operation.traits.symmetric.unbounded_shr(position) & 1 {
+                1 => unordered = unordered.wrapping_add(operand),
+                _ => hash = mix(hash, operand),
+            }
+        }
+        mix(
+            mix(hash, unordered),
+            if operation.kind == Kind::Load {
+                self.changes
+            } else {
+                0
+            },
+        )
+    }
+
+    /// A scalar result of vector inputs depends on all active threads.
+    fn make_up(&mut self, statement: &Statement, operation: &Operation) {
+        let (program, bits) = (self.program, self.cell_bits);
+        let inputs = program.list(statement.inputs);
+        let seeds: SmallVec<[u64; 4]> = (0..self.threads)
+            .map(|t| self.digest(operation, inputs, t))
+            .collect();
+        let common = match inputs.iter().any(|&cell| program.cells[cell].vector) {
+            true => (0..self.threads)
+                .filter(|&t| self.is_active(t))
+                .fold(0, |all, t| mix(all, seeds[t])),
+            false => seeds[0],
+        };
+        let is_spare = |cell: Cell| program.cells[cell].home == Home::Temporary;
+        for (cell, key, low) in program.output_keys(statement, operation) {
+            let own = program.cells[cell].vector || is_spare(cell);
+            self.write(cell, |this, thread| {
+                let seed = if own { seeds[thread] } else { common };
+                Share::defined(this.inputs.noise(mix(seed, key.into())) >> low).low(bits)
+            });
+        }
+    }
+
+    fn effect(&mut self, id: StatementId, operation: &Operation) {
         if operation.traits.per_thread && self.active == 0 {
             return;
         }
-        let step = &self.program.steps[id];
-        let start = self.trace.words.len();
-        self.trace.words.extend(
-            self.program
-                .list(step.inputs)
-                .iter()
-                .map(|&cell| self.cells[cell]),
-        );
-        let words = Span::new(start..self.trace.words.len());
+        let (program, bits) = (self.program, self.cell_bits);
+        let (statement, start) = (&program.statements[id], self.trace.shares.len());
+        for &cell in program.list(statement.inputs) {
+            let shares = &self.cells[cell.index() * self.threads..][..self.threads];
+            self.trace
+                .shares
+                .extend(shares.iter().map(|share| share.low(bits)));
+        }
+        let shares = Span::new(start..self.trace.shares.len());
         self.trace.events.push(Event {
-            step: id,
+            statement: id,
             time: self.time,
             active: self.active,
-            words,
+            shares,
         });
-        self.unknown_writes += 1;
-        if effect == Effect::Call {
-            self.epoch += 1;
-            self.memory.clear();
+        self.effects += 1;
+        let is_store = operation.kind == Kind::Store;
+        if operation.traits.sees_memory || is_store {
+            self.memory.interval += 1;
+            self.trace.interval_ends.push(self.time);
+        }
+        if operation.traits.changes_memory || is_store {
+            self.changes += 1 << 32;
+            if self.inputs.calls_write() && operation.kind != Kind::Effect(Effect::Other) {
+                self.memory.scribble();
+            }
+        }
+        if operation.kind == Kind::Effect(Effect::Call) {
+            self.memory
+                .forget_below(self.joined(&program.stack_pointer).bits);
         }
         // The inputs are compared where they are observed, so the results need not depend on them.
-        let seed = self
-            .inputs
-            .noise(mix(operation.signature, self.unknown_writes));
-        for (position, &cell) in self.program.list(step.outputs).iter().enumerate() {
-            let key = mix(seed, self.program.output_key(operation, position).into());
-            let vector = self.program.cells[cell].vector;
-            let share =
-                |t: usize| mix(key, if vector { t as u64 } else { 0 }) as u32 & self.cell_mask;
-            self.write(cell, Word::from_fn(|thread| Share::defined(share(thread))));
+        let seed = mix(operation.signature, self.effects);
+        let by_register = program
+            .ports(operation.writes)
+            .iter()
+            .any(|it| matches!(it.role, Role::Register { .. }));
+        for (cell, key, low) in program.output_keys(statement, operation) {
+            let info = program.cells[cell];
+            let (key, low) = match info.home {
+                Home::Physical(cell) if by_register && key >> 31 == 1 => {
+                    self.layouts.number_of(cell)
+                }
+                _ => (key.into(), low),
+            };
+            let per_thread =
+                info.vector || operation.traits.per_thread && info.home == Home::Temporary;
+            self.write(cell, |this, thread| {
+                let key = mix(seed, key).wrapping_add(if per_thread { thread as u64 } else { 0 });
+                Share::defined(this.inputs.argument(key) >> low & ones(bits))
+            });
         }
     }
 }

@@ -1,63 +1,91 @@
 //! Runs two programs on the same inputs and compares what they observe.
 //!
-//! It knows what the palette computes, so it judges passes that rewrite instructions or control
-//! flow. It sees only the paths that its inputs take. Any other opcode yields a hash of its inputs.
+//! It computes what the rows describe, so it judges passes that rewrite instructions or control
+//! flow. Any other opcode yields a hash of its inputs. A *free* run goes where its inputs take it.
+//! A *routed* run follows a given path whatever the conditions say, so what it shows is on paper:
+//! no input need take that path.
 
 mod compare;
 mod doubt;
 mod inputs;
 mod machine;
-mod word;
+mod memory;
+mod operands;
 
 use std::ops::Range;
 
 use self::compare::{Run, first_clash};
+use self::doubt::{Weight, weigh};
 use self::inputs::Inputs;
-pub use self::machine::Trace;
-use self::machine::{Decision, Machine, RunEnd, Watcher};
-use self::word::Share;
-use super::changes::Changes;
-use super::program::{Home, NodeId, Program, StatementId};
+pub use self::machine::{LANES, Trace};
+use self::machine::{Machine, RunEnd, Steering, Watcher};
+use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones};
+use super::share::Share;
+use super::validator::Mismatch;
 use super::witness::{Clash, Log, Value};
-use super::{Difference, Equivalence, Obstacle, Pair};
+use super::{Difference, Obstacle, Pair, PassKind, Witness};
 
-/// A run may take this many steps for each step of its program, and some more.
-const FUEL_PER_STEP: u32 = 16;
-const BASE_FUEL: u32 = 1500;
+/// A run may take this many statements for each of its program, and some more.
+const FUEL_PER_STATEMENT: u32 = 16;
+const BASE_FUEL: u32 = 3000;
 /// A second program that runs out where the first did not gets this much more.
 const PATIENCE: u32 = 16;
 
 /// The traces of a program, by run. They are kept only if they depend on nothing else.
 #[derive(Default)]
-pub struct Traces(Vec<Option<Trace>>);
+pub struct Traces {
+    runs: Vec<Option<Trace>>,
+    narrow_wave: bool,
+}
 
 impl Traces {
-    fn slot(&mut self, run: u32) -> &mut Option<Trace> {
-        if self.0.len() <= run as usize {
-            self.0.resize_with(run as usize + 1, || None);
+    pub fn keep_only_for(&mut self, narrow_wave: bool) {
+        if std::mem::replace(&mut self.narrow_wave, narrow_wave) != narrow_wave {
+            self.runs.clear();
         }
-        &mut self.0[run as usize]
+    }
+
+    fn slot(&mut self, run: u32) -> &mut Option<Trace> {
+        if self.runs.len() <= run as usize {
+            self.runs.resize_with(run as usize + 1, || None);
+        }
+        &mut self.runs[run as usize]
     }
 }
 
-pub struct Interpreter<'a> {
-    pub pair: &'a Pair<'a>,
-    pub seed: u64,
-    pub narrow_wave: bool,
+/// What the runs so far have shown.
+#[derive(Default)]
+pub struct Findings {
+    pub fault: Option<Box<Witness>>,
+    pub suspicion: Option<Box<Witness>>,
+    /// A run showed a difference that may be none.
+    pub doubt: Option<Obstacle>,
+    /// Why a run showed nothing.
+    pub silence: Option<Obstacle>,
+    /// A free run observed a defined value, and no difference.
+    pub agrees: bool,
+    /// For each node of each program, whether a run without a difference went through it.
+    pub covered: [Vec<bool>; 2],
 }
 
-enum Outcome {
-    Agrees,
-    Differs(Equivalence),
-    /// The run shows nothing.
-    Silent(Obstacle),
-    /// The run shows a difference that may be none.
-    Doubtful(Obstacle),
+pub struct Interpreter<'a> {
+    pair: &'a Pair<'a>,
+    seed: u64,
+    pub findings: Findings,
+}
+
+/// How two runs were made, so that they can be made again.
+#[derive(Clone, Copy)]
+struct Recipe<'a> {
+    inputs: Inputs<'a>,
+    fuels: [u32; 2],
+    steerings: [Steering<'a>; 2],
 }
 
 fn fuel(program: &Program) -> u32 {
-    let size = (program.steps.len() + program.nodes.len()) as u32;
-    size.saturating_mul(FUEL_PER_STEP).saturating_add(BASE_FUEL)
+    (program.size() as u32)
+        .saturating_mul(FUEL_PER_STATEMENT)
+        .saturating_add(BASE_FUEL)
 }
 
 struct Logger<'a> {
@@ -66,10 +94,10 @@ struct Logger<'a> {
     log: Log,
 }
 
-fn value_of(share: Share) -> Value {
-    match share.undefined {
+fn value_of(share: Share, width: u32) -> Value {
+    match share.undefined & ones(width) {
         0 => Value::Number(share.bits),
-        u32::MAX => Value::Undefined,
+        undefined if undefined == ones(width) => Value::Undefined,
         undefined => Value::Partly {
             bits: share.bits,
             undefined,
@@ -79,156 +107,252 @@ fn value_of(share: Share) -> Value {
 
 impl Watcher for Logger<'_> {
     fn started(&mut self, machine: &Machine) {
-        self.log.initial = machine
-            .cells
-            .iter()
-            .map(|word| value_of(word.share(self.thread)))
-            .collect();
+        let value = |cell| value_of(machine.share(cell, self.thread), self.program.cell_bits);
+        self.log.initial = self.program.cells.indices().map(value).collect();
     }
 
     fn entered(&mut self, node: NodeId) {
         self.log.nodes.push(node);
     }
 
-    fn stepped(&mut self, step: StatementId, writers: u8, machine: &Machine) {
-        let outputs = self.program.list(self.program.steps[step].outputs).iter();
-        let values = outputs.map(|&cell| {
+    fn stepped(&mut self, id: StatementId, writers: u8, machine: &Machine) {
+        let statement = &self.program.statements[id];
+        let width = match statement.action {
+            Action::Compute(Primitive::Binary(binary), _) if binary.is_test() => 1,
+            Action::Compute(Primitive::ThreadBit, _) => 1,
+            Action::Compute(_, bits) => bits.into(),
+            Action::Load(access) => 8 * u32::from(access.bytes),
+            _ => self.program.cell_bits,
+        };
+        let values = self.program.list(statement.outputs).iter().map(|&cell| {
             let written = !self.program.cells[cell].vector || writers >> self.thread & 1 == 1;
-            written.then(|| value_of(machine.cells[cell].share(self.thread)))
+            written.then(|| value_of(machine.share(cell, self.thread), width))
         });
-        self.log.push(step, values);
+        self.log.push(id, values);
     }
 }
 
-impl Interpreter<'_> {
-    /// Tries `runs`, using and adding to the traces of both programs.
-    pub fn judge(&self, runs: Range<u32>, mut traces: [&mut Traces; 2]) -> Equivalence {
-        let (mut agreed, mut doubt, mut silence) = (false, None, Obstacle::NothingObserved);
+impl<'a> Interpreter<'a> {
+    pub fn new(pair: &'a Pair<'a>, seed: u64) -> Self {
+        let covered = pair
+            .programs
+            .map(|program| vec![false; program.nodes.len()]);
+        Self {
+            pair,
+            seed,
+            findings: Findings {
+                covered,
+                ..Findings::default()
+            },
+        }
+    }
+
+    fn inputs<'d>(&self, run: u32, dictionary: &'d [u64]) -> Inputs<'d> {
+        let mut inputs = Inputs::new(self.seed, run, self.pair.narrow_wave(), dictionary);
+        inputs.extended = self.pair.pass == PassKind::ReadsSignatures;
+        inputs
+    }
+
+    /// Makes free runs, using and adding to the traces of both programs.
+    pub fn try_runs(&mut self, runs: Range<u32>, mut traces: [&mut Traces; 2]) {
         for run in runs {
-            let inputs = Inputs::new(self.seed, run, self.narrow_wave, &[]);
-            match self.try_inputs(inputs, traces.each_mut().map(|traces| traces.slot(run))) {
-                Outcome::Agrees => agreed = true,
-                Outcome::Differs(verdict) => return verdict,
-                Outcome::Silent(reason) => silence = silence.max(reason),
-                Outcome::Doubtful(reason) => doubt = Some(reason),
+            if self.findings.fault.is_none() {
+                self.try_inputs(
+                    self.inputs(run, &[]),
+                    traces.each_mut().map(|traces| traces.slot(run)),
+                );
             }
-        }
-        match doubt {
-            None if agreed => Equivalence::Agreed,
-            _ => Equivalence::Inconclusive(doubt.unwrap_or(silence)),
         }
     }
 
-    /// Looks for a difference with inputs near the first program's constants.
-    pub fn search(&self, runs: Range<u32>) -> Option<Equivalence> {
-        let constants = self.pair.programs[0]
-            .cells
-            .iter()
-            .filter_map(|info| match info.home {
-                Home::Constant(value) => Some(value),
-                _ => None,
-            });
-        let dictionary: Vec<u32> = constants.collect();
-        runs.into_iter().find_map(|run| {
-            let words = if run % 8 < 4 { &dictionary[..] } else { &[] };
-            let inputs = Inputs::new(self.seed, run, self.narrow_wave, words);
-            match self.try_inputs(inputs, [&mut None, &mut None]) {
-                Outcome::Differs(verdict) => Some(verdict),
-                _ => None,
+    /// Makes free runs with inputs near the programs' constants, until one shows a fault or the
+    /// findings are `enough`.
+    pub fn search(&mut self, runs: Range<u32>, enough: impl Fn(&Findings) -> bool) {
+        let cells = self.pair.programs.iter().flat_map(|program| &program.cells);
+        let constants = cells.filter_map(|info| match info.home {
+            Home::Constant(value) if info.bits > 1 => {
+                Some(Share::defined(value).sign_extend(info.bits, 64).bits)
             }
-        })
+            _ => None,
+        });
+        let mut dictionary: Vec<u64> = constants
+            .flat_map(|value| [value, value.wrapping_neg()])
+            .collect();
+        dictionary.sort_unstable();
+        dictionary.dedup();
+        for run in runs {
+            if self.findings.fault.is_some() || enough(&self.findings) {
+                break;
+            }
+            let words = if run % 16 < 12 { &dictionary[..] } else { &[] };
+            self.try_inputs(self.inputs(run, words), [&mut None, &mut None]);
+        }
     }
 
-    fn try_inputs(
-        &self,
-        inputs: Inputs,
-        [kept_before, kept_after]: [&mut Option<Trace>; 2],
-    ) -> Outcome {
-        let programs @ [before, after] = self.pair.programs;
-        let mut fuels = [fuel(before), fuel(after)];
-        let expected = &*kept_before
-            .get_or_insert_with(|| Machine::new(programs, 0, inputs).run(fuels[0], &[], &mut ()));
-        let same_shape = self.pair.skeleton().is_some();
+    fn run(&self, side: usize, recipe: &Recipe, watcher: &mut impl Watcher) -> Trace {
+        Machine::new(self.pair, side, recipe.inputs, recipe.steerings[side])
+            .run(recipe.fuels[side], watcher)
+    }
+
+    fn try_inputs(&mut self, inputs: Inputs, [kept_before, kept_after]: [&mut Option<Trace>; 2]) {
+        let (pair, free) = (self.pair, Steering::Free(&[]));
+        let [before, after] = pair.programs;
+        let mut recipe = Recipe {
+            inputs,
+            fuels: [fuel(before), fuel(after)],
+            steerings: [free; 2],
+        };
+        let expected = &*kept_before.get_or_insert_with(|| self.run(0, &recipe, &mut ()));
+        let same_shape = pair.has_same_shape();
         let guided = same_shape && expected.decisions.iter().any(|decision| decision.guessed);
-        let model = if guided { &expected.decisions[..] } else { &[] };
-        let mut actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
+        if guided {
+            recipe.steerings[1] = Steering::Free(&expected.decisions);
+        }
+        let mut actual = self.run(1, &recipe, &mut ());
         let retried = actual.end == RunEnd::OutOfFuel && expected.end != RunEnd::OutOfFuel;
         if retried {
-            fuels[1] = fuels[0].max(fuels[1]).saturating_mul(PATIENCE);
-            actual = Machine::new(programs, 1, inputs).run(fuels[1], model, &mut ());
+            recipe.fuels[1] = recipe.fuels[0]
+                .max(recipe.fuels[1])
+                .saturating_mul(PATIENCE);
+            actual = self.run(1, &recipe, &mut ());
         }
         let runs = [
             Run::new(before, expected, same_shape),
             Run::new(after, &actual, same_shape),
         ];
-        // Counting operations is only worth it once a branch goes another way.
+        // Counting operations is only worth it once something differs.
         let clash = first_clash(runs, same_shape, true).and_then(|clash| {
-            let changes = self.pair.changes();
-            if changes.only_moves && !changes.memory_reordered && !changes.branches_changed {
-                return Some(clash);
+            let keeps_branches = same_shape && !pair.changes().branches_changed;
+            match keeps_branches && pair.pass == PassKind::MovesValues {
+                true => Some(clash),
+                false => first_clash(runs, keeps_branches, false),
             }
-            first_clash(runs, same_shape && !changes.branches_changed, false)
         });
-        let outcome = match (clash, expected.end, actual.end) {
-            (Some(clash), ..) => self.explain(&clash, inputs, fuels, model),
+        let findings = &mut self.findings;
+        match (clash, expected.end, actual.end) {
+            // A guess is only the same on both sides if the branch is.
+            (Some(_), ..) if guided && pair.changes().branches_changed => {
+                findings.silence = Some(Obstacle::UndefinedControl)
+            }
+            (Some(clash), ..) => self.explain(&clash, &recipe, runs),
             (_, RunEnd::Finished, RunEnd::OutOfFuel) if runs[0].is_complete() => {
-                Outcome::Doubtful(Obstacle::OutOfFuel)
+                findings.doubt = Some(Obstacle::OutOfFuel)
             }
             (_, RunEnd::Finished, RunEnd::UnknownThreads) => {
-                Outcome::Doubtful(Obstacle::ChangedInstructions)
+                findings.doubt = Some(Obstacle::ChangedInstructions)
             }
-            _ if runs.iter().all(Run::observes_something) => Outcome::Agrees,
-            (_, RunEnd::OutOfFuel, _) => Outcome::Silent(Obstacle::OutOfFuel),
-            _ if runs[0].is_complete() => Outcome::Silent(Obstacle::NothingObserved),
-            _ => Outcome::Silent(Obstacle::UndefinedControl),
-        };
+            _ if runs.iter().all(Run::observes_something) => {
+                findings.agrees = true;
+                self.cover(runs);
+            }
+            (_, RunEnd::OutOfFuel, _) => {
+                findings.silence = findings.silence.max(Some(Obstacle::OutOfFuel))
+            }
+            _ if runs[0].is_complete() => self.cover(runs),
+            _ => findings.silence = Some(Obstacle::UndefinedControl),
+        }
         *kept_after =
             (!guided && !retried && !after.waives && !after.has_waterfall).then_some(actual);
-        outcome
     }
 
-    fn explain(
-        &self,
-        clash: &Clash,
-        inputs: Inputs,
-        fuels: [u32; 2],
-        model: &[Decision],
-    ) -> Outcome {
-        let changes: &Changes = self.pair.changes();
-        // A guess is only the same on both sides if the branch is.
-        let shares_branches = changes.only_moves && !changes.branches_changed;
-        if changes.effects_replaced || !model.is_empty() && !shares_branches {
-            return Outcome::Doubtful(Obstacle::ChangedInstructions);
+    fn cover(&mut self, runs: [Run; 2]) {
+        for (covered, run) in self.findings.covered.iter_mut().zip(runs) {
+            covered
+                .iter_mut()
+                .zip(&run.trace.visited)
+                .for_each(|(all, &new)| *all |= new);
         }
-        let logs = [0, 1].map(|side| {
-            let program = self.pair.programs[side];
+    }
+
+    /// Makes routed runs along a path that both programs have.
+    pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
+        let programs = self.pair.programs;
+        for run in runs {
+            let recipe = Recipe {
+                // All threads enter in these runs.
+                inputs: self.inputs(3 * run + run % 2, &[]),
+                fuels: [u32::MAX; 2],
+                steerings: route.paths.each_ref().map(|path| Steering::Route(path)),
+            };
+            let traces = [0, 1].map(|side| self.run(side, &recipe, &mut ()));
+            let runs = [0, 1].map(|side| Run::new(programs[side], &traces[side], true));
+            let in_last_decision = || {
+                let ordinals = traces
+                    .each_ref()
+                    .map(|trace| trace.decisions.len().checked_sub(1));
+                let [b, a] = [0, 1].map(|side| ordinals[side].map(|at| traces[side].decisions[at]));
+                let (b, a) = (b?, a?);
+                let kind = if a.guessed {
+                    Difference::LostValue
+                } else {
+                    Difference::WrongValue
+                };
+                let differs =
+                    !b.guessed && (a.guessed || (b.choice != a.choice) != route.inverted?);
+                let sightings = [0, 1].map(|side| runs[side].at_decision(ordinals[side]?));
+                (differs && route.inverted.is_some()).then(|| Clash::new(kind, sightings, 0))
+            };
+            match first_clash(runs, false, false).or_else(in_last_decision) {
+                Some(clash) => self.explain(&clash, &recipe, runs),
+                None if traces.iter().all(|it| it.end == RunEnd::Finished) => self.cover(runs),
+                None => {}
+            }
+            if self.findings.fault.is_some() || self.findings.doubt.is_some() {
+                break;
+            }
+        }
+    }
+
+    fn logs(&self, recipe: &Recipe, thread: usize) -> [Log; 2] {
+        [0, 1].map(|side| {
             let mut logger = Logger {
-                program,
-                thread: clash.thread,
+                program: self.pair.programs[side],
+                thread,
                 log: Log::default(),
             };
-            let model = if side == 0 { &[] } else { model };
-            Machine::new(self.pair.programs, side, inputs).run(fuels[side], model, &mut logger);
+            self.run(side, recipe, &mut logger);
             logger.log
-        });
-        let tainted = |side: usize| {
-            let mut sighting = clash.sightings[side].clone();
-            // Whatever the expected value is made of, it is not undefined.
-            if let (Some(sighting), 0, Difference::LostValue) = (&mut sighting, side, clash.kind) {
-                sighting.cells.clear();
-            }
-            doubt::is_tainted(
-                self.pair.programs[side],
-                &logs[side],
-                sighting.as_ref(),
-                changes,
-            )
-        };
-        if tainted(0) || tainted(1) {
-            return Outcome::Doubtful(Obstacle::ChangedInstructions);
+        })
+    }
+
+    fn explain(&mut self, clash: &Clash, recipe: &Recipe, runs: [Run; 2]) {
+        let changes = self.pair.changes();
+        // LLVM knows that such inputs do not occur.
+        if runs.iter().any(|run| {
+            run.trace.breaks_promise || run.trace.has_aliased && changes.memory_reordered
+        }) {
+            return;
         }
-        Outcome::Differs(Equivalence::Differs(Box::new(
-            self.pair.witness(clash, &logs, true),
-        )))
+        if changes.effects_replaced {
+            self.findings.doubt = Some(Obstacle::ChangedInstructions);
+            return;
+        }
+        self.report(clash, recipe, &self.logs(recipe, clash.thread));
+    }
+
+    fn report(&mut self, clash: &Clash, recipe: &Recipe, logs: &[Log; 2]) {
+        let pair = self.pair;
+        let executed = matches!(recipe.steerings[0], Steering::Free(_));
+        let witness = |kind| Box::new(pair.witness(clash, kind, logs, executed));
+        match weigh(pair, clash, logs) {
+            Weight::Nothing => self.findings.doubt = Some(Obstacle::ChangedInstructions),
+            // A pass that reasons may know that no input takes the path.
+            Weight::Fault(kind) if executed || pair.pass == PassKind::MovesValues => {
+                let mut witness = witness(kind);
+                witness.harm = pair.harm(|lenient| {
+                    let traces = [0, 1].map(|side| {
+                        Interpreter::new(lenient, self.seed).run(side, recipe, &mut ())
+                    });
+                    let runs =
+                        [0, 1].map(|side| Run::new(lenient.programs[side], &traces[side], true));
+                    kind != Difference::LostValue
+                        || first_clash(runs, executed && lenient.has_same_shape(), true).is_some()
+                });
+                self.findings.fault = Some(witness);
+            }
+            Weight::Fault(kind) | Weight::Suspicion(kind) => {
+                self.findings.suspicion.get_or_insert_with(|| witness(kind));
+            }
+        }
     }
 }

@@ -1,93 +1,94 @@
 //! The cells of operands, made as they are first mentioned.
 
-use mirfuzz_ir::{Inst, Operand, PhysReg, Reg, RegOperand, StackId, SubRegIdx, VReg};
+use mirfuzz_ir::{Inst, PhysReg, Reg, RegOperand, SubRegIdx, VReg};
 use smallvec::{SmallVec, smallvec};
 
 use super::Lowerer;
 use crate::Obstacle;
-use crate::program::{Bits, Cell, CellInfo, Home, UNDEFINED, fingerprint};
+use crate::annotations::type_bits;
+use crate::program::{Bits, Cell, CellInfo, Home, UNDEFINED, ones};
 
 pub type Cells = SmallVec<[Cell; 8]>;
 
-/// Stands for [`Lowerer::folded`] in an instruction whose memory operand was unfolded.
-pub const FOLDED: VReg = VReg::from_raw_unchecked(u32::MAX - 1);
-/// No register is larger, so no spill is.
-const MAX_BYTES: u64 = 1024;
-
-/// The size of a generic type such as `s32`, `p0` or `<4 x s16>`.
-fn generic_bits(ty: &str) -> Option<u32> {
-    if let Some(vector) = ty.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) {
-        let (count, element) = vector.trim_start_matches("vscale x ").split_once(" x ")?;
-        return count
-            .parse::<u32>()
-            .ok()?
-            .checked_mul(generic_bits(element)?);
-    }
-    if ty.starts_with('p') {
-        Some(64)
-    } else {
-        ty.strip_prefix('s')?.parse().ok()
-    }
-}
+/// No register is larger.
+const MAX_BITS: u32 = 8192;
 
 impl Lowerer<'_> {
     pub(super) fn new_cell(&mut self, home: Home, vector: bool) -> Cell {
-        self.program.cells.push(CellInfo { home, vector })
+        let bits = self.layouts.cell_bits as u8;
+        self.program.cells.push(CellInfo { home, bits, vector })
+    }
+
+    /// Cells like `models` that no operand names.
+    pub(super) fn hidden_cells(&mut self, models: &[Cell]) -> Cells {
+        let like =
+            |&model| self.new_cell(Home::Temporary, self.program.cells[model as Cell].vector);
+        models.iter().map(like).collect()
     }
 
     /// A cell that lasts until the next instruction.
-    pub(super) fn temporary(&mut self) -> Cell {
+    pub(super) fn temporary(&mut self, bits: u32) -> Cell {
         if self.temporaries_used == self.temporaries.len() {
             let cell = self.new_cell(Home::Temporary, false);
             self.temporaries.push(cell);
         }
+        let cell = self.temporaries[self.temporaries_used];
         self.temporaries_used += 1;
-        self.temporaries[self.temporaries_used - 1]
+        self.program.cells[cell].bits = bits as u8;
+        cell
     }
 
     pub(super) fn temporaries(&mut self, count: usize) -> Cells {
-        (0..count).map(|_| self.temporary()).collect()
+        (0..count)
+            .map(|_| self.temporary(self.layouts.cell_bits))
+            .collect()
     }
 
-    pub(super) fn constant(&mut self, value: u32) -> Cell {
-        let cells = &mut self.program.cells;
+    /// The cell of a constant or symbol.
+    pub(super) fn fixed_cell(&mut self, home: Home, bits: u32) -> Cell {
+        let (cells, bits) = (&mut self.program.cells, bits as u8);
         let new = || {
             cells.push(CellInfo {
-                home: Home::Constant(value),
+                home,
+                bits,
                 vector: false,
             })
         };
-        *self.constants.entry(value).or_insert_with(new)
+        *self.fixed.entry((home, bits)).or_insert_with(new)
+    }
+
+    pub(super) fn constant(&mut self, value: u64, bits: u32) -> Cell {
+        self.fixed_cell(Home::Constant(value & ones(bits)), bits)
     }
 
     /// `value`, sign-extended or cut to `count` cells.
     pub(super) fn constants(&mut self, value: i64, count: usize) -> Cells {
         let bits = self.layouts.cell_bits;
-        let share =
-            |index: u32| (value >> (index * bits).min(63)) as u32 & (u32::MAX >> (32 - bits));
-        (0..count as u32)
-            .map(|index| self.constant(share(index)))
-            .collect()
+        let share = |index: u32| self.constant((value >> (index * bits).min(63)) as u64, bits);
+        (0..count as u32).map(share).collect()
     }
 
     fn physical_cell(&mut self, bits: Bits, vector: bool) -> Cell {
-        let cells = &mut self.program.cells;
-        let new = || {
-            cells.push(CellInfo {
-                home: Home::Physical(bits),
-                vector,
-            })
-        };
-        *self.physical.entry(bits).or_insert_with(new)
+        match self.physical.get(&bits) {
+            Some(&cell) => cell,
+            None => {
+                let cell = self.new_cell(Home::Physical(bits), vector);
+                self.physical.insert(bits, cell);
+                cell
+            }
+        }
     }
 
     fn unknown_register(&mut self) -> Cells {
-        self.failure.get_or_insert(Obstacle::UnknownRegister);
+        self.fail(Obstacle::UnknownRegister);
         smallvec![UNDEFINED]
     }
 
     pub(super) fn physical_cells(&mut self, reg: PhysReg) -> Cells {
-        match self.layouts.reg(reg).filter(|layout| !layout.too_small) {
+        if let Some(cells) = self.registers.get(&reg) {
+            return cells.clone();
+        }
+        let cells = match self.layouts.reg(reg).filter(|layout| !layout.too_small) {
             Some(layout) if layout.zero => self.constants(0, layout.cells.len()),
             Some(layout) => layout
                 .cells
@@ -95,19 +96,30 @@ impl Lowerer<'_> {
                 .map(|&bits| self.physical_cell(bits, layout.vector))
                 .collect(),
             None => self.unknown_register(),
+        };
+        self.registers.insert(reg, cells.clone());
+        cells
+    }
+
+    /// Makes the cells of all physical registers, so that a write can skip those above it that
+    /// nothing names.
+    pub(super) fn name_registers(&mut self) {
+        let insts = self.function.insts().filter(|inst| !inst.is_debug());
+        for reg in insts.flat_map(Inst::regs).filter_map(|it| it.reg.phys()) {
+            if self.layouts.facts.nests && !self.registers.contains_key(&reg) {
+                self.physical_cells(reg);
+            }
         }
     }
 
     pub(super) fn virtual_cells(&mut self, vreg: VReg, sub: Option<SubRegIdx>) -> Cells {
-        if vreg == FOLDED {
-            return self.folded.clone();
-        }
         let info = &self.function.vregs[vreg];
         let layout = info.class.and_then(|class| self.layouts.class(class));
-        let generic = || info.ty.as_deref().and_then(generic_bits);
+        let generic = || info.ty.as_deref().and_then(type_bits);
         let count = match layout {
+            Some(layout) if layout.too_small => return self.unknown_register(),
             Some(layout) => layout.cell_count,
-            None => match generic().filter(|&bits| u64::from(bits) <= 8 * MAX_BYTES) {
+            None => match generic().filter(|&bits| bits <= MAX_BITS) {
                 Some(bits) => self.layouts.cells_in(bits),
                 None => return self.unknown_register(),
             },
@@ -115,7 +127,8 @@ impl Lowerer<'_> {
         let first = self.first_cells[vreg].unwrap_or_else(|| {
             let (first, vector) = (
                 self.program.cells.next_idx(),
-                layout.is_some_and(|l| l.vector),
+                // A generic register may hold a value for each thread.
+                layout.map_or(self.layouts.exec.is_some(), |it| it.vector),
             );
             for position in 0..count as u16 {
                 self.new_cell(Home::Virtual(vreg, position), vector);
@@ -139,11 +152,20 @@ impl Lowerer<'_> {
         match operand.reg {
             Reg::None => Cells::new(),
             Reg::Virt(vreg) => self.virtual_cells(vreg, operand.sub),
+            Reg::Phys(_) if self.is_folded(operand) => {
+                self.folded.iter().flat_map(|it| it.1.clone()).collect()
+            }
             Reg::Phys(reg) => match self.target.part(reg, operand.sub) {
                 Some(part) => self.physical_cells(part),
                 None => self.unknown_register(),
             },
         }
+    }
+
+    fn is_folded(&self, operand: &RegOperand) -> bool {
+        self.folded
+            .as_ref()
+            .is_some_and(|it| operand.reg == Reg::Phys(it.0))
     }
 
     /// Part `index` of what the operand names.
@@ -153,7 +175,7 @@ impl Lowerer<'_> {
 
     /// The top half of the 64-bit register whose low half the operand names, if writes reach it.
     pub(super) fn top_half(&mut self, operand: &RegOperand) -> Cells {
-        let Some(low_half) = self.layouts.low_half else {
+        let Some(low_half) = self.layouts.low_half.filter(|_| !self.is_folded(operand)) else {
             return Cells::new();
         };
         match operand.reg {
@@ -164,6 +186,9 @@ impl Lowerer<'_> {
                     .skip(count)
                     .take(count)
                     .collect()
+            }
+            Reg::Virt(vreg) if operand.sub.is_none() => {
+                self.top_halves.get(&vreg).cloned().unwrap_or_default()
             }
             Reg::Phys(reg) => {
                 let part = self.target.part(reg, operand.sub);
@@ -177,6 +202,22 @@ impl Lowerer<'_> {
             }
             _ => Cells::new(),
         }
+    }
+
+    /// The cells above the operand in its hardware register, as far as the function has them.
+    pub(super) fn above(&mut self, operand: &RegOperand) -> Cells {
+        let top = self.top_half(operand);
+        let reg = operand
+            .reg
+            .phys()
+            .filter(|_| top.is_empty() && !self.is_folded(operand));
+        let Some(reg) = reg.and_then(|reg| self.target.part(reg, operand.sub)) else {
+            return top;
+        };
+        let above = self.layouts.above(reg).iter();
+        above
+            .map_while(|bits| self.physical.get(bits).copied())
+            .collect()
     }
 
     /// What a use of the operand sees.
@@ -205,66 +246,6 @@ impl Lowerer<'_> {
                 .for_each(|cell| *cell = UNDEFINED);
         }
         cells
-    }
-
-    /// A register, constant or symbol as `count` cells.
-    pub(super) fn source(&mut self, inst: &Inst, index: usize, count: usize) -> Option<Cells> {
-        match inst.operands.get(index)? {
-            Operand::Reg(reg) if reg.is_use() && !reg.is_implicit() => {
-                Some(self.read(reg)).filter(|cells| cells.len() == count)
-            }
-            Operand::Imm(value) => Some(self.constants(*value, count)),
-            symbol @ (Operand::Stack(_) | Operand::Text(_)) => {
-                let signature = fingerprint(("address", self.operand_signature(symbol)));
-                Some(self.made_up(signature, count))
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn word(&mut self, inst: &Inst, index: usize) -> Option<Cell> {
-        Some(self.source(inst, index, 1)?[0])
-    }
-
-    pub(super) fn spill_slot(&self, operand: &Operand) -> Option<StackId> {
-        match *operand {
-            Operand::Stack(slot) if self.function.stack.get(slot)?.is_spill_slot() => Some(slot),
-            _ => None,
-        }
-    }
-
-    /// `count` cells of a spill slot, from a byte offset. Those past its end hold nothing.
-    pub(super) fn slot_cells(
-        &mut self,
-        slot: StackId,
-        offset: i64,
-        count: usize,
-        vector: bool,
-    ) -> Option<Cells> {
-        let cell_bytes = self.layouts.cell_bits as usize / 8;
-        let offset = usize::try_from(offset)
-            .ok()
-            .filter(|offset| offset % cell_bytes == 0)?;
-        let (first, size) = match self.slots.get(&(slot, vector)) {
-            Some(&known) => known,
-            None => {
-                let bytes = self.function.stack[slot].size()?.min(MAX_BYTES) as usize;
-                let made = (self.program.cells.next_idx(), bytes.div_ceil(cell_bytes));
-                for position in 0..made.1 as u16 {
-                    self.new_cell(Home::Slot(slot, position), vector);
-                }
-                self.slots.insert((slot, vector), made);
-                made
-            }
-        };
-        let cell = |position| {
-            if position < size {
-                first + position
-            } else {
-                UNDEFINED
-            }
-        };
-        Some((offset / cell_bytes..).take(count).map(cell).collect())
     }
 
     pub(super) fn is_vector(&self, cells: &[Cell]) -> bool {

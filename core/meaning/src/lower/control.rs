@@ -1,16 +1,13 @@
-//! Branches, returns and PHIs.
-//!
-//! A branch and its inverse get the same condition, so that a pass may swap their targets.
+//! Branches, predicates and PHIs.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, RegOperand};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, RegOperand, Yaml};
 use smallvec::SmallVec;
 
 use super::Lowerer;
-use super::cells::Cells;
 use super::emit::{Guard, node_of};
-use crate::program::{Cell, Home, NodeId};
+use crate::program::{Cell, NodeId, Primitive};
+use crate::rows::Meaning;
 
 pub enum Exit {
     Branch(Guard, BlockId),
@@ -23,21 +20,6 @@ pub struct PhiInput {
     source: RegOperand,
     /// Whether a terminator defines the source.
     late: bool,
-}
-
-/// The branch that is taken exactly if the named one is not.
-fn inverse_of(arch: Arch, name: &str) -> Option<&'static str> {
-    Some(match (arch, name) {
-        (Arch::Aarch64, "CBNZW") => "CBZW",
-        (Arch::Aarch64, "CBNZX") => "CBZX",
-        (Arch::Aarch64, "TBNZW") => "TBZW",
-        (Arch::Aarch64, "TBNZX") => "TBZX",
-        (Arch::Riscv64, "BNE") => "BEQ",
-        (Arch::Riscv64, "BGE") => "BLT",
-        (Arch::Riscv64, "BGEU") => "BLTU",
-        (Arch::Thumb2, "tCBNZ") => "tCBZ",
-        _ => return None,
-    })
 }
 
 pub fn named_block(inst: &Inst) -> Option<BlockId> {
@@ -61,12 +43,8 @@ impl Lowerer<'_> {
                 .filter(|(_, inst)| inst.is_phi());
             for (index, inst) in phis {
                 let Some(def) = inst.reg(0) else { continue };
-                let (phi, result) = (InstRef { block, index }, self.cells(def));
-                let vector = self.is_vector(&result);
-                let cells = result
-                    .iter()
-                    .map(|_| self.new_cell(Home::Temporary, vector))
-                    .collect();
+                let (phi, result) = (InstRef { block, index }, self.written_cells(def));
+                let cells = self.hidden_cells(&result);
                 self.phi_cells.insert(phi, cells);
                 for (&source, from) in inst.phi_inputs() {
                     let insts = &function.blocks[from].insts[function.first_terminator(from)..];
@@ -94,7 +72,8 @@ impl Lowerer<'_> {
             None => !input.late,
         };
         for input in inputs.iter().filter(is_due) {
-            let (to, from) = (self.phi_cells[&input.phi].clone(), self.read(&input.source));
+            let (to, mut from) = (self.phi_cells[&input.phi].clone(), self.read(&input.source));
+            from.extend(self.top_half(&input.source));
             self.at = input.phi;
             self.copy(&to, &from);
         }
@@ -114,7 +93,7 @@ impl Lowerer<'_> {
         {
             let Some(def) = inst.reg(0) else { continue };
             self.begin(index);
-            let (to, from): (Cells, _) = (self.cells(def), self.phi_cells[&self.at].clone());
+            let (to, from) = (self.written_cells(def), self.phi_cells[&self.at].clone());
             if self.is_vector(&to) == vector {
                 self.copy(&to, &from);
                 if def.is_dead() {
@@ -155,19 +134,42 @@ impl Lowerer<'_> {
         self.leave(Some(guard.condition), &targets, next);
     }
 
-    /// A predicated call, return or other effect runs in a node of its own. Gives the node after.
-    pub(super) fn branch_around(&mut self, inst: &Inst) -> Option<NodeId> {
-        let guard = self.guard?;
-        if self.effect_of(inst).is_none()
-            || named_block(inst).is_some()
-            || self.is_plain_store(inst)
-        {
-            return None;
+    /// Runs the rest of a predicated call, return or other effect in a node of its own.
+    pub(super) fn branch_around(&mut self) {
+        if let Some(guard) = self.guard.take() {
+            let (body, rejoin) = (self.new_node(), self.new_node());
+            self.fork(guard, body, rejoin, body);
+            self.rejoin = Some(rejoin);
         }
-        let (body, rejoin) = (self.new_node(), self.new_node());
-        self.fork(guard, body, rejoin, body);
-        self.guard = None;
-        Some(rejoin)
+    }
+
+    /// The place of the condition code, which the register of the flags follows. That of an
+    /// instruction that cannot be predicated is data.
+    pub(super) fn predicate_operand(&self, inst: &Inst) -> Option<usize> {
+        let info = self
+            .layouts
+            .facts
+            .predication
+            .and(self.function.opcode_info(inst))?;
+        let first = info.operands.iter().position(|operand| operand.predicate)?;
+        let predicable = info
+            .flags
+            .intersects(OpcodeFlags::PREDICABLE | OpcodeFlags::BRANCH);
+        (predicable && inst.imm(first).is_some() && inst.reg(first + 1).is_some()).then_some(first)
+    }
+
+    pub(super) fn is_predicated(&self, inst: &Inst) -> bool {
+        let always = self.layouts.facts.predication.map(|it| it.1);
+        self.predicate_operand(inst)
+            .is_some_and(|first| inst.imm(first) != always)
+    }
+
+    /// The guard of an instruction that has no row.
+    pub(super) fn predicate(&mut self, inst: &Inst) -> Option<Guard> {
+        let meaning = self
+            .is_predicated(inst)
+            .then(|| Meaning::of_predicate(self.function, inst))??;
+        self.guard_of(inst, &meaning)
     }
 
     pub(super) fn stop_after(&mut self, inst: &Inst) {
@@ -180,54 +182,91 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn branch(&mut self, inst: &Inst) -> Option<()> {
+    pub(super) fn jump(&mut self, target: BlockId) {
+        self.exit = Some(match self.guard.take() {
+            Some(guard) => Exit::Branch(guard, target),
+            None => Exit::Choice(None, [node_of(target)].into_iter().collect()),
+        });
+    }
+
+    /// The entries of each jump table, as blocks.
+    fn jump_tables(&self) -> Vec<Vec<BlockId>> {
+        let function = self.function;
+        let numbered = |name: &Yaml| {
+            let number = name
+                .as_text()?
+                .strip_prefix("%bb.")?
+                .split('.')
+                .next()?
+                .parse()
+                .ok()?;
+            let mut successors = function.blocks[self.at.block].succs();
+            successors.find(|&block| function.blocks[block].number == number)
+        };
+        let tables = function.properties.map("jumpTable");
+        let tables = tables
+            .and_then(|it| it.get("entries")?.as_list())
+            .unwrap_or_default();
+        let blocks = |table: &Yaml| {
+            table
+                .as_map()?
+                .get("blocks")?
+                .as_list()?
+                .iter()
+                .map(numbered)
+                .collect()
+        };
+        tables.iter().filter_map(blocks).collect()
+    }
+
+    /// Which entry an address stands for is not known, but is the same in both functions. So the
+    /// targets are the entries of the tables that lead only to successors, then any others.
+    pub(super) fn jump_indirectly(&mut self, address: Cell) {
+        let blocks = &self.function.blocks;
+        let mut targets = self.jump_tables().concat();
+        let successors = blocks[self.at.block].succs();
+        let mut others: Vec<_> = successors
+            .filter(|it| !is_pad(&blocks[*it]) && !targets.contains(it))
+            .collect();
+        others.sort_by_key(|&block| &blocks[block].ir_name);
+        targets.extend(others);
+        let bits = self.program.cells[address].bits.into();
+        let choice = self.compute(Primitive::Scramble, bits, &[address]);
+        self.exit = Some(Exit::Choice(
+            Some(choice),
+            targets.into_iter().map(node_of).collect(),
+        ));
+    }
+
+    /// A branch without a row. Its condition is one more result of it.
+    pub(super) fn unknown_branch(&mut self, inst: &Inst) -> Option<()> {
         let function = self.function;
         if !function.is_terminator(inst) || function.has_flag(inst, OpcodeFlags::RETURN) {
             return None;
         }
         let Some(target) = named_block(inst) else {
-            if !function.has_flag(inst, OpcodeFlags::INDIRECT_BRANCH) {
-                return None;
-            }
-            let successors = function.blocks[self.at.block].succs();
-            let targets = successors
-                .filter(|&next| !is_pad(&function.blocks[next]))
-                .map(node_of);
-            let choice = self.opaque_condition(inst);
-            self.exit = Some(Exit::Choice(Some(choice), targets.collect()));
+            function
+                .has_flag(inst, OpcodeFlags::INDIRECT_BRANCH)
+                .then_some(())?;
+            self.branch_around();
+            let choice = self.apply_opaque(inst, None, 1)[0];
+            self.jump_indirectly(choice);
             return Some(());
         };
-        let name = function.names.opcode(inst.opcode);
-        let guard = match self.guard.take().or_else(|| self.wave_branch(inst, name)) {
-            Some(guard) => guard,
-            None if function.is_barrier(inst) == Some(true) || matches!(name, "t2Bcc" | "tBcc") => {
-                self.exit = Some(Exit::Choice(None, [node_of(target)].into_iter().collect()));
-                return Some(());
-            }
-            None => self.unknown_branch(inst, name),
-        };
-        self.exit = Some(Exit::Branch(guard, target));
+        let only_jumps = |operand: &Operand| operand.as_block().is_some() || operand.is_implicit();
+        let is_jump = function.is_barrier(inst) == Some(true) || self.guard.is_some();
+        if !is_jump {
+            let result = self.apply_opaque(inst, None, 1)[0];
+            let condition = self.low_bits(&[result], 1);
+            self.guard = Some(Guard {
+                condition,
+                runs_on: true,
+            });
+        } else if !inst.operands.iter().all(only_jumps) || inst.defs().next().is_some() {
+            self.branch_around();
+            self.apply_opaque(inst, Some(crate::program::Effect::Other), 0);
+        }
+        self.jump(target);
         Some(())
-    }
-
-    fn unknown_branch(&mut self, inst: &Inst, name: &str) -> Guard {
-        let (mut plain, mut runs_on) = (inst.clone(), true);
-        if self.target.arch() == Some(Arch::Riscv64) && !matches!(name, "BEQ" | "BNE") {
-            self.program.relations.push(inst.opcode);
-        }
-        let inverse = self.target.arch().and_then(|arch| inverse_of(arch, name));
-        if let Some(opcode) = inverse.and_then(|name| self.target.opcode_named(name)) {
-            (plain.opcode, runs_on) = (opcode, false);
-        } else if matches!(name, "JCC_1" | "Bcc") {
-            for operand in &mut plain.operands {
-                if let Operand::Imm(code) = operand {
-                    (runs_on, *code) = (*code & 1 == 0, *code & !1);
-                }
-            }
-        }
-        Guard {
-            condition: self.opaque_condition(&plain),
-            runs_on,
-        }
     }
 }

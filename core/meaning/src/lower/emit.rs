@@ -1,13 +1,16 @@
-//! Appending steps and nodes.
+//! Appending statements and nodes.
 
-use mirfuzz_ir::{BlockId, Inst, RegOperand};
+use mirfuzz_ir::BlockId;
+use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
+use crate::frame::Stage;
 use crate::program::{
-    ASSERTED_ZERO, Action, Alu, Cause, Cell, Commutes, Home, Kind, Node, NodeId, Operation, Span,
-    Statement, Traits, UNDEFINED, fingerprint,
+    Action, Cause, Cell, Effect, Home, Kind, MAYBE_ZERO, Node, NodeId, Operation, Port, Primitive,
+    Role, Span, Statement, Traits, UNDEFINED, fingerprint,
 };
+use crate::rows::Binary;
 
 /// The condition of a predicated instruction.
 #[derive(Clone, Copy)]
@@ -17,15 +20,27 @@ pub struct Guard {
     pub runs_on: bool,
 }
 
-impl Operation {
-    pub(super) fn plain(kind: Kind, signature: u64, traits: Traits) -> Self {
-        Self {
-            kind,
-            signature,
-            traits,
-            reads: Span::default(),
-            writes: Span::default(),
-        }
+/// The inputs or the outputs of an operation.
+#[derive(Default)]
+pub struct Side {
+    pub cells: Cells,
+    pub ports: SmallVec<[Port; 4]>,
+}
+
+impl Side {
+    pub fn add(&mut self, operand: usize, role: Role, cells: &[Cell]) {
+        let start = self.cells.len();
+        self.cells.extend_from_slice(cells);
+        self.ports.push(Port {
+            cells: Span::new(start..self.cells.len()),
+            operand: operand as u16,
+            role,
+        });
+    }
+
+    /// An operand that the instruction's text need not have.
+    pub fn add_fixed(&mut self, cells: &[Cell]) {
+        self.add(u16::MAX.into(), Role::Fixed(0), cells);
     }
 }
 
@@ -34,198 +49,131 @@ pub fn node_of(block: BlockId) -> NodeId {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn list(&mut self, cells: &[Cell]) -> Span {
+    fn list(&mut self, cells: &[Cell]) -> Span {
         let start = self.program.lists.len();
         self.program.lists.extend_from_slice(cells);
         Span::new(start..self.program.lists.len())
     }
 
     /// Results for a constant register, or past the end of a slot, go nowhere.
-    pub(super) fn step(&mut self, action: Action, outputs: &[Cell], inputs: &[Cell]) {
-        let (inputs, outputs) = (self.list(inputs), self.list(outputs));
-        for position in outputs.range() {
-            let cell = self.program.lists[position];
-            if cell <= ASSERTED_ZERO || matches!(self.program.cells[cell].home, Home::Constant(_)) {
-                self.program.lists[position] = self.temporary();
+    pub(super) fn emit(&mut self, action: Action, outputs: &[Cell], inputs: &[Cell]) {
+        let spans = (self.list(inputs), self.list(outputs));
+        for (position, &cell) in spans.1.range().zip(outputs) {
+            if cell <= MAYBE_ZERO || matches!(self.program.cells[cell].home, Home::Constant(_)) {
+                self.program.lists[position] = self.temporary(self.layouts.cell_bits);
             }
-            self.program.diverges |= self.program.exec.is_some_and(|exec| exec.contains(&cell));
+            self.program.diverges |= self.program.exec.contains(&cell);
         }
-        self.program.steps.push(Statement {
+        self.program.statements.push(Statement {
             at: self.at,
-            inputs,
-            outputs,
+            inputs: spans.0,
+            outputs: spans.1,
             action,
         });
+        if !self.shadows.is_empty() && self.setting.stage != Stage::Promised {
+            let is_real = |&(position, _): &(usize, &Cell)| match action {
+                Action::Move(_) => inputs[position] > MAYBE_ZERO,
+                Action::Clear(_) => false,
+                _ => true,
+            };
+            let written = outputs.iter().enumerate().filter(is_real);
+            let (to, from): (Cells, Cells) = written
+                .filter_map(|(_, cell)| Some((*self.shadows.get(cell)?, *cell)))
+                .unzip();
+            if !to.is_empty() {
+                self.copy(&to, &from);
+            }
+        }
     }
 
     /// Cells of `to` for which `from` is too short become undefined.
     pub(super) fn copy(&mut self, to: &[Cell], from: &[Cell]) {
+        let action = Action::Move(Span::default());
         if to.len() <= from.len() {
-            return self.step(Action::Move, to, &from[..to.len()]);
+            return self.emit(action, to, &from[..to.len()]);
         }
         let mut padded = Cells::from_slice(from);
         padded.resize(to.len(), UNDEFINED);
-        self.step(Action::Move, to, &padded);
+        self.emit(action, to, &padded);
     }
 
     pub(super) fn clear(&mut self, cells: &[Cell], cause: Cause) {
         if !cells.is_empty() {
-            self.step(Action::Clear(cause), cells, &[]);
+            self.emit(Action::Clear(cause), cells, &[]);
         }
     }
 
-    fn compute(&mut self, kind: Kind, traits: Traits, inputs: &[Cell]) -> Cell {
-        let result = self.temporary();
-        let operation = Operation::plain(kind, fingerprint(kind), traits);
-        self.step(Action::Apply(operation), &[result], inputs);
+    pub(super) fn compute(&mut self, primitive: Primitive, bits: u32, inputs: &[Cell]) -> Cell {
+        let is_test = matches!(primitive, Primitive::Binary(binary) if binary.is_test());
+        let result = self.temporary(if is_test || primitive == Primitive::ThreadBit {
+            1
+        } else {
+            bits
+        });
+        self.emit(Action::Compute(primitive, bits as u8), &[result], inputs);
         result
     }
 
-    pub(super) fn alu(&mut self, alu: Alu, inputs: &[Cell]) -> Cell {
-        let commutes = if alu.commutes() {
-            Commutes::FirstTwo
-        } else {
-            Commutes::No
+    pub(super) fn binary(&mut self, binary: Binary, bits: u32, left: Cell, right: Cell) -> Cell {
+        self.compute(Primitive::Binary(binary), bits, &[left, right])
+    }
+
+    pub(super) fn add_constant(&mut self, value: Cell, constant: i64, bits: u32) -> Cell {
+        let constant = self.constant(constant as u64, bits);
+        self.binary(Binary::Add, bits, value, constant)
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        kind: Kind,
+        signature: u64,
+        traits: Traits,
+        [reads, writes]: [&Side; 2],
+    ) {
+        let mut ports = |side: &Side| {
+            let start = self.program.ports.len();
+            self.program.ports.extend_from_slice(&side.ports);
+            Span::new(start..self.program.ports.len())
         };
-        self.compute(
-            Kind::Alu(alu),
-            Traits {
-                commutes,
-                ..Traits::default()
-            },
-            inputs,
-        )
+        let operation = Operation {
+            kind,
+            signature,
+            traits,
+            reads: ports(reads),
+            writes: ports(writes),
+        };
+        self.emit(Action::Apply(operation), &writes.cells, &reads.cells);
     }
 
-    pub(super) fn alu_each(&mut self, alu: Alu, left: &[Cell], right: &[Cell]) -> Cells {
-        left.iter()
-            .zip(right)
-            .map(|(&left, &right)| self.alu(alu, &[left, right]))
-            .collect()
+    /// Applies an operation whose result is `count` new temporaries.
+    pub(super) fn result_of(
+        &mut self,
+        kind: Kind,
+        signature: u64,
+        traits: Traits,
+        reads: &Side,
+        count: usize,
+    ) -> Cells {
+        let mut writes = Side::default();
+        writes.add_fixed(&self.temporaries(count));
+        self.apply(kind, signature, traits, [reads, &writes]);
+        writes.cells
     }
 
-    pub(super) fn alu_with(&mut self, alu: Alu, left: Cell, right: u32) -> Cell {
-        let right = self.constant(right);
-        self.alu(alu, &[left, right])
-    }
-
-    /// The value of a symbol: unknown, but the same each time.
+    /// A value that is not known, but is the same each time.
     pub(super) fn made_up(&mut self, signature: u64, count: usize) -> Cells {
-        let cells = self.temporaries(count);
         let traits = Traits {
             repeatable: true,
             ..Traits::default()
         };
-        self.step(
-            Action::Apply(Operation::plain(Kind::Opaque, signature, traits)),
-            &cells,
-            &[],
-        );
-        cells
+        self.result_of(Kind::Pure, signature, traits, &Side::default(), count)
     }
 
-    pub(super) fn load(
-        &mut self,
-        from: [Cell; 2],
-        at: i32,
-        count: usize,
-        invariant: bool,
-    ) -> Cells {
-        let kind = |word: i32| Kind::Load {
-            offset: at.wrapping_add(4 * word),
-            invariant,
-        };
-        let traits = Traits {
-            repeatable: invariant,
-            ..Traits::default()
-        };
-        (0..count as i32)
-            .map(|word| self.compute(kind(word), traits, &from))
-            .collect()
-    }
-
-    pub(super) fn store(&mut self, to: [Cell; 2], at: i32, words: &[Cell]) {
-        let runs = match self.guard {
-            Some(Guard {
-                condition,
-                runs_on: true,
-            }) => condition,
-            Some(Guard {
-                condition,
-                runs_on: false,
-            }) => self.alu_with(Alu::Xor, condition, 1),
-            None => self.constant(1),
-        };
-        for (word, &value) in (0..).zip(words) {
-            let kind = Kind::Store {
-                offset: at.wrapping_add(4 * word),
-            };
-            let operation = Operation::plain(kind, fingerprint(kind), Traits::default());
-            self.step(Action::Apply(operation), &[], &[to[0], to[1], value, runs]);
-        }
-    }
-
-    /// Writes the result of a real instruction, as far as its predicate lets it. Temporaries
-    /// among `values` may not be used afterwards.
-    pub(super) fn define(&mut self, inst: &Inst, def: &RegOperand, values: &[Cell]) {
-        let (mut to, mut values) = (self.cells(def), Cells::from_slice(values));
-        values.resize(to.len(), UNDEFINED);
-        to.extend(self.top_half(def));
-        if values.len() < to.len() {
-            values.resize(to.len(), self.constant(0));
-        }
-        if let Some(guard) = self.guard {
-            values = self.under_guard(inst, def, guard, &values);
-        }
-        match (&to[..], self.program.steps.last()) {
-            // Saves the move from a temporary that was only just computed.
-            (&[cell], Some(last))
-                if self.program.list(last.outputs) == &values[..]
-                    && self.temporaries[..self.temporaries_used].contains(&values[0])
-                    && matches!(
-                        self.program.cells[cell].home,
-                        Home::Virtual(..) | Home::Physical(_)
-                    )
-                    && self.program.exec.is_none_or(|exec| !exec.contains(&cell)) =>
-            {
-                self.program.lists[last.outputs.start as usize] = cell;
-            }
-            _ => self.copy(&to, &values),
-        }
-    }
-
-    pub(super) fn define_at(&mut self, inst: &Inst, index: usize, values: &[Cell]) -> Option<()> {
-        let def = inst
-            .reg(index)
-            .filter(|def| def.is_def() && !def.is_implicit())?;
-        self.define(inst, def, values);
-        Some(())
-    }
-
-    /// Before allocation, the value that a predicated def keeps is an operand tied to it.
-    fn under_guard(&mut self, inst: &Inst, def: &RegOperand, guard: Guard, new: &[Cell]) -> Cells {
-        let ties_def = |reg: &&RegOperand| {
-            reg.is_implicit() && reg.tied_def.and_then(|at| inst.reg(at.into())) == Some(def)
-        };
-        let mut old = match inst.uses().find(ties_def) {
-            Some(tied) => self.read(tied),
-            None => self.cells(def),
-        };
-        old.resize(new.len(), UNDEFINED);
-        let announced: Cells = inst.uses().flat_map(|reg| self.read(reg)).collect();
-        let select = |(&new, old)| {
-            let traits = Traits {
-                keeps_unannounced: !announced.contains(&old),
-                ..<_>::default()
-            };
-            let (yes, no) = if guard.runs_on {
-                (new, old)
-            } else {
-                (old, new)
-            };
-            self.compute(Kind::Alu(Alu::Select), traits, &[yes, no, guard.condition])
-        };
-        new.iter().zip(old).map(select).collect()
+    /// An effect that only yields an unknown value, such as whether a call threw.
+    pub(super) fn chance(&mut self, name: &str) -> Cell {
+        let (kind, reads) = (Kind::Effect(Effect::Other), Side::default());
+        let cell = self.result_of(kind, fingerprint(name), Traits::default(), &reads, 1)[0];
+        self.compute(Primitive::Scramble, self.layouts.cell_bits, &[cell])
     }
 
     pub(super) fn new_node(&mut self) -> NodeId {
@@ -234,14 +182,14 @@ impl Lowerer<'_> {
 
     /// Ends the current node, and goes on in `next`.
     pub(super) fn leave(&mut self, condition: Option<Cell>, targets: &[NodeId], next: NodeId) {
-        let end = self.program.steps.len() as u32;
+        let end = self.program.statements.len() as u32;
         let node = &mut self.program.nodes[self.node];
-        node.steps.end = end;
+        node.statements.end = end;
         node.condition = condition
             .filter(|_| targets.len() > 1)
             .map(|cell| (cell, self.at));
         node.targets = targets.into();
         self.node = next;
-        self.program.nodes[next].steps = Span { start: end, end };
+        self.program.nodes[next].statements = Span { start: end, end };
     }
 }

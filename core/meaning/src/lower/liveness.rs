@@ -1,19 +1,21 @@
 //! Liveness claims bind: where one says that a lane is not needed, the lane becomes undefined.
 
-use mirfuzz_ir::{Block, Inst, LaneMask, PhysReg, Reg, RegFlags, RegMask, RegOperand, Unit, op};
+use mirfuzz_ir::target::OpcodeFlags;
+use mirfuzz_ir::{
+    Block, Inst, LaneMask, PhysReg, Reg, RegFlags, RegMask, RegOperand, Unit, Unknown, op,
+};
 use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
-use crate::changes::is_frame_code;
-use crate::program::{
-    Action, Bits, Cause, Cell, CellInfo, Effect, Home, Kind, Operation, Span, StatementId, Traits,
-    fingerprint,
-};
+use crate::Obstacle;
+use crate::annotations::is_frame_code;
+use crate::frame::Stage;
+use crate::program::{Action, Bits, Cause, Cell, CellInfo, Home, Span, StatementId, fingerprint};
 
 /// A clear of all physical cells but some. It waits until all the function's cells are known.
 pub struct Sweep<'a> {
-    step: StatementId,
+    statement: StatementId,
     keep: Cells,
     mask: Option<&'a RegMask>,
     vectors_only: bool,
@@ -78,31 +80,36 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// `killed`, `dead` and the `undef` of a partial def, for instructions that act at once.
-    pub(super) fn apply_flags(&mut self, insts: &[Inst]) {
+    /// `dead`, the `undef` of a partial def, and with `kills` also `killed`, for instructions that
+    /// act at once.
+    pub(super) fn apply_flags(&mut self, insts: &[Inst], kills: bool) {
         let mut lost = Cells::new();
         let claims = RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF;
         for operand in all_regs(insts).filter(|operand| operand.flags.intersects(claims)) {
-            if !self.ignores_flags(operand) {
+            if (kills || operand.is_def()) && !self.ignores_flags(operand) {
                 self.given_up(operand, insts, &mut lost);
             }
         }
         self.clear(&lost, Cause::Flags);
     }
 
-    /// A header speaks for the end of its bundle.
-    pub(super) fn apply_header_flags(&mut self, bundle: &[Inst]) {
+    /// LLVM applies the kills inside a bundle for the bundle as a whole, and a header's flags
+    /// speak for its end.
+    pub(super) fn end_bundle(&mut self, bundle: &[Inst]) {
         let mut lost = Cells::new();
-        for operand in bundle[0]
-            .regs()
-            .map(|operand| operand.without(RegFlags::UNDEF))
-        {
+        let header = &bundle[..usize::from(bundle[0].opcode == op::BUNDLE)];
+        let certain = bundle
+            .iter()
+            .filter(|it| !it.is_debug() && !self.is_predicated(it));
+        let kills = certain.flat_map(Inst::uses).filter(|it| it.is_killed());
+        let defs = all_regs(header).filter(|it| it.is_def());
+        let operands: SmallVec<[_; 8]> = kills
+            .chain(defs)
+            .map(|it| it.without(RegFlags::UNDEF))
+            .collect();
+        for operand in operands {
             if !self.ignores_flags(&operand) {
-                let scope = if operand.is_def() {
-                    &bundle[..1]
-                } else {
-                    bundle
-                };
+                let scope = if operand.is_def() { header } else { bundle };
                 self.given_up(&operand, scope, &mut lost);
             }
         }
@@ -120,7 +127,7 @@ impl<'a> Lowerer<'a> {
             };
             let mut uses = 0..inst.operands.len();
             let tied = uses.any(|used| self.function.tied_def(inst, used) == Some(index));
-            let kept = tied || self.ignores_flags(def) || self.predicate_code(inst).is_some();
+            let kept = tied || self.ignores_flags(def) || self.is_predicated(inst);
             if !kept {
                 let cells = self.cells(def);
                 self.clear(&cells, Cause::EarlyClobber);
@@ -131,7 +138,13 @@ impl<'a> Lowerer<'a> {
     /// An implicit def that an understood opcode does not have describes liveness, if it overlaps
     /// another operand. If not, it stands for lanes that are undefined.
     pub(super) fn clobber_strays(&mut self, inst: &Inst) {
-        if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF) || self.effect_of(inst).is_some() {
+        let transfers = OpcodeFlags::CALL
+            | OpcodeFlags::RETURN
+            | OpcodeFlags::FRAME_SETUP
+            | OpcodeFlags::FRAME_DESTROY;
+        if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF)
+            || self.function.has_flag(inst, transfers)
+        {
             return;
         }
         let own = self
@@ -166,16 +179,22 @@ impl<'a> Lowerer<'a> {
 
     fn sweep(&mut self, keep: Cells, mask: Option<&'a RegMask>, cause: Cause) {
         self.sweeps.push(Sweep {
-            step: self.program.steps.next_idx(),
+            statement: self.program.statements.next_idx(),
             keep,
             mask,
             vectors_only: false,
         });
-        self.step(Action::Clear(cause), &[], &[]);
+        self.emit(Action::Clear(cause), &[], &[]);
     }
 
     pub(super) fn apply_masks(&mut self, inst: &'a Inst) {
         for mask in inst.reg_masks() {
+            if self.target.preserved_regs(mask).is_none() {
+                match self.function.unknown.contains(Unknown::REGISTER_MASKS) {
+                    true => self.program.has_unknown_masks = true,
+                    false => self.fail(Obstacle::UnknownRegister),
+                }
+            }
             let results = inst.defs().filter(|def| !self.covers_another(inst, def));
             let results: SmallVec<[_; 4]> = results.collect();
             let keep = results
@@ -215,6 +234,10 @@ impl<'a> Lowerer<'a> {
             }
             keep.extend(cells);
         }
+        // A prologue need not list the registers that it saves and then reserves.
+        if self.setting.stage == Stage::LaidOut {
+            keep.extend(self.shadows.keys().copied());
+        }
         self.block_sweep = self.function.tracks_liveness.then_some(self.sweeps.len());
         if self.function.tracks_liveness {
             self.sweep(keep, None, Cause::NotLiveIn);
@@ -226,43 +249,34 @@ impl<'a> Lowerer<'a> {
         let Some(first) = self.block_sweep.map(|index| &self.sweeps[index]) else {
             return;
         };
-        let since = self.program.steps[first.step..].iter();
-        let written = since.flat_map(|step| self.program.list(step.outputs));
+        let since = self.program.statements[first.statement..].iter();
+        let written = since.flat_map(|it| self.program.list(it.outputs));
         let keep = first.keep.iter().chain(written).copied().collect();
-        let step = self.program.steps.next_idx();
+        let statement = self.program.statements.next_idx();
         self.sweeps.push(Sweep {
-            step,
+            statement,
             keep,
             mask: None,
             vectors_only: true,
         });
-        self.step(Action::Clear(Cause::NotLiveIn), &[], &[]);
-    }
-
-    /// An effect that only yields an unknown value, such as whether a call threw.
-    pub(super) fn chance(&mut self, name: &str) -> Cell {
-        let (cell, kind) = (self.temporary(), Kind::Effect(Effect::Other));
-        let operation = Operation::plain(kind, fingerprint(name), Traits::default());
-        self.step(Action::Apply(operation), &[cell], &[]);
-        cell
+        self.emit(Action::Clear(Cause::NotLiveIn), &[], &[]);
     }
 
     /// MIR does not say whether a frame pointer is reserved. It is not if the function treats it
     /// like any other register.
     fn is_allocated(&self, reg: PhysReg) -> bool {
         let overlaps = |other| self.target.overlap(other, reg);
-        let allocates = |inst: &Inst| {
-            let in_frame_code = is_frame_code(inst);
-            inst.regs().any(|operand| {
-                (operand.flags.contains(RegFlags::RENAMABLE) || operand.is_def() && !in_frame_code)
-                    && operand.reg.phys().is_some_and(overlaps)
-            })
+        let may_have_frame =
+            !self.function.unknown.is_empty() || self.function.insts().any(is_frame_code);
+        let allocates = |operand: &RegOperand| {
+            (operand.flags.contains(RegFlags::RENAMABLE) || operand.is_def() && !may_have_frame)
+                && operand.reg.phys().is_some_and(overlaps)
         };
         let later_blocks = self.function.blocks.iter().skip(1);
         later_blocks
             .flat_map(|block| &block.live_ins)
             .any(|live_in| overlaps(live_in.reg))
-            || self.function.insts().any(allocates)
+            || self.function.insts().flat_map(Inst::regs).any(allocates)
     }
 
     fn is_tracked(&self, cell: Cell, bits: Bits) -> bool {
@@ -286,28 +300,27 @@ impl<'a> Lowerer<'a> {
             .collect();
         let mut kept_by = vec![None; self.program.cells.len()];
         for Sweep {
-            step,
+            statement,
             keep,
             mask,
             vectors_only,
         } in std::mem::take(&mut self.sweeps)
         {
             keep.iter()
-                .for_each(|cell| kept_by[cell.index()] = Some(step));
-            // A mask that the table lacks is trusted to preserve everything.
+                .for_each(|cell| kept_by[cell.index()] = Some(statement));
             let preserves = |mask: &RegMask, reg| match (mask, self.target.preserved_regs(mask)) {
                 (RegMask::Named(_), Some(regs)) => regs.binary_search(&reg).is_ok(),
                 (_, Some(regs)) => regs.iter().any(|&whole| self.target.covers(whole, reg)),
                 (_, None) => true,
             };
             let lost = tracked.iter().filter(|&&(cell, owner)| {
-                kept_by[cell.index()] != Some(step)
+                kept_by[cell.index()] != Some(statement)
                     && (!vectors_only || self.program.cells[cell].vector)
                     && !mask.is_some_and(|m| preserves(m, owner))
             });
             let start = self.program.lists.len();
             self.program.lists.extend(lost.map(|&(cell, _)| cell));
-            self.program.steps[step].outputs = Span::new(start..self.program.lists.len());
+            self.program.statements[statement].outputs = Span::new(start..self.program.lists.len());
         }
     }
 }

@@ -1,23 +1,31 @@
 //! Turns a function into a [`Program`]. This is where the meaning of MIR is written down.
+//!
+//! An instruction is lowered in the first way that fits: as one of the opcodes that every target
+//! has, as a pseudo of divergent control flow, by its row, as a spill, as the register form of a
+//! folded instruction, or else as an operation of which nothing is known.
 
-mod amdgpu;
+mod calls;
 mod cells;
+mod commute;
 mod control;
 mod emit;
+mod fields;
 mod generic;
 mod layout;
 mod liveness;
+mod memory;
 mod opaque;
-mod risc;
+mod row;
 mod supers;
-mod thumb2;
+mod symbols;
 mod wave;
-mod x86;
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, InstRef, Reserved, StackId, Target, VReg, op};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{
+    BlockId, Function, Inst, InstRef, Operand, PhysReg, RegOperand, Reserved, StackId, Target,
+    VReg, op,
+};
 use rustc_hash::FxHashMap;
 
 use self::cells::Cells;
@@ -25,24 +33,33 @@ use self::control::{Exit, PhiInput};
 use self::emit::{Guard, node_of};
 pub use self::layout::Layouts;
 use self::liveness::Sweep;
+use self::memory::Manner;
 use super::Obstacle;
+use super::frame::Setting;
 use super::program::{Bits, Cell, ENTRY, Home, Node, NodeId, Program};
-
-/// As a limit on the bytes that an instruction moves: as many as the register has.
-const ALL_BYTES: usize = usize::MAX;
+use super::rows::Meaning;
 
 struct Lowerer<'a> {
     function: &'a Function,
     target: &'static Target,
     layouts: &'a Layouts,
+    setting: &'a Setting,
     reserved: Reserved,
     program: Program,
     failure: Option<Obstacle>,
 
     first_cells: IndexVec<VReg, Option<Cell>>,
     physical: FxHashMap<Bits, Cell>,
-    constants: FxHashMap<u32, Cell>,
-    slots: FxHashMap<(StackId, bool), (Cell, usize)>,
+    registers: FxHashMap<PhysReg, Cells>,
+    /// Constants and symbols, by their width.
+    fixed: FxHashMap<(Home, u8), Cell>,
+    slots: FxHashMap<(StackId, bool, usize), Cell>,
+    /// The top halves of the virtual registers whose zero `SUBREG_TO_REG` relies on.
+    top_halves: FxHashMap<VReg, Cells>,
+    /// For each cell of a preserved register, one that follows it and ignores liveness.
+    shadows: FxHashMap<Cell, Cell>,
+    /// The stack pointer as it was on entry.
+    entry_stack: Cells,
     temporaries: Vec<Cell>,
     temporaries_used: usize,
     /// What each block hands to the PHIs of its successors.
@@ -53,40 +70,56 @@ struct Lowerer<'a> {
     block_sweep: Option<usize>,
     /// Whether only real instructions write each virtual register; made on demand.
     really_written: Option<IndexVec<VReg, bool>>,
-    /// Each stack object's place among those of its kind, which llc keeps though numbers change.
-    stack_ranks: IndexVec<StackId, u32>,
+    calls_seen: usize,
 
     node: NodeId,
     at: InstRef,
     guard: Option<Guard>,
+    /// What the current instruction's memory operands say.
+    manner: Manner,
     /// The conditions that an IT instruction gives the next instructions, last first.
     it_block: Vec<i64>,
     /// Where the current instruction goes, once its flags have taken effect.
     exit: Option<Exit>,
-    /// The memory that the current instruction treats as a register.
-    folded: Cells,
+    /// Where an instruction that runs in a node of its own goes on.
+    rejoin: Option<NodeId>,
+    /// The register that stands for the memory of an unfolded instruction, and that memory.
+    folded: Option<(PhysReg, Cells)>,
     /// The value of `$exec` that this block's `SI_ELSE` found.
     saved_exec: Cells,
 }
 
-pub fn lower(function: &Function, layouts: &Layouts) -> Result<Program, Obstacle> {
-    let mut lowerer = Lowerer::new(function, layouts);
+pub fn lower(
+    function: &Function,
+    layouts: &Layouts,
+    setting: &Setting,
+) -> Result<Program, Obstacle> {
+    let first = function.blocks.indices().next();
+    let first = first.ok_or(Obstacle::NothingObserved)?;
+    let mut lowerer = Lowerer::new(function, layouts, setting);
+    lowerer.name_registers();
+    lowerer.find_top_halves();
     lowerer.collect_phis();
-    let first = function
-        .blocks
-        .indices()
-        .next()
-        .ok_or(Obstacle::NothingObserved)?;
+    lowerer.enter_function();
     lowerer.leave(None, &[node_of(first)], node_of(first));
     for block in function.blocks.indices() {
         lowerer.block(block);
     }
     lowerer.finish_sweeps();
+    lowerer.program.narrow_wave &= !lowerer.names_wide_wave();
     lowerer.failure.map_or(Ok(lowerer.program), Err)
 }
 
+/// An immediate of 2^63 or more, which llc reads and then prints as a negative one.
+fn unsigned_immediate(operand: &Operand) -> Option<i64> {
+    match operand {
+        Operand::Text(text) => text.parse::<u64>().ok().map(u64::cast_signed),
+        _ => None,
+    }
+}
+
 impl<'a> Lowerer<'a> {
-    fn new(function: &'a Function, layouts: &'a Layouts) -> Self {
+    fn new(function: &'a Function, layouts: &'a Layouts, setting: &'a Setting) -> Self {
         let size = function.inst_count();
         let blocks = function.blocks.indices().map(Some);
         let nodes = [None].into_iter().chain(blocks).map(|block| Node {
@@ -95,28 +128,28 @@ impl<'a> Lowerer<'a> {
         });
         let program = Program {
             cells: IndexVec::with_capacity(4 * size + 16),
-            steps: IndexVec::with_capacity(3 * size),
-            lists: Vec::with_capacity(12 * size),
+            statements: IndexVec::with_capacity(4 * size),
+            lists: Vec::with_capacity(16 * size),
             nodes: nodes.collect(),
             cell_bits: layouts.cell_bits,
             ..Program::default()
         };
-        let mut rank = 0;
-        let stack_ranks = function.stack.iter().map(|object| {
-            rank += u32::from(!object.fixed && !object.is_spill_slot());
-            rank
-        });
         let mut lowerer = Self {
             function,
             target: layouts.target,
             layouts,
+            setting,
             reserved: Reserved::new(function),
             program,
             failure: None,
             first_cells: index_vec![None; function.vregs.len()],
-            physical: FxHashMap::with_capacity_and_hasher(28, <_>::default()),
-            constants: FxHashMap::with_capacity_and_hasher(28, <_>::default()),
+            physical: FxHashMap::with_capacity_and_hasher(56, <_>::default()),
+            registers: FxHashMap::with_capacity_and_hasher(28, <_>::default()),
+            fixed: FxHashMap::with_capacity_and_hasher(28, <_>::default()),
             slots: FxHashMap::default(),
+            top_halves: FxHashMap::default(),
+            shadows: FxHashMap::default(),
+            entry_stack: Cells::new(),
             temporaries: Vec::with_capacity(16),
             temporaries_used: 0,
             phi_inputs: FxHashMap::default(),
@@ -124,24 +157,35 @@ impl<'a> Lowerer<'a> {
             sweeps: Vec::new(),
             block_sweep: None,
             really_written: None,
-            stack_ranks: stack_ranks.collect(),
+            calls_seen: 0,
             node: ENTRY,
             at: InstRef {
                 block: BlockId::new(0),
                 index: 0,
             },
             guard: None,
+            manner: Manner::default(),
             it_block: Vec::new(),
             exit: None,
-            folded: Cells::new(),
+            rejoin: None,
+            folded: None,
             saved_exec: Cells::new(),
         };
-        for _undefined_and_asserted_zero in 0..2 {
+        for _undefined_and_maybe_zero in 0..2 {
             lowerer.new_cell(Home::Temporary, false);
         }
-        let exec = layouts.exec.map(|exec| lowerer.physical_cells(exec));
-        lowerer.program.exec = exec.and_then(|cells| cells[..].try_into().ok());
+        let mut cells = |reg: Option<_>| {
+            reg.map(|reg| lowerer.physical_cells(reg))
+                .unwrap_or_default()
+        };
+        let (exec, stack_pointer) = (cells(layouts.exec), cells(layouts.stack_pointer));
+        lowerer.program.exec = exec[..].into();
+        lowerer.program.stack_pointer = stack_pointer;
         lowerer
+    }
+
+    fn fail(&mut self, obstacle: Obstacle) {
+        self.failure.get_or_insert(obstacle);
     }
 
     fn block(&mut self, id: BlockId) {
@@ -177,6 +221,7 @@ impl<'a> Lowerer<'a> {
             }
             self.bundle(range.start, &block.insts[range]);
         }
+        self.it_block.clear();
         let next = Some(id + 1).filter(|&next| next < self.function.blocks.len());
         let falls_to = next.filter(|&next| block.succs().any(|successor| successor == next));
         let go_on = next.map_or_else(|| self.new_node(), node_of);
@@ -190,8 +235,14 @@ impl<'a> Lowerer<'a> {
 
     fn bundle(&mut self, start: usize, insts: &'a [Inst]) {
         self.begin(start);
-        if insts.len() > 1 && self.parallel_copies(insts) {
-            return self.apply_flags(insts);
+        let is_alone = insts.len() == 1;
+        if !is_alone && self.parallel_copies(insts) {
+            return self.apply_flags(insts, true);
+        }
+        if let Some(pseudo) = self.relative_address(insts) {
+            self.manner = Manner::default();
+            self.target_instruction(&pseudo);
+            return self.end_bundle(insts);
         }
         for (index, inst) in (start..).zip(insts) {
             if inst.is_debug() || inst.is_phi() || inst.opcode == op::BUNDLE {
@@ -199,9 +250,11 @@ impl<'a> Lowerer<'a> {
             }
             self.begin(index);
             self.instruction(inst);
-            self.apply_flags(std::slice::from_ref(inst));
-            if matches!(inst.opcode, op::S_OR_B64 | op::S_OR_SAVEEXEC_B64) && self.writes_exec(inst)
-            {
+            // If-conversion leaves the flags of an instruction as they were on its own path.
+            if !self.is_predicated(inst) || self.function.has_flag(inst, OpcodeFlags::BRANCH) {
+                self.apply_flags(std::slice::from_ref(inst), is_alone);
+            }
+            if self.wakes_threads(inst) {
                 self.admit_threads();
             }
             if self.function.has_flag(inst, OpcodeFlags::TERMINATOR) {
@@ -211,53 +264,79 @@ impl<'a> Lowerer<'a> {
                 self.take_exit();
             }
         }
-        self.it_block.clear();
-        if insts[0].opcode == op::BUNDLE {
+        if !is_alone {
             self.begin(start);
-            self.apply_header_flags(insts);
+            self.end_bundle(insts);
         }
     }
 
-    fn instruction(&mut self, inst: &'a Inst) {
+    fn instruction(&mut self, original: &'a Inst) {
+        let respelt = self.respelt(original);
+        let inst = respelt.as_ref().unwrap_or(original);
         self.clobber_early(inst);
-        self.guard = self.predicate(inst);
-        let rejoin = self.branch_around(inst);
-        let understood = self.attempt(|this| this.generic(inst))
-            || self.attempt(|this| this.branch(inst))
-            || self.attempt(|this| this.palette(inst));
-        if understood {
+        self.manner = self.manner_of(inst);
+        if self.attempt(|this| this.generic(inst)) || self.attempt(|this| this.wave_pseudo(inst)) {
             self.clobber_strays(inst);
         } else {
-            self.opaque(inst);
+            self.target_instruction(inst);
         }
         self.waive_leftovers(inst);
-        self.apply_masks(inst);
+        self.apply_masks(original);
         self.stop_after(inst);
-        if let Some(rejoin) = rejoin {
+        if let Some(rejoin) = self.rejoin.take() {
             self.take_exit();
             self.leave(None, &[rejoin], rejoin);
         }
         self.guard = None;
     }
 
-    /// Undoes the steps of a lowering that finds an unexpected operand.
+    fn target_instruction(&mut self, inst: &Inst) {
+        if Meaning::of(self.function, inst)
+            .is_some_and(|meaning| self.attempt(|this| this.row(inst, &meaning)))
+        {
+            return self.clobber_strays(inst);
+        }
+        self.guard = self.predicate(inst);
+        if self.attempt(|this| this.spill(inst)) || self.attempt(|this| this.whole_move(inst)) {
+            self.clobber_strays(inst);
+        } else if !self.attempt(|this| this.unfold(inst)) {
+            self.opaque(inst);
+        }
+    }
+
+    /// Undoes the statements of a lowering that finds an unexpected operand.
     fn attempt(&mut self, lowering: impl FnOnce(&mut Self) -> Option<()>) -> bool {
-        let mark = self.program.steps.len();
+        let mark = self.program.statements.len();
         let understood = lowering(self).is_some();
         if !understood {
-            self.program.steps.truncate(mark);
+            self.program.statements.truncate(mark);
         }
         understood
     }
 
-    fn palette(&mut self, inst: &Inst) -> Option<()> {
-        let name = self.function.names.opcode(inst.opcode);
-        match self.target.arch()? {
-            Arch::Amdgpu => self.amdgpu(inst, name),
-            Arch::Thumb2 => self.thumb2(inst, name),
-            Arch::Aarch64 => self.aarch64(inst, name),
-            Arch::Riscv64 => self.riscv(inst, name),
-            Arch::X86_64 => self.x86(inst, name),
+    /// The instruction as the hardware takes it, if that differs. In an IT block the condition
+    /// comes from the IT instruction.
+    fn respelt(&mut self, inst: &Inst) -> Option<Inst> {
+        let mut respelt = None;
+        for (index, operand) in inst.operands.iter().enumerate() {
+            if let Some(value) = unsigned_immediate(operand) {
+                respelt.get_or_insert_with(|| inst.clone()).operands[index] = Operand::Imm(value);
+            }
         }
+        if let Some(&(_, real)) = self.layouts.synonyms.iter().find(|it| it.0 == inst.opcode) {
+            respelt.get_or_insert_with(|| inst.clone()).opcode = real;
+        }
+        if !self.it_block.is_empty()
+            && !self.function.has_flag(inst, OpcodeFlags::META)
+            && let Some(code) = self.it_block.pop()
+            && let Some(first) = self.predicate_operand(inst)
+            && inst.imm(first) != Some(code)
+            && let Some(flags) = self.layouts.flags
+        {
+            let operands = &mut respelt.get_or_insert_with(|| inst.clone()).operands;
+            operands[first] = Operand::Imm(code);
+            operands[first + 1] = RegOperand::read(flags).into();
+        }
+        respelt
     }
 }

@@ -78,6 +78,7 @@ impl Lowerer<'_> {
                 .collect();
             let mut cells = self.cells(def);
             cells.retain(|cell| !kept.contains(cell));
+            self.program.supersedes |= !cells.is_empty();
             self.waive(&cells);
         }
     }

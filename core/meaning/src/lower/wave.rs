@@ -4,8 +4,7 @@
 //! `SI_ELSE` that wakes threads, take effect at the top of their block.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, Inst, Reg, op};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{Block, Inst, Operand, RegOperand, op};
 use smallvec::SmallVec;
 
 use super::Lowerer;
@@ -13,34 +12,51 @@ use super::cells::Cells;
 use super::control::{Exit, named_block};
 use super::emit::Guard;
 use crate::Obstacle;
-use crate::program::{Alu, Cell, Home, UNDEFINED};
+use crate::program::{Cell, Home, Primitive, UNDEFINED};
+use crate::rows::{Above, Binary};
+
+/// How a waterfall loop puts the threads that it has served to sleep.
+const RETIREMENTS: [&str; 4] = ["S_XOR_B32", "S_XOR_B64", "S_XOR_B32_term", "S_XOR_B64_term"];
+/// How lowered control flow wakes threads.
+const AWAKENINGS: [&str; 4] = [
+    "S_OR_B32",
+    "S_OR_B64",
+    "S_OR_SAVEEXEC_B32",
+    "S_OR_SAVEEXEC_B64",
+];
 
 impl Lowerer<'_> {
-    /// As many halves of `$exec` as a mask of `count` cells has.
-    pub(super) fn exec(&mut self, count: usize) -> Cells {
-        self.program.narrow_wave |= count == 1;
-        self.program
-            .exec
-            .into_iter()
-            .flatten()
-            .take(count)
-            .collect()
+    /// As many cells of `$exec` as a mask of this width has.
+    fn exec_cells(&mut self, bits: u32) -> Cells {
+        self.program.narrow_wave |= bits == 32;
+        let count = self.layouts.cells_in(bits);
+        self.program.exec.iter().copied().take(count).collect()
     }
 
-    pub(super) fn ballot(&mut self, condition: Cell, count: usize) -> Cells {
-        let halves = (0..).zip(self.exec(count));
-        halves
-            .map(|(half, exec)| self.alu(Alu::Ballot(half), &[condition, exec]))
-            .collect()
+    pub(super) fn exec(&mut self, bits: u32) -> Cell {
+        let cells = self.exec_cells(bits);
+        self.low_bits(&cells, bits)
     }
 
-    pub(super) fn nonzero(&mut self, cells: &[Cell]) -> Option<Cell> {
-        let high = cells.get(1).copied().unwrap_or_else(|| self.constant(0));
-        Some(self.alu(Alu::Nonzero, &[*cells.first()?, high]))
+    fn set_exec(&mut self, mask: Cell, bits: u32) {
+        let (cells, fields) = (self.exec_cells(bits), self.fields_of(&[mask]));
+        self.assign(&[(cells, fields)]);
     }
 
-    pub(super) fn mask(&mut self, inst: &Inst, index: usize) -> Option<Cells> {
-        Some(self.read(inst.reg(index)?)).filter(|cells| matches!(cells.len(), 1 | 2))
+    /// The value of a mask, and its width.
+    fn mask(&mut self, inst: &Inst, index: usize) -> Option<(Cell, u32)> {
+        let cells = self.read(inst.reg(index)?);
+        let bits = cells.len() as u32 * self.layouts.cell_bits;
+        matches!(bits, 32 | 64).then(|| (self.low_bits(&cells, bits), bits))
+    }
+
+    fn define_result(&mut self, inst: &Inst, value: Cell) -> Option<()> {
+        let def = inst
+            .reg(0)
+            .filter(|def| def.is_def() && !def.is_implicit())?;
+        let write = self.write_of(inst, def, self.fields_of(&[value]), Above::Zero);
+        self.assign(&[write]);
+        Some(())
     }
 
     /// Whether the instruction is `SI_END_CF` or `SI_ELSE`, and which operand wakes threads.
@@ -50,7 +66,7 @@ impl Lowerer<'_> {
             op::SI_ELSE => Some(1),
             _ => None,
         }
-        .filter(|_| self.target.arch() == Some(Arch::Amdgpu))
+        .filter(|_| self.layouts.exec.is_some())
     }
 
     pub(super) fn writes_exec(&self, inst: &Inst) -> bool {
@@ -60,6 +76,10 @@ impl Lowerer<'_> {
                 .is_some_and(|exec| self.target.overlap(reg, exec))
         };
         inst.defs().any(|def| def.reg.phys().is_some_and(is_exec))
+    }
+
+    pub(super) fn wakes_threads(&self, inst: &Inst) -> bool {
+        self.writes_exec(inst) && AWAKENINGS.contains(&self.function.names.opcode(inst.opcode))
     }
 
     /// `(place, index)`: the pseudo at `index` wakes its threads before the bundle at `place`.
@@ -99,30 +119,26 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn restore_exec(&mut self, inst: &Inst) {
-        let Some(mask) = self
+        let mask = self
             .waking_operand(inst)
-            .and_then(|index| self.mask(inst, index))
-        else {
-            self.failure.get_or_insert(Obstacle::Malformed);
-            return;
+            .and_then(|index| self.mask(inst, index));
+        let Some((mask, bits)) = mask else {
+            return self.fail(Obstacle::Malformed);
         };
-        let exec = self.exec(mask.len());
         if inst.opcode == op::SI_ELSE {
-            let saved: Cells = exec
-                .iter()
-                .map(|_| self.new_cell(Home::Temporary, false))
-                .collect();
-            self.copy(&saved, &exec);
-            self.saved_exec = saved;
+            let exec = self.exec_cells(bits);
+            self.saved_exec = self.hidden_cells(&exec);
+            self.copy(&self.saved_exec.clone(), &exec);
         }
-        let woken = self.alu_each(Alu::Or, &exec, &mask);
-        self.copy(&exec, &woken);
+        let exec = self.exec(bits);
+        let woken = self.binary(Binary::Or, bits, exec, mask);
+        self.set_exec(woken, bits);
     }
 
     /// A pseudo's branch comes after the moves that follow it as terminators.
     pub(super) fn exit_waits(&mut self) -> bool {
         let Some(Exit::Branch(guard, target)) =
-            self.exit.as_ref().filter(|_| self.program.exec.is_some())
+            self.exit.as_ref().filter(|_| self.layouts.exec.is_some())
         else {
             return false;
         };
@@ -134,7 +150,12 @@ impl Lowerer<'_> {
         let next = later.iter().find(|inst| !inst.is_debug());
         let waits = branch
             .is_some_and(|inst| matches!(inst.opcode, op::SI_IF | op::SI_ELSE | op::SI_LOOP))
-            && next.is_some_and(|inst| function.names.opcode(inst.opcode).ends_with("_term"));
+            && next.is_some_and(|inst| {
+                let leaves = OpcodeFlags::BRANCH | OpcodeFlags::RETURN | OpcodeFlags::BARRIER;
+                function.is_terminator(inst)
+                    && !function.has_flag(inst, leaves)
+                    && named_block(inst).is_none()
+            });
         if waits {
             let condition = self.new_cell(Home::Temporary, false);
             self.copy(&[condition], &[guard.condition]);
@@ -143,129 +164,210 @@ impl Lowerer<'_> {
         waits
     }
 
-    /// The pseudos that change `$exec` and branch, and the conditional branches.
-    pub(super) fn wave_branch(&mut self, inst: &Inst, name: &str) -> Option<Guard> {
-        self.program.exec?;
-        let mut on_nonzero = true;
-        let tested = match name {
-            "SI_IF" | "SI_ELSE" => {
-                let mask = self.mask(inst, 1)?;
-                let exec = self.exec(mask.len());
-                let (stay, wait) = if name == "SI_IF" {
-                    let stay = self.alu_each(Alu::And, &exec, &mask);
-                    let wait = self.alu_each(Alu::Xor, &stay, &exec);
-                    (stay, wait)
+    /// The pseudos of structured control flow.
+    pub(super) fn wave_pseudo(&mut self, inst: &Inst) -> Option<()> {
+        self.layouts.exec?;
+        match inst.opcode {
+            op::SI_END_CF => {}
+            op::SI_IF_BREAK => {
+                let ((condition, bits), (done, _)) = (self.mask(inst, 1)?, self.mask(inst, 2)?);
+                let exec = self.exec(bits);
+                let leaving = self.binary(Binary::And, bits, exec, condition);
+                let done = self.binary(Binary::Or, bits, leaving, done);
+                self.define_result(inst, done)?;
+            }
+            op::SI_IF | op::SI_ELSE => {
+                let (target, (mask, bits)) = (named_block(inst)?, self.mask(inst, 1)?);
+                let exec = self.exec(bits);
+                let chosen = match inst.opcode {
+                    op::SI_IF => mask,
+                    _ => self.low_bits(&self.saved_exec.clone(), bits),
+                };
+                let both = self.binary(Binary::And, bits, exec, chosen);
+                let rest = self.binary(Binary::Xor, bits, exec, both);
+                let (stay, wait) = if inst.opcode == op::SI_IF {
+                    (both, rest)
                 } else {
-                    let saved = self.saved_exec.clone();
-                    let wait = self.alu_each(Alu::And, &exec, &saved);
-                    (self.alu_each(Alu::Xor, &exec, &wait), wait)
+                    (rest, both)
                 };
-                self.copy(&exec, &stay);
-                self.define_at(inst, 0, &wait)?;
-                self.spoil_scc(inst);
-                on_nonzero = false;
-                exec
+                self.define_result(inst, wait)?;
+                self.set_exec(stay, bits);
+                self.exit = Some(Exit::Branch(self.if_no_threads(bits, true), target));
             }
-            "SI_LOOP" => {
-                let done = self.mask(inst, 0)?;
-                let exec = self.exec(done.len());
-                let stay = self.alu_each(Alu::AndNot, &exec, &done);
-                self.copy(&exec, &stay);
-                self.spoil_scc(inst);
-                exec
+            op::SI_LOOP => {
+                let (target, (done, bits)) = (named_block(inst)?, self.mask(inst, 0)?);
+                let (exec, ones) = (self.exec(bits), self.constant(u64::MAX, bits));
+                let undone = self.binary(Binary::Xor, bits, done, ones);
+                let stay = self.binary(Binary::And, bits, exec, undone);
+                self.set_exec(stay, bits);
+                self.exit = Some(Exit::Branch(self.if_no_threads(bits, false), target));
             }
-            _ => {
-                let test = match name {
-                    "SI_WATERFALL_LOOP" => "EXECNZ",
-                    _ => name.strip_prefix("S_CBRANCH_")?,
-                };
-                self.program.has_waterfall |= test == "EXECNZ" && self.follows_exec_xor();
-                on_nonzero = matches!(test, "SCC1" | "VCCNZ" | "EXECNZ");
-                if test.starts_with("SCC") {
-                    let scc = self.implicit_use(inst, "scc")?[0];
-                    let condition = self.alu_with(Alu::And, scc, 1);
-                    return Some(Guard {
-                        condition,
-                        runs_on: on_nonzero,
-                    });
-                }
-                self.implicit_use(
-                    inst,
-                    if test.starts_with("VCC") {
-                        "vcc"
-                    } else {
-                        "exec"
-                    },
-                )?
+            _ if self.function.names.opcode(inst.opcode) == "SI_WATERFALL_LOOP" => {
+                self.program.has_waterfall = true;
+                self.exit = Some(Exit::Branch(
+                    self.if_no_threads(64, false),
+                    named_block(inst)?,
+                ));
             }
-        };
-        Some(Guard {
-            condition: self.nonzero(&tested)?,
-            runs_on: on_nonzero,
-        })
-    }
-
-    fn follows_exec_xor(&self) -> bool {
-        let mut earlier = self.function.blocks[self.at.block].insts[..self.at.index].iter();
-        earlier
-            .rfind(|inst| self.writes_exec(inst))
-            .is_some_and(|inst| {
-                self.function
-                    .names
-                    .opcode(inst.opcode)
-                    .starts_with("S_XOR_")
-            })
-    }
-
-    /// The first implicit read of the named register, or of its low half.
-    pub(super) fn implicit_use(&mut self, inst: &Inst, name: &str) -> Option<Cells> {
-        let is_named = |reg: Reg| {
-            reg.phys()
-                .is_some_and(|reg| self.function.names.reg(reg).trim_end_matches("_lo") == name)
-        };
-        Some(
-            self.read(
-                inst.uses()
-                    .find(|reg| reg.is_implicit() && is_named(reg.reg))?,
-            ),
-        )
-    }
-
-    pub(super) fn spoil_scc(&mut self, inst: &Inst) {
-        self.set_scc(inst, |_| Some(UNDEFINED));
-    }
-
-    /// Computes `$scc`, unless it is dead or not written.
-    pub(super) fn set_scc(&mut self, inst: &Inst, value: impl FnOnce(&mut Self) -> Option<Cell>) {
-        let def = inst
+            _ => return None,
+        }
+        for def in inst
             .defs()
-            .find(|def| def.is_implicit() && self.is_scc(def.reg));
-        if let Some(def) = def.filter(|def| !def.is_dead())
-            && let Some(value) = value(self)
+            .filter(|def| self.is_truth(def))
+            .collect::<SmallVec<[_; 1]>>()
         {
-            self.define(inst, def, &[value]);
+            let cells = self.cells(def);
+            self.copy(&cells, &[]);
+        }
+        Some(())
+    }
+
+    fn if_no_threads(&mut self, bits: u32, runs_on: bool) -> Guard {
+        let (exec, zero) = (self.exec(bits), self.constant(0, bits));
+        let condition = self.binary(Binary::Equal, bits, exec, zero);
+        Guard { condition, runs_on }
+    }
+
+    /// Notes the branch that closes a lowered waterfall loop.
+    pub(super) fn note_waterfall(&mut self, inst: &Inst) {
+        if self.layouts.exec.is_some() && inst.opcode == op::S_CBRANCH_EXECNZ {
+            let mut earlier = self.function.blocks[self.at.block].insts[..self.at.index].iter();
+            let last = earlier.rfind(|inst| self.writes_exec(inst));
+            self.program.has_waterfall |=
+                last.is_some_and(|it| RETIREMENTS.contains(&self.function.names.opcode(it.opcode)));
         }
     }
 
-    fn is_scc(&self, reg: Reg) -> bool {
-        reg.phys()
-            .is_some_and(|reg| self.function.names.reg(reg) == "scc")
+    fn is_truth(&self, operand: &RegOperand) -> bool {
+        operand
+            .reg
+            .phys()
+            .is_some_and(|reg| Some(reg) == self.layouts.truth)
     }
 
     /// A copy between `$scc` and a wider register converts.
-    pub(super) fn copy_of_scc(&mut self, inst: &Inst) -> Option<()> {
-        let (to, from) = self.program.exec.and(inst.as_copy())?;
-        let values = match (self.is_scc(to.reg), self.is_scc(from.reg)) {
+    pub(super) fn copy_of_truth(&mut self, inst: &Inst) -> Option<()> {
+        let (to, from) = self.layouts.truth.and(inst.as_copy())?;
+        let value = match (self.is_truth(&to), self.is_truth(&from)) {
             (true, false) => {
-                let source = self.mask(inst, 1)?;
-                [self.nonzero(&source)?, self.constant(0)]
+                let (source, bits) = self.mask(inst, 1)?;
+                let (zero, one) = (self.constant(0, bits), self.constant(1, 1));
+                let is_zero = self.binary(Binary::Equal, bits, source, zero);
+                self.binary(Binary::Xor, 1, is_zero, one)
             }
             (false, true) => {
-                let scc = self.read(&from)[0];
-                [self.alu_with(Alu::And, scc, 1), self.constant(0)]
+                let cells = self.read(&from);
+                self.low_bits(&cells, 1)
             }
             _ => return None,
         };
-        self.define_at(inst, 0, &values)
+        self.define_result(inst, value)
+    }
+
+    /// A copy between a mask and a truth value for each thread converts. A truth value says
+    /// nothing of the threads that are not active.
+    pub(super) fn copy_of_truths(&mut self, inst: &Inst) -> Option<()> {
+        let (to, from) = self.layouts.truth_class.and(inst.as_copy())?;
+        let is_truths = |it: RegOperand| {
+            it.reg
+                .virt()
+                .is_some_and(|it| self.function.vregs[it].class == self.layouts.truth_class)
+        };
+        let value = match (is_truths(to), is_truths(from)) {
+            (true, false) => {
+                let (mask, bits) = self.mask(inst, 1).filter(|_| !self.reads_vector(&from))?;
+                self.compute(Primitive::ThreadBit, bits, &[mask])
+            }
+            (false, true) => {
+                let (cells, bits) = (
+                    self.read(&from),
+                    self.mask(inst, 0).filter(|_| !self.reads_vector(&to))?.1,
+                );
+                let truth = self.low_bits(&cells, 1);
+                let votes = self.across_threads(Primitive::Ballot, bits, truth);
+                let (exec, ones) = (self.exec(bits), self.constant(u64::MAX, bits));
+                let asleep = self.binary(Binary::Xor, bits, exec, ones);
+                let unknown = self.binary(Binary::And, bits, asleep, UNDEFINED);
+                self.binary(Binary::Or, bits, votes, unknown)
+            }
+            _ => return None,
+        };
+        self.define_result(inst, value)
+    }
+
+    fn reads_vector(&mut self, operand: &RegOperand) -> bool {
+        let cells = self.cells(operand);
+        self.is_vector(&cells)
+    }
+
+    /// The pseudo that LLVM expands into this bundle: the program counter, plus the distance
+    /// from each addition to a symbol.
+    pub(super) fn relative_address(&self, bundle: &[Inst]) -> Option<Inst> {
+        let [header, counter, low, high] = self.layouts.exec.map(|_| bundle)? else {
+            return None;
+        };
+        let name = |inst: &Inst| self.function.names.opcode(inst.opcode);
+        let is_expansion = header.opcode == op::BUNDLE
+            && name(counter) == "S_GETPC_B64"
+            && [low.opcode, high.opcode] == [op::S_ADD_U32, op::S_ADDC_U32];
+        let pair = counter.reg(0).filter(|_| is_expansion)?;
+        let symbol = |inst: &Inst, half: &str, distance: i64| {
+            let half = self
+                .target
+                .part(pair.reg.phys()?, self.target.sub_reg_named(half)?)?;
+            ([inst.reg(0)?.reg, inst.reg(1)?.reg] == [half.into(); 2]).then_some(())?;
+            let Operand::Text(text) = inst.operands.get(2)? else {
+                return None;
+            };
+            let (name, offset) = text.rsplit_once(" + ")?;
+            Some(Operand::Text(
+                match offset.parse::<i64>().ok()?.checked_sub(distance)? {
+                    0 => name.into(),
+                    rest => format!("{name} + {rest}").into(),
+                },
+            ))
+        };
+        let truth = RegOperand::def(self.layouts.truth?).implicit();
+        let operands = vec![
+            (*pair).into(),
+            symbol(low, "sub0", 4)?,
+            symbol(high, "sub1", 12)?,
+            truth.into(),
+        ];
+        Some(Inst::new(
+            self.target.opcode_named("SI_PC_ADD_REL_OFFSET")?,
+            operands,
+        ))
+    }
+
+    /// Whether an explicit operand names the top half of `$exec`.
+    pub(super) fn names_wide_wave(&self) -> bool {
+        let top = self
+            .program
+            .exec
+            .last()
+            .map(|&cell| self.program.cells[cell].home);
+        let (Some(Home::Physical(top)), true) = (top, self.program.narrow_wave) else {
+            return false;
+        };
+        let mut regs = self
+            .function
+            .insts()
+            .flat_map(Inst::regs)
+            .filter(|it| !it.is_implicit());
+        regs.any(|it| {
+            it.reg
+                .phys()
+                .is_some_and(|reg| self.target.overlap(reg, top.owner))
+        })
+    }
+
+    pub(super) fn across_threads(&mut self, primitive: Primitive, bits: u32, value: Cell) -> Cell {
+        let exec = self.exec(if primitive == Primitive::Ballot {
+            bits
+        } else {
+            64
+        });
+        self.compute(primitive, bits, &[value, exec])
     }
 }

@@ -1,298 +1,200 @@
 //! Proves, for all paths and inputs, that every observation reads the values it read before.
 //!
-//! Both programs are cut into the same segments, and each segment is run on symbols. That leaves
-//! *claims*: this term of the second program is whatever that term of the first defines. Stores,
-//! effects and branches make the first ones. A claim about two results of one operation passes to
-//! their inputs; a claim about what cells hold at the top of a segment passes to its predecessors.
-//! A claim that comes round again holds by induction. If none fails, that is the proof.
+//! Both programs run in step on terms (`product`), in a normal form that sees through moves and the
+//! usual rewrites (`simplify`). Their effects, stores and branches must then show equal terms
+//! (`observe`). Where they do not, mostly because the second fills what the first leaves undefined,
+//! a claim is left, and is settled by going back through the terms (`claims`).
 //!
 //! So the pass gives no help, and copies, spills, repeated, hoisted and deleted instructions need
-//! no cases of their own. The limits: the skeleton of the control flow and the order of effects must
-//! stay, no algebra is known but commuting, and a wave counts as a single thread.
+//! no cases of their own. The limits: the order of effects must stay, and forks must correspond or
+//! become selections. Where threads diverge, a first try takes the wave for one thread, which can
+//! find a mismatch and proves nothing. A second keeps the old value of the inactive threads in each
+//! write, which proves, but cannot tell that one mask lies within another.
 
-mod matcher;
-mod replay;
+mod claims;
+mod facts;
+mod liveness;
+mod memory;
+mod observe;
+mod product;
+mod sample;
+mod simplify;
 mod terms;
+mod walk;
 
-use std::ops::Range;
+use mirfuzz_ir::InstRef;
 
-use rustc_hash::FxHashSet;
+pub use self::claims::Assumptions;
+use self::claims::{Claim, Refutation, Solver};
+pub use self::liveness::{Liveness, liveness};
+use self::product::{Pacing, Product, Side};
+use self::terms::Terms;
+use self::walk::World;
+use super::program::NodeId;
+use super::{Obstacle, Pair, PassKind};
 
-use self::matcher::{Claim, Failure, Matcher, Progress};
-use self::terms::{Term, UseId};
-use super::program::StatementId;
-use super::skeleton::{FIRST, SegmentId, Skeleton};
-use super::{Obstacle, Pair, Witness};
-
-/// How many claims there may be for each step of the two programs, and how many more.
-const CLAIMS_PER_STEP: usize = 400;
-const BASE_CLAIMS: usize = 1 << 18;
+/// How many statements may be run, and how many claims made, for each of the two programs.
+const FUEL_PER_STATEMENT: usize = 200;
+const CLAIMS_PER_STATEMENT: usize = 60;
+const BASE_BUDGET: usize = 1 << 16;
+/// How many pairs of instructions are named as readers of a wrong value.
+const MAX_READERS: usize = 3;
 
 pub enum Validation {
-    Proof,
-    /// On some path, which need not be feasible, one value stands in the place of another.
+    /// Nothing that is observed differs, if these hold.
+    Holds(Assumptions),
+    /// On some path, which need not be feasible, a term stands in the place of another.
     Mismatch(Mismatch),
-    /// An observation depends on an unknown opcode that was rewritten. Runs can only agree by
-    /// missing that observation.
-    Rewritten,
     Unknown(Obstacle),
 }
 
-/// The operands of two corresponding instructions, or the conditions that end a path.
 pub struct Mismatch {
-    path: Vec<SegmentId>,
-    operands: Option<[(StatementId, Range<usize>); 2]>,
-    position: usize,
+    /// The nodes of each program, from the entry to the observation.
+    pub paths: [Vec<NodeId>; 2],
+    /// If they end in forks, whether the targets correspond crosswise.
+    pub inverted: Option<bool>,
+    /// Instructions of one opcode whose results differ, those nearest to the cause first.
+    pub readers: Vec<[InstRef; 2]>,
 }
 
-/// Why a claim was made.
-#[derive(Clone, Copy)]
-enum Origin {
-    Condition,
-    /// For the claim of this number, at the top of a successor.
-    Successor(u32),
-    /// For an input of the operations of this number.
-    Input {
-        operations: u32,
-        operand: u16,
-        position: u16,
-    },
-}
-
-struct Goal {
-    claim: Claim,
-    origin: Origin,
-    /// Whether a failure may be due to an earlier choice of operands.
-    doubt: bool,
-}
-
-/// Two applications whose inputs are compared.
-struct Operations {
-    segment: SegmentId,
-    ids: [UseId; 2],
-    /// The claim about their results; effects have none.
-    goal: Option<u32>,
-}
-
-struct Search<'a> {
-    matcher: Matcher<'a>,
-    goals: Vec<Goal>,
-    operations: Vec<Operations>,
-    compared: FxHashSet<(SegmentId, [UseId; 2])>,
-}
-
+/// Takes a wave for one thread.
 pub fn validate(pair: &Pair) -> Validation {
-    let Some(skeleton) = pair.skeleton() else {
-        return Validation::Unknown(Obstacle::ChangedControlFlow);
-    };
-    let steps = pair.programs[0].steps.len() + pair.programs[1].steps.len();
-    let mut search = Search {
-        matcher: Matcher::new(pair, skeleton),
-        goals: Vec::with_capacity(2 * steps),
-        operations: Vec::with_capacity(steps / 2),
-        compared: FxHashSet::with_capacity_and_hasher(steps / 2, <_>::default()),
-    };
-    match search.claim_observations(skeleton) {
-        Some(()) => search.run(BASE_CLAIMS + CLAIMS_PER_STEP * steps),
-        None => Validation::Unknown(Obstacle::ChangedInstructions),
+    let [before, after] = pair.skeletons();
+    let aligned = (before.forks == after.forks).then(|| attempt(pair, Pacing::Aligned, false));
+    match aligned {
+        Some(
+            validation @ (Validation::Holds(_)
+            | Validation::Unknown(Obstacle::TooLarge | Obstacle::NothingObserved)),
+        ) => validation,
+        Some(mismatch @ Validation::Mismatch(_)) if pair.pass == PassKind::MovesValues => mismatch,
+        Some(mismatch @ Validation::Mismatch(_)) => match attempt(pair, Pacing::ByForks, false) {
+            Validation::Unknown(_) => mismatch,
+            validation => validation,
+        },
+        _ => attempt(pair, Pacing::ByForks, false),
     }
 }
 
-impl Mismatch {
-    pub fn witness(&self, pair: &Pair) -> Option<Witness> {
-        let (clash, logs) = replay::replay(pair, self)?;
-        Some(pair.witness(&clash, &logs, false))
+/// Whether it holds for each thread of a wave that diverges, without assumptions.
+pub fn holds_for_each_thread(pair: &Pair) -> bool {
+    let [before, after] = pair.skeletons();
+    let pacing = if before.forks == after.forks {
+        Pacing::Aligned
+    } else {
+        Pacing::ByForks
+    };
+    matches!(attempt(pair, pacing, true), Validation::Holds(assumed) if assumed == Assumptions::default())
+}
+
+fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
+    let [Some(before), Some(after)] = pair.liveness(masked) else {
+        return Validation::Unknown(Obstacle::TooLarge);
+    };
+    let size = pair.programs[0].size() + pair.programs[1].size();
+    let world = World {
+        terms: Terms::with_capacity(size),
+        facts: <_>::default(),
+        places: <_>::default(),
+        origins: <_>::default(),
+        diverges: pair.diverges(),
+        narrow_wave: pair.narrow_wave(),
+        masked,
+        fuel: BASE_BUDGET + FUEL_PER_STATEMENT * size,
+    };
+    let sides = [(0, before), (1, after)].map(|(side, live)| Side {
+        program: pair.programs[side],
+        skeleton: pair.skeletons()[side],
+        live,
+    });
+    let mut product = Product::new(sides, pacing, pair.pass, world);
+    if let Err(obstacle) = product.run() {
+        return Validation::Unknown(obstacle);
+    }
+    let (mut roots, mut root_legs, mut assumptions, mut observes) =
+        (Vec::new(), Vec::new(), Assumptions::default(), false);
+    let balanced = product
+        .legs
+        .iter()
+        .map_while(|leg| Some((leg.known, leg.demands.as_ref().ok()?)));
+    let mut count = 0;
+    for (known, demands) in balanced {
+        roots.extend(demands.pairs.iter().map(|&terms| Claim { terms, known }));
+        root_legs.resize(roots.len(), count);
+        assumptions.no_alias |= demands.assumes_no_alias;
+        observes |= demands.observes;
+        count += 1;
+    }
+    let mut solver = Solver {
+        world: &mut product.world,
+        graph: &product.graph,
+        cell_bits: pair.layouts.cell_bits as u8,
+        may_sample: !masked,
+        trusts_extensions: pair.pass == PassKind::ReadsSignatures,
+        assumptions,
+    };
+    let budget = BASE_BUDGET + CLAIMS_PER_STATEMENT * size;
+    match (
+        solver.settle(&roots, if masked { budget / 16 } else { budget }),
+        solver.assumptions,
+    ) {
+        (None, _) => Validation::Unknown(Obstacle::TooLarge),
+        (Some(Err(refutation)), _) => Validation::Mismatch(mismatch(
+            pair,
+            &product,
+            root_legs[refutation.root],
+            Some(&refutation),
+        )),
+        _ if count < product.legs.len() => {
+            Validation::Mismatch(mismatch(pair, &product, count, None))
+        }
+        (_, assumptions) if observes => Validation::Holds(assumptions),
+        _ => Validation::Unknown(Obstacle::NothingObserved),
     }
 }
 
-impl Search<'_> {
-    fn claim_observations(&mut self, skeleton: &Skeleton) -> Option<()> {
-        let mut roots = Vec::new();
-        for (segment, contents) in skeleton.iter_enumerated() {
-            let [before, after] = &self.matcher.sides;
-            let mut actual = after.observations_in(segment);
-            for b in before.observations_in(segment) {
-                let same =
-                    |&a: &UseId| after.operation(a).signature == before.operation(b).signature;
-                roots.push(Operations {
-                    segment,
-                    ids: [b, actual.next().filter(same)?],
-                    goal: None,
-                });
-            }
-            if actual.next().is_some() {
-                return None;
-            }
-            if contents.forks {
-                let terms = [before, after].map(|side| side.summaries[segment].condition);
-                let claim = Claim { segment, terms };
-                self.goals.push(Goal {
-                    claim,
-                    origin: Origin::Condition,
-                    doubt: false,
-                });
-            }
-        }
-        // Two stores alike in all but their operands may have changed places.
-        let reordered = |segment: SegmentId| {
-            let [b, a] = self
-                .matcher
-                .sides
-                .each_ref()
-                .map(|side| side.summaries[segment].memory_order);
-            b != a
-        };
-        let doubts: Vec<bool> = roots.iter().map(|root| reordered(root.segment)).collect();
-        roots
-            .into_iter()
-            .zip(doubts)
-            .for_each(|(root, doubt)| self.claim_inputs(root, doubt));
-        Some(())
-    }
-
-    fn claim_inputs(&mut self, operations: Operations, doubt: bool) {
-        let Operations { segment, ids, .. } = operations;
-        let (pairing, unsure) = self.matcher.pairing(segment, ids);
-        let unannounced = self.matcher.sides[0]
-            .operation(ids[0])
-            .traits
-            .keeps_unannounced;
-        let number = self.operations.len() as u32;
-        self.operations.push(operations);
-        for (claim, operand, position) in self.matcher.claims(segment, ids, &pairing) {
-            let origin = Origin::Input {
-                operations: number,
-                operand: operand as u16,
-                position: position as u16,
-            };
-            self.goals.push(Goal {
-                claim,
-                origin,
-                doubt: doubt || unsure || unannounced,
-            });
-        }
-    }
-
-    fn run(&mut self, budget: usize) -> Validation {
-        let (mut observed, mut failed, mut blind) = (false, false, false);
-        let exec = self.matcher.sides[0].program.exec;
-        let mut number = 0;
-        while let Some(&Goal { claim, doubt, .. }) = self.goals.get(number as usize) {
-            match self.matcher.advance(claim) {
-                Progress::Vacuous => {}
-                Progress::Equal => {
-                    let is_exec = |cell| exec.is_some_and(|exec| exec.contains(&cell));
-                    observed |= !matches!(claim.terms[0], Term::Input(cell) if is_exec(cell));
-                }
-                Progress::Earlier if self.matcher.assumed.insert(claim) => {
-                    for &pred in &self.matcher.skeleton[claim.segment].preds {
-                        let claim = self.matcher.lift(claim, pred);
-                        self.goals.push(Goal {
-                            claim,
-                            origin: Origin::Successor(number),
-                            doubt,
-                        });
-                    }
-                }
-                Progress::Earlier => {}
-                Progress::SameOperation(ids) => {
-                    observed |= !self.matcher.sides[0]
-                        .operation(ids[0])
-                        .kind
-                        .is_interpreted();
-                    if self.compared.insert((claim.segment, ids)) {
-                        // If it became a move, what it is paired with is another of its kind.
-                        let doubt = doubt || self.matcher.may_be_replaced(ids[0]);
-                        self.claim_inputs(
-                            Operations {
-                                segment: claim.segment,
-                                ids,
-                                goal: Some(number),
-                            },
-                            doubt,
-                        );
-                    }
-                }
-                Progress::Unequal(Failure::Firm) if !doubt => {
-                    return Validation::Mismatch(self.mismatch(number));
-                }
-                Progress::Unequal(_) => {
-                    failed = true;
-                    blind |= self.matcher.is_doubtful(claim.terms);
-                }
-            }
-            if self.goals.len() > budget {
-                return Validation::Unknown(Obstacle::TooLarge);
-            }
-            number += 1;
-        }
-        match (failed, observed) {
-            _ if blind => Validation::Rewritten,
-            (true, _) => Validation::Unknown(Obstacle::ChangedInstructions),
-            (false, true) => Validation::Proof,
-            (false, false) => Validation::Unknown(Obstacle::NothingObserved),
-        }
-    }
-
-    /// Whether the two are the same instruction: in this segment, after equally many of their kind.
-    fn correspond(&self, operations: &Operations) -> bool {
-        let [before, after] = [0, 1].map(|side| {
-            let (terms, id) = (&self.matcher.sides[side], operations.ids[side]);
-            let alike =
-                |&other: &UseId| terms.operation(other).signature == terms.operation(id).signature;
-            terms
-                .applications_in(operations.segment)
-                .filter(alike)
-                .position(|other| other == id)
+/// Goes back from the leg of the observation, through the arrivals that the failed claims name.
+fn mismatch(
+    pair: &Pair,
+    product: &Product,
+    last: usize,
+    refutation: Option<&Refutation>,
+) -> Mismatch {
+    let chain = refutation.map_or(&[][..], |it| &it.chain);
+    let mut wanted = chain.iter().filter_map(|it| it.1).peekable();
+    let earlier = |&leg: &usize| {
+        let arrivals = product.graph.arrivals_at(product.legs[leg].visit);
+        let arrival = wanted
+            .next_if(|it| arrivals.contains(it))
+            .unwrap_or(arrivals[0]);
+        product.graph.arrivals[arrival].leg
+    };
+    let legs: Vec<usize> = std::iter::successors(Some(last), earlier).collect();
+    let paths = [0, 1].map(|side| {
+        legs.iter()
+            .rev()
+            .flat_map(|&leg| &product.legs[leg].nodes[side])
+            .copied()
+            .collect()
+    });
+    let readers = chain.iter().rev().skip(1).filter_map(|(claim, _)| {
+        let [b, a] = [0, 1].map(|side| {
+            let statement = product.world.origins[side].get(&claim.terms[side].id)?;
+            Some(pair.programs[side].statements[*statement].at)
         });
-        operations.goal.is_none() || before.is_some() && before == after
-    }
-
-    /// Follows a failed claim back to the first instruction that reads the wrong value.
-    fn mismatch(&mut self, mut goal: u32) -> Mismatch {
-        let mut path = vec![self.goals[goal as usize].claim.segment];
-        while let Some(&last) = path.last().filter(|&&last| last != FIRST) {
-            path.push(self.matcher.skeleton[last].preds[0]);
-        }
-        path.reverse();
-        loop {
-            match self.goals[goal as usize].origin {
-                Origin::Condition => {
-                    return Mismatch {
-                        path,
-                        operands: None,
-                        position: 0,
-                    };
-                }
-                Origin::Successor(successor) => {
-                    goal = successor;
-                    path.push(self.goals[goal as usize].claim.segment);
-                }
-                Origin::Input {
-                    operations,
-                    operand,
-                    position,
-                } => {
-                    let operations = &self.operations[operations as usize];
-                    if let Some(outer) = operations.goal.filter(|_| !self.correspond(operations)) {
-                        goal = outer;
-                        continue;
-                    }
-                    let Operations { segment, ids, .. } = *operations;
-                    let ranges = self.matcher.pairing(segment, ids).0[usize::from(operand)].clone();
-                    let operands = [0, 1].map(|side| {
-                        (
-                            self.matcher.sides[side].applications[ids[side]].step,
-                            ranges[side].clone(),
-                        )
-                    });
-                    return Mismatch {
-                        path,
-                        operands: Some(operands),
-                        position: position.into(),
-                    };
-                }
-            }
-        }
+        let opcode = |side: usize, at: InstRef| {
+            pair.functions[side].blocks[at.block]
+                .insts
+                .get(at.index)
+                .map(|it| it.opcode)
+        };
+        (opcode(0, b?)? == opcode(1, a?)?).then_some([b?, a?])
+    });
+    let mut readers: Vec<_> = readers.collect();
+    readers.dedup();
+    readers.truncate(MAX_READERS);
+    Mismatch {
+        paths,
+        inverted: product.legs[last].inverted,
+        readers,
     }
 }

@@ -6,10 +6,11 @@ use mirfuzz_ir::RegOperand;
 
 use super::diagram::Diagram;
 use super::log::{Clash, Log, Sighting, Value};
-use super::names::{Names, Symbols};
+use super::names::Names;
 use super::{Difference, Harm, Trail, Witness};
 use crate::Pair;
-use crate::program::{Cell, Home};
+use crate::interpreter::LANES;
+use crate::program::{Action, Cell, Home, Primitive};
 
 const MAX_INPUTS: usize = 24;
 
@@ -43,7 +44,7 @@ impl Side<'_> {
                 node.block
                     .map(|block| self.names.function.blocks[block].number),
             );
-            time += node.steps.len() as u32;
+            time += node.statements.len() as u32;
             let forks_here = |seen: &Sighting| node.condition.is_some_and(|(_, at)| at == seen.at);
             if self
                 .seen
@@ -56,7 +57,7 @@ impl Side<'_> {
     }
 
     /// The registers that are live into the function, and `$exec` if it matters.
-    fn inputs(&self, symbols: &mut Symbols) -> Vec<(String, String)> {
+    fn inputs(&self) -> Vec<(String, String)> {
         let Names {
             function,
             program,
@@ -77,8 +78,8 @@ impl Side<'_> {
             };
             let values: Vec<Value> = layouts.reg(reg)?.cells.iter().map(value).collect();
             let words = values
-                .chunks(self.lane_width())
-                .map(|word| symbols.show(&self.names, word));
+                .chunks(program.cells_per_number())
+                .map(|word| self.names.values(word));
             let words: Vec<String> = words.collect();
             let text = if words.len() == 1 {
                 words.concat()
@@ -93,14 +94,6 @@ impl Side<'_> {
             .filter_map(describe)
             .take(MAX_INPUTS)
             .collect()
-    }
-
-    /// How many cells are shown as one number.
-    fn lane_width(&self) -> usize {
-        match self.names.program.cell_bits {
-            32 => 1,
-            bits => 64 / bits as usize,
-        }
     }
 
     /// Where the branch goes, if the sighting is of its condition.
@@ -126,32 +119,48 @@ impl Side<'_> {
             self.names.function.blocks[node.block?].number
         ))
     }
+}
 
-    /// Says which instruction a symbol stands for.
-    fn origin(&self, values: &[Value]) -> String {
-        let Some(value @ Value::Result { .. }) = values.first() else {
-            return String::new();
+/// The registers in the place of a temporary that only gathers them, or of a cell that follows one.
+fn in_registers(names: Names, log: &Log, seen: &Sighting) -> Sighting {
+    let program = names.program;
+    let source = |&cell: &Cell| {
+        let (time, _) = log.last_write(program, seen.time, cell)?;
+        let statement = &program.statements[log.steps[time as usize].0];
+        let inputs = program.list(statement.inputs);
+        let cells = match statement.action {
+            Action::Compute(Primitive::Gather(cuts), _) => {
+                let is_whole = program
+                    .cuts(cuts)
+                    .iter()
+                    .all(|cut| u32::from(cut.bits) == program.cell_bits);
+                is_whole.then_some(inputs)?
+            }
+            Action::Move(cuts) if cuts.len() == 0 => {
+                let place = program
+                    .list(statement.outputs)
+                    .iter()
+                    .position(|&it| it == cell)?;
+                &inputs[place..=place]
+            }
+            _ => return None,
         };
-        let mut times = 0..self.log.steps.len() as u32;
-        let made = times.find(|&time| {
-            self.log
-                .writes(self.names.program, time)
-                .any(|w| w.2 == *value)
-        });
-        made.map_or_else(String::new, |time| {
-            let at = self.names.program.steps[self.log.steps[time as usize].0].at;
-            format!(
-                " (from {}: {})",
-                self.names.block(at),
-                self.names.instruction(at)
-            )
-        })
-    }
+        let is_kept = |&it: &Cell| {
+            log.value_before(program, seen.time, it) == log.value_before(program, time, it)
+        };
+        (names.cells(&[cell]).is_none()
+            && names.cells(cells).is_some()
+            && cells.iter().all(is_kept))
+        .then_some(cells)
+    };
+    let sources: Option<Vec<&[Cell]>> = seen.cells.iter().map(source).collect();
+    let cells = sources.map_or(seen.cells.clone(), |sources| sources.concat().into());
+    Sighting { cells, ..*seen }
 }
 
 /// Widens the cell that differs to the cells that make one lane with it.
-fn lane_around([before, after]: &[Side; 2], clash: &Clash, whole_numbers: bool) -> Range<usize> {
-    let (width, at) = (before.lane_width(), clash.position);
+fn lane_around([before, after]: &[Side; 2], clash: &Clash) -> Range<usize> {
+    let (width, at) = (before.names.program.cells_per_number(), clash.position);
     let belongs = |&position: &usize| {
         let [expected, actual] = [before, after].map(|side| side.values(&(position..position + 1)));
         let is_lost = actual
@@ -161,7 +170,6 @@ fn lane_around([before, after]: &[Side; 2], clash: &Clash, whole_numbers: bool) 
             .first()
             .is_some_and(|&value| value != Value::Undefined)
             && is_lost == (clash.kind == Difference::LostValue)
-            && (whole_numbers || expected != actual)
     };
     let start = (at / width * width..at)
         .rev()
@@ -176,33 +184,58 @@ fn lane_around([before, after]: &[Side; 2], clash: &Clash, whole_numbers: bool) 
 }
 
 impl Pair<'_> {
-    pub fn witness(&self, clash: &Clash, logs: &[Log; 2], executed: bool) -> Witness {
+    pub fn witness(
+        &self,
+        clash: &Clash,
+        mut kind: Difference,
+        logs: &[Log; 2],
+        executed: bool,
+    ) -> Witness {
+        let names = [0, 1].map(|side| Names {
+            function: self.functions[side],
+            program: self.programs[side],
+            layouts: self.layouts,
+        });
+        let mut clash = clash.clone();
+        let named = [0, 1].map(|side| {
+            Some(in_registers(
+                names[side],
+                &logs[side],
+                clash.sightings[side].as_ref()?,
+            ))
+        });
+        let widths = named
+            .each_ref()
+            .map(|seen| seen.as_ref().map(|seen| seen.cells.len()));
+        if widths[0] == widths[1] || widths.contains(&None) {
+            clash.sightings = named;
+        }
+        let sightings = clash.sightings.clone();
         let sides = [0, 1].map(|side| Side {
-            names: Names {
-                function: self.functions[side],
-                program: self.programs[side],
-                layouts: self.layouts,
-            },
+            names: names[side],
             log: &logs[side],
-            seen: clash.sightings[side].as_ref(),
+            seen: sightings[side].as_ref(),
         });
         let [before, after] = &sides;
-        let mut symbols = Symbols::default();
-        let (mut kind, mut positions) = (clash.kind, lane_around(&sides, clash, executed));
-        // Two stores that differ in a half of their address.
-        if kind == Difference::WrongEffect
-            && sides.iter().all(|side| !side.cells(&(0..2)).is_empty())
-        {
-            let same_opcode = sides
+        if clash.is_store {
+            let differs = |&at: &usize| {
+                let [expected, actual] = [before, after].map(|side| side.values(&(at..at + 1)));
+                expected != [Value::Undefined]
+                    && !expected.is_empty()
+                    && !actual.is_empty()
+                    && expected != actual
+            };
+            let position = (0..widths[0].unwrap_or(0)).find(differs);
+            let opcodes = sides
                 .each_ref()
                 .map(|side| side.seen.map(|seen| side.names.function[seen.at].opcode));
-            let differing = [0..1, 1..2]
-                .into_iter()
-                .find(|half| before.values(half) != after.values(half));
-            if let Some(half) = differing.filter(|_| same_opcode[0] == same_opcode[1]) {
-                (kind, positions) = (Difference::WrongValue, half);
+            // One store in the place of another has the wrong address.
+            if kind == Difference::WrongEffect && position.is_some() && opcodes[0] == opcodes[1] {
+                (kind, clash.kind) = (Difference::WrongValue, Difference::WrongValue);
             }
+            clash.position = position.unwrap_or(0);
         }
+        let positions = lane_around(&sides, &clash);
         let main = if before.seen.is_some() { before } else { after };
         let place = |side: &Side| {
             side.seen.map(|seen| {
@@ -219,9 +252,9 @@ impl Pair<'_> {
                 .map(|side| place(side).map_or("none".into(), |text| format!("`{text}`")));
             ("the effect".into(), expected, actual)
         } else {
-            let mut describe = |side: &Side| {
+            let describe = |side: &Side| {
                 let values = side.values(&positions);
-                let plain = || symbols.show(&side.names, &values) + &side.origin(&values);
+                let plain = || side.names.values(&values);
                 side.destination().unwrap_or_else(plain)
             };
             let expected = if before.seen.is_some() {
@@ -253,7 +286,7 @@ impl Pair<'_> {
                     expected: wanted.then_some(&expected_values[..]),
                 };
                 trail.observer = Some(seen.at);
-                diagrams.push(diagram.draw(title, &mut symbols, &mut trail.sources));
+                diagrams.push(diagram.draw(title, &mut trail.sources));
             }
         }
         let vector = main
@@ -266,14 +299,14 @@ impl Pair<'_> {
             trails,
             executed,
             inputs: if executed {
-                before.inputs(&mut symbols)
+                before.inputs()
             } else {
                 Vec::new()
             },
             path: before.path(),
             instruction: place(main).unwrap_or_default(),
             lane,
-            thread: (vector && executed).then_some(clash.thread / 2 * 32 + clash.thread % 2),
+            thread: (vector && executed).then_some(LANES[clash.thread].into()),
             expected,
             actual,
             diagram: diagrams.join("\n"),

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use mirfuzz_ir::InstRef;
 
 use super::log::{Log, Sighting, Value};
-use super::names::{Names, Symbols};
-use crate::program::{Action, Cause, Cell, Home};
+use super::names::Names;
+use crate::program::{Action, Cause, Cell, Home, Kind, Primitive};
 
 const MAX_COLUMNS: usize = 5;
 const MAX_ROWS: usize = 20;
@@ -44,37 +44,46 @@ impl Diagram<'_> {
     /// The lanes from which the step at `time` made `lane`.
     fn sources(&self, time: u32, lane: &[Cell]) -> Vec<Lane> {
         let program = self.names.program;
-        let step = &program.steps[self.log.steps[time as usize].0];
+        let step = &program.statements[self.log.steps[time as usize].0];
         let inputs = program.list(step.inputs);
-        let Some(operation) = step.operation() else {
-            let writes = self
-                .log
-                .writes(program, time)
-                .filter(|write| lane.contains(&write.1));
-            return vec![
-                writes
+        let width = program.cells_per_number();
+        let mut lanes: Vec<Lane> = match &step.action {
+            Action::Move(_) | Action::Clear(_) => {
+                let writes = self
+                    .log
+                    .writes(program, time)
+                    .filter(|write| lane.contains(&write.1));
+                let mut sources: Lane = writes
                     .filter_map(|write| inputs.get(write.0).copied())
-                    .collect(),
-            ];
-        };
-        let width = if program.cell_bits == 32 {
-            1
-        } else {
-            64 / program.cell_bits as usize
-        };
-        let ports = program.ports(operation.reads).iter();
-        let mut lanes: Vec<Lane> = match operation.kind {
-            kind if kind.is_observed() => Vec::new(),
-            _ if ports.len() == 0 => inputs.iter().map(|&cell| vec![cell]).collect(),
-            _ => ports
-                .map(|port| {
-                    inputs[port.cells.range()]
-                        .iter()
-                        .copied()
-                        .take(width)
-                        .collect()
-                })
-                .collect(),
+                    .collect();
+                sources.dedup();
+                return vec![sources];
+            }
+            Action::Compute(Primitive::Gather(_), _) => {
+                let is_alike =
+                    |a: &Cell, b: &Cell| self.names.cells(&[*a]).is_some() && *b == *a + 1;
+                inputs
+                    .chunk_by(is_alike)
+                    .flat_map(|it| it.chunks(width))
+                    .map(<[Cell]>::to_vec)
+                    .collect()
+            }
+            Action::Apply(operation) if matches!(operation.kind, Kind::Store | Kind::Effect(_)) => {
+                Vec::new()
+            }
+            Action::Apply(operation) => {
+                let ports = program.ports(operation.reads).iter();
+                ports
+                    .map(|port| {
+                        inputs[port.cells.range()]
+                            .iter()
+                            .copied()
+                            .take(width)
+                            .collect()
+                    })
+                    .collect()
+            }
+            _ => inputs.iter().map(|&cell| vec![cell]).collect(),
         };
         let is_lost = |values: Vec<Value>| {
             values
@@ -162,7 +171,7 @@ impl Diagram<'_> {
     }
 
     fn step_row(&self, time: u32) -> Row {
-        let step = &self.names.program.steps[self.log.steps[time as usize].0];
+        let step = &self.names.program.statements[self.log.steps[time as usize].0];
         let text = match step.action {
             Action::Clear(Cause::NotLiveIn) => "(not live in)".into(),
             _ => self.names.instruction(step.at),
@@ -176,7 +185,7 @@ impl Diagram<'_> {
     }
 
     fn loss_note(&self, time: u32, expected: &str) -> String {
-        let how = match self.names.program.steps[self.log.steps[time as usize].0].action {
+        let how = match self.names.program.statements[self.log.steps[time as usize].0].action {
             Action::Clear(Cause::Flags) => "is lost to a killed, dead or undef flag",
             Action::Clear(Cause::EarlyClobber) => "is lost to an early-clobber def",
             Action::Clear(Cause::Mask) => "is lost to the register mask",
@@ -186,7 +195,7 @@ impl Diagram<'_> {
         format!("<- {expected} {how}")
     }
 
-    pub fn draw(&self, title: &str, symbols: &mut Symbols, shown: &mut Vec<InstRef>) -> String {
+    pub fn draw(&self, title: &str, shown: &mut Vec<InstRef>) -> String {
         let program = self.names.program;
         let (mut columns, mut first) = self.provenance();
         let holder = self.last_holder(&columns);
@@ -200,7 +209,7 @@ impl Diagram<'_> {
         let changes = |time: u32, lane: &Lane| {
             touches(time, lane) && {
                 let clears = matches!(
-                    program.steps[self.log.steps[time as usize].0].action,
+                    program.statements[self.log.steps[time as usize].0].action,
                     Action::Clear(_)
                 );
                 !clears || self.values(time, lane) != self.values(time + 1, lane)
@@ -216,17 +225,13 @@ impl Diagram<'_> {
                 .chain(holder.map(|holder| holder.0).filter(|&time| time > 0)),
         );
 
-        let place = |&time: &u32| program.steps[self.log.steps[time as usize].0].at;
+        let place = |&time: &u32| program.statements[self.log.steps[time as usize].0].at;
         let blocks = &self.names.function.blocks;
         shown.extend(times.iter().map(place));
         shown.retain(|at| at.index < blocks[at.block].insts.len());
         shown.dedup();
 
-        let mut show = |values: &[Value]| {
-            symbols
-                .show(&self.names, values)
-                .replace("undefined", "undef")
-        };
+        let show = |values: &[Value]| self.names.values(values).replace("undefined", "undef");
         let headers = columns
             .iter()
             .filter_map(|lane| self.names.cells(lane))

@@ -5,23 +5,13 @@ use mirfuzz_ir::InstRef;
 use smallvec::SmallVec;
 
 use super::Difference;
-use crate::program::{Bits, Cell, NodeId, Program, StatementId};
+use crate::program::{Cell, NodeId, Program, StatementId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     Undefined,
-    Number(u32),
-    Partly {
-        bits: u32,
-        undefined: u32,
-    },
-    /// The validator's: what a cell held on entry.
-    Input(Bits),
-    /// The validator's: an output of the instruction that `symbol` stands for.
-    Result {
-        symbol: u64,
-        key: u32,
-    },
+    Number(u64),
+    Partly { bits: u64, undefined: u64 },
 }
 
 /// Where two programs part.
@@ -33,12 +23,28 @@ pub struct Clash {
     /// Which of the cells differs.
     pub position: usize,
     pub thread: usize,
+    pub is_store: bool,
+    /// It is a fault only by a convention that the functions need not follow.
+    pub is_presumed: bool,
+}
+
+impl Clash {
+    pub fn new(kind: Difference, sightings: [Option<Sighting>; 2], thread: usize) -> Self {
+        Self {
+            kind,
+            sightings,
+            position: 0,
+            thread,
+            is_store: false,
+            is_presumed: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub at: InstRef,
-    /// How many steps have run before.
+    /// How many statements have run before.
     pub time: u32,
     /// Those of the operand.
     pub cells: SmallVec<[Cell; 8]>,
@@ -67,7 +73,10 @@ impl Log {
         time: u32,
     ) -> impl DoubleEndedIterator<Item = (usize, Cell, Value)> + 'a {
         let (step, start) = self.steps[time as usize];
-        let outputs = program.list(program.steps[step].outputs).iter().enumerate();
+        let outputs = program
+            .list(program.statements[step].outputs)
+            .iter()
+            .enumerate();
         outputs.filter_map(move |(at, &cell)| Some((at, cell, self.values[start + at]?)))
     }
 

@@ -18,7 +18,7 @@ pub struct Witness {
     pub harm: Harm,
     /// In the first function, and in the second.
     pub trails: [Trail; 2],
-    /// Whether a run with `inputs` shows it. If not, the validator found it along `path`.
+    /// Whether a run with `inputs` shows it. If not, a run that was forced along `path` does.
     pub executed: bool,
     /// The registers that the first function reads on entry, each with its value.
     pub inputs: Vec<(String, String)>,
@@ -104,6 +104,12 @@ impl fmt::Display for Witness {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "{}", self.summary())?;
         writeln!(out, "  at:     {}", self.instruction)?;
+        if self.harm == Harm::Liveness {
+            writeln!(
+                out,
+                "  note:   the value is computed, and only the liveness flags are wrong"
+            )?;
+        }
         if let Some(thread) = self.thread {
             writeln!(out, "  thread: {thread}")?;
         }
@@ -113,7 +119,7 @@ impl fmt::Display for Witness {
             .map(|(reg, value)| format!("{reg} = {value}"))
             .collect();
         match (self.executed, inputs.is_empty()) {
-            (false, _) => writeln!(out, "  inputs: any that take this path")?,
+            (false, _) => writeln!(out, "  inputs: made up, and forced along this path")?,
             (true, true) => writeln!(out, "  inputs: none")?,
             (true, false) => writeln!(out, "  inputs: {}", inputs.join(", "))?,
         }

@@ -55,7 +55,7 @@ impl Names<'_> {
                     self.bit_range(first.into(), cells.len())
                 ))
             }
-            Home::Constant(_) | Home::Temporary => None,
+            Home::Constant(_) | Home::Symbol(_) | Home::Temporary => None,
         }
     }
 
@@ -118,57 +118,22 @@ impl Names<'_> {
             name + &self.bit_range(first, bits.len())
         }
     }
-}
 
-/// Numbers the validator's symbols in the order in which they are shown.
-#[derive(Default)]
-pub struct Symbols(Vec<(u64, u32)>);
-
-impl Symbols {
     /// The values of neighbouring cells, lowest first.
-    pub fn show(&mut self, names: &Names, values: &[Value]) -> String {
-        let bits = names.program.cell_bits;
+    pub fn values(&self, values: &[Value]) -> String {
         let number = values
             .iter()
             .rev()
             .try_fold(0u64, |high, value| match value {
-                Value::Number(low) => Some(high << bits | u64::from(*low)),
+                Value::Number(low) => Some(high << self.program.cell_bits | low),
                 _ => None,
             });
-        let input = |value: &Value| {
-            if let Value::Input(bits) = value {
-                Some(*bits)
-            } else {
-                None
-            }
-        };
-        match (number, values.first()) {
-            (_, None) => "undefined".into(),
+        match (number, values) {
+            _ if values.iter().all(|&value| value == Value::Undefined) => "undefined".into(),
             (Some(small @ ..0x10000), _) => small.to_string(),
             (Some(large), _) => format!("{large:#x}"),
-            _ if values.iter().all(|&value| value == Value::Undefined) => "undefined".into(),
-            _ if values.contains(&Value::Undefined) => "partly undefined".into(),
-            (_, Some(Value::Partly { bits, undefined })) => format!("{bits:#x}?{undefined:#x}"),
-            (_, Some(Value::Input(_))) => {
-                let bits: Vec<_> = values.iter().map_while(input).collect();
-                format!("in({})", names.physical_part(&bits))
-            }
-            (_, Some(&Value::Result { symbol, key })) => {
-                let (output, offset) = ((symbol, key >> 16), key & 0xffff);
-                let index = self
-                    .0
-                    .iter()
-                    .position(|&known| known == output)
-                    .unwrap_or_else(|| {
-                        self.0.push(output);
-                        self.0.len() - 1
-                    });
-                match offset {
-                    0 => format!("v{}", index + 1),
-                    _ => format!("v{}>>{}", index + 1, offset * bits),
-                }
-            }
-            _ => "mixed".into(),
+            (_, [Value::Partly { bits, undefined }]) => format!("{bits:#x}?{undefined:#x}"),
+            _ => "partly undefined".into(),
         }
     }
 }

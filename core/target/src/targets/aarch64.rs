@@ -10,7 +10,6 @@ pub static DESCRIPTION: Description = Description {
     triples: &["aarch64", "arm64"],
     processors: &[processor!("aarch64", "aarch64", "", "")],
     has_waves: false,
-    stack_grows_up: false,
     has_stable_lanes: false,
     has_optional_lanes: true,
     copies_keep_width: false,

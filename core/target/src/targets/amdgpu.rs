@@ -32,7 +32,6 @@ pub static DESCRIPTION: Description = Description {
         ),
     ],
     has_waves: true,
-    stack_grows_up: true,
     has_stable_lanes: true,
     has_optional_lanes: false,
     copies_keep_width: true,

@@ -21,7 +21,6 @@ pub static DESCRIPTION: Description = Description {
         ),
     ],
     has_waves: false,
-    stack_grows_up: false,
     has_stable_lanes: true,
     has_optional_lanes: true,
     copies_keep_width: true,

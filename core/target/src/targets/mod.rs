@@ -29,7 +29,6 @@ pub struct Description {
     pub processors: &'static [Processor],
     /// A wave of threads runs each instruction, under the mask `$exec`.
     pub has_waves: bool,
-    pub stack_grows_up: bool,
     /// Lane masks have the same numbering in releases 14 to 22.
     pub has_stable_lanes: bool,
     /// It has tuples, and tracks their lanes only under `-enable-subreg-liveness` in some releases.

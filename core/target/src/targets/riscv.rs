@@ -13,7 +13,6 @@ pub static DESCRIPTION: Description = Description {
         processor!("riscv32", "riscv32", "", "+m,+a,+f,+d,+c,+v", "riscv32"),
     ],
     has_waves: false,
-    stack_grows_up: false,
     has_stable_lanes: false,
     has_optional_lanes: true,
     copies_keep_width: false,

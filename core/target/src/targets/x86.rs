@@ -13,7 +13,6 @@ pub static DESCRIPTION: Description = Description {
         processor!("i686", "i686", "", "+sse2", "i386", "i486", "i586", "i686"),
     ],
     has_waves: false,
-    stack_grows_up: false,
     has_stable_lanes: false,
     has_optional_lanes: false,
     copies_keep_width: false,

@@ -1,0 +1,198 @@
+//! Memory by the byte, kept in aligned chunks of eight.
+//!
+//! Threads have separate memories, as LLVM orders only one thread's accesses. The stores between
+//! two effects that see memory form an *interval*, in which their order is free.
+
+use rustc_hash::FxHashMap;
+
+use super::inputs::{Inputs, STACK, STACK_REACH, is_on_stack, survives_calls};
+use super::machine::Time;
+use crate::program::{Access, Cut, StatementId, mix, ones};
+use crate::rows::Space;
+use crate::share::Share;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub thread: u8,
+    space: u8,
+    /// The address of its first byte.
+    pub chunk: u64,
+}
+
+#[derive(Debug)]
+pub struct Stored {
+    pub interval: u32,
+    pub place: Place,
+    pub time: Time,
+    pub statement: StatementId,
+    /// The bits of the chunk that it writes.
+    pub mask: u64,
+    pub value: Share,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Chunk {
+    written: u64,
+    value: Share,
+    /// What the last store's memory operand named.
+    object: u32,
+}
+
+#[derive(Default)]
+pub struct Memory<'a> {
+    chunks: FxHashMap<Place, Chunk>,
+    /// How often all of it has changed.
+    epoch: u64,
+    pub interval: u32,
+    /// Where a frame is being laid out, the parts of it that both functions have.
+    pub public: Option<&'a [(i64, i64)]>,
+    pub stores: Vec<Stored>,
+    /// An invariant load saw a change.
+    pub breaks_promise: bool,
+    /// Accesses that LLVM may know to be apart met.
+    pub has_aliased: bool,
+}
+
+/// The one or two chunks of an access: each place, the bits in it, and their place in the value.
+fn parts(
+    access: &Access,
+    address: u64,
+    thread: usize,
+) -> impl Iterator<Item = (Place, Cut, u8)> + use<> {
+    let mask = ones(access.address_bits);
+    let start = address.wrapping_add(access.offset.into()) & mask;
+    let space = match access.space {
+        Space::Flat => Space::Global,
+        other => other,
+    };
+    let place = |chunk| Place {
+        thread: thread as u8,
+        space: space as u8,
+        chunk,
+    };
+    let (low, bits) = (8 * (start % 8) as u8, 8 * access.bytes);
+    let first = bits.min(64 - low);
+    let second = (
+        place((start & !7).wrapping_add(8) & mask),
+        Cut {
+            low: 0,
+            bits: bits - first,
+        },
+        first,
+    );
+    [(place(start & !7), Cut { low, bits: first }, 0), second]
+        .into_iter()
+        .filter(|it| it.1.bits > 0)
+}
+
+impl Memory<'_> {
+    /// The bits of a chunk that only one function has: spills, saved registers and arguments.
+    fn private(&self, chunk: u64) -> u64 {
+        let Some(public) = self
+            .public
+            .filter(|_| (STACK - STACK_REACH..STACK).contains(&chunk))
+        else {
+            return 0;
+        };
+        let start = chunk.wrapping_sub(STACK) as i64;
+        public.iter().fold(u64::MAX, |private, &(low, high)| {
+            let [low, high] = [low, high].map(|it| 8 * it.saturating_sub(start).clamp(0, 8) as u32);
+            private & !(u64::MAX.unbounded_shl(low) & !u64::MAX.unbounded_shl(high))
+        })
+    }
+
+    fn background(&self, inputs: &Inputs, access: &Access, place: Place, epoch: u64) -> Share {
+        let epoch = if survives_calls(place.chunk) {
+            0
+        } else {
+            epoch
+        };
+        let key = mix(epoch << 8 | u64::from(place.space), place.chunk);
+        let undefined = self.private(place.chunk);
+        let bits = inputs.chunk(key, access.address_bits == 64) & !undefined;
+        Share { bits, undefined }
+    }
+
+    /// A `frozen` load sees no store: a wave's scalar loads bypass those of its threads.
+    pub fn load(
+        &mut self,
+        inputs: &Inputs,
+        access: &Access,
+        address: u64,
+        thread: usize,
+        frozen: bool,
+    ) -> Share {
+        let mut value = Share::default();
+        for (place, cut, at) in parts(access, address, thread) {
+            let mut contents =
+                self.background(inputs, access, place, if frozen { 0 } else { self.epoch });
+            if let Some(chunk) = self.chunks.get(&place).filter(|_| !frozen) {
+                contents.bits = contents.bits & !chunk.written | chunk.value.bits;
+                contents.undefined = contents.undefined & !chunk.written | chunk.value.undefined;
+                let meets = chunk.written >> cut.low & ones(cut.bits) != 0;
+                self.has_aliased |= meets && is_another(chunk.object, access, place);
+            }
+            if access.alias.invariant && !is_on_stack(place.chunk) {
+                self.breaks_promise |=
+                    contents.cut(cut) != self.background(inputs, access, place, 0).cut(cut);
+            }
+            value = value.with(contents.cut(cut), at);
+        }
+        value
+    }
+
+    /// Gives the number of bytes that others can see.
+    pub fn store(
+        &mut self,
+        access: &Access,
+        address: u64,
+        thread: usize,
+        value: Share,
+        (statement, time): (StatementId, Time),
+    ) -> u32 {
+        let mut seen = 0;
+        for (place, cut, at) in parts(access, address, thread) {
+            let value = Share::default().with(value.cut(Cut { low: at, ..cut }), cut.low);
+            let (mask, private) = (ones(cut.bits) << cut.low, self.private(place.chunk));
+            let chunk = self.chunks.entry(place).or_default();
+            self.has_aliased |=
+                chunk.written & mask != 0 && is_another(chunk.object, access, place);
+            chunk.value.bits = chunk.value.bits & !mask | value.bits;
+            chunk.value.undefined = chunk.value.undefined & !mask | value.undefined;
+            (chunk.written, chunk.object) = (chunk.written | mask, access.alias.object);
+            let (interval, mask) = (self.interval, mask & !private);
+            seen += mask.count_ones() / 8;
+            self.stores.extend((mask != 0).then_some(Stored {
+                interval,
+                place,
+                time,
+                statement,
+                mask,
+                value,
+            }));
+        }
+        seen
+    }
+
+    /// What a call may do to all memory but the stack.
+    pub fn scribble(&mut self) {
+        self.epoch += 1;
+        self.chunks.retain(|place, _| survives_calls(place.chunk));
+    }
+
+    /// A callee uses the stack below the stack pointer.
+    pub fn forget_below(&mut self, stack_pointer: u64) {
+        if self.public.is_some() && stack_pointer > STACK - STACK_REACH / 4 {
+            self.chunks.retain(|place, _| {
+                !(STACK - STACK_REACH..stack_pointer & !7).contains(&place.chunk)
+            });
+        }
+    }
+}
+
+fn is_another(object: u32, access: &Access, place: Place) -> bool {
+    object != 0
+        && access.alias.object != 0
+        && object != access.alias.object
+        && !is_on_stack(place.chunk)
+}

@@ -1,0 +1,226 @@
+//! Calls, returns and the stack pointer.
+//!
+//! Arguments and results are known by their registers. A return also observes the stack pointer,
+//! the address that it goes to, and the registers that [`crate::frame`] says it must preserve.
+
+use mirfuzz_ir::target::OpcodeFlags;
+use mirfuzz_ir::{Inst, PhysReg, Reg, RegFlags, RegOperand};
+
+use super::Lowerer;
+use super::cells::Cells;
+use super::emit::Side;
+use crate::annotations::Alias;
+use crate::frame::{Location, Stage};
+use crate::program::{Access, Effect, Kind, Role, Traits, fingerprint, mix};
+use crate::rows::{Control, Meaning, Space};
+
+/// Where the frame is laid out, the first function puts its calls' arguments this far below it.
+const ARGUMENT_DISTANCE: i64 = 1 << 19;
+
+impl Lowerer<'_> {
+    fn pointer_bits(&self) -> u32 {
+        self.program.stack_pointer.len() as u32 * self.layouts.cell_bits
+    }
+
+    pub(super) fn move_stack_pointer(&mut self, distance: i64) {
+        let (cells, bits) = (self.program.stack_pointer.clone(), self.pointer_bits());
+        let old = self.low_bits(&cells, bits);
+        let new = self.add_constant(old, distance, bits);
+        self.assign(&[(cells, self.fields_of(&[new]))]);
+    }
+
+    pub(super) fn enter_function(&mut self) {
+        let setting = self.setting;
+        let is_placed = |object: &Location| matches!(object, Location::Entry(_));
+        if setting.stage == Stage::Promised || setting.objects.iter().any(is_placed) {
+            let cells = self.program.stack_pointer.clone();
+            self.entry_stack = self.hidden_cells(&cells);
+            self.copy(&self.entry_stack.clone(), &cells);
+        }
+        if setting.stage == Stage::Promised {
+            self.move_stack_pointer(-ARGUMENT_DISTANCE);
+        }
+        for &(reg, _) in &setting.preserved {
+            let cells = self.physical_cells(reg);
+            let shadows = self.hidden_cells(&cells);
+            self.copy(&shadows, &cells);
+            self.shadows.extend(cells.into_iter().zip(shadows));
+        }
+    }
+
+    /// The pseudos around a call make room for its arguments, less what pushes will make.
+    pub(super) fn adjust_call_frame(&mut self, inst: &Inst) -> Option<()> {
+        let distance = match self.function.has_flag(inst, OpcodeFlags::FRAME_SETUP) {
+            true => inst.imm(2).unwrap_or(0).wrapping_sub(inst.imm(0)?),
+            false => inst.imm(0)?,
+        };
+        if distance != 0 {
+            self.layouts.stack_pointer?;
+            self.move_stack_pointer(distance);
+        }
+        for def in inst.defs() {
+            if def.is_dead() && !self.ignores_flags(def) {
+                let cells = self.cells(def);
+                self.copy(&cells, &[]);
+            }
+        }
+        Some(())
+    }
+
+    fn is_stack_or_bookkeeping(&self, operand: &RegOperand) -> bool {
+        operand.reg.phys().is_some_and(|reg| {
+            self.layouts.bookkeeping.contains(&reg)
+                || self
+                    .layouts
+                    .stack_pointer
+                    .is_some_and(|it| self.target.overlap(it, reg))
+        })
+    }
+
+    /// A register that a call or return reads beyond those of its opcode.
+    pub(super) fn add_argument(&mut self, inst: &Inst, index: usize, reads: &mut Side) {
+        let Some(operand) = inst
+            .reg(index)
+            .filter(|it| it.is_use() && it.reg != Reg::None)
+        else {
+            return;
+        };
+        let covering = operand.reg.phys().is_some() && self.covers_another(inst, operand);
+        let is_link = operand
+            .reg
+            .phys()
+            .is_some_and(|reg| Some(reg) == self.layouts.link);
+        let role = match operand.reg {
+            _ if self.is_stack_or_bookkeeping(operand) => return,
+            Reg::Phys(_) if !operand.flags.contains(RegFlags::RENAMABLE) => Role::Register {
+                optional: covering || is_link || self.ignores_flags(operand),
+            },
+            _ if covering => Role::Covering,
+            _ => Role::Extra,
+        };
+        reads.add(index, role, &self.read(operand));
+    }
+
+    /// Whether a def of a call or return gives a register a new value.
+    pub(super) fn is_result(&self, inst: &Inst, def: &RegOperand) -> bool {
+        def.reg != Reg::None
+            && !self.is_stack_or_bookkeeping(def)
+            && !self.covers_another(inst, def)
+    }
+
+    fn shadows_of(&mut self, reg: PhysReg) -> Cells {
+        let cells = self.physical_cells(reg).into_iter();
+        cells
+            .filter_map(|cell| self.shadows.get(&cell).copied())
+            .collect()
+    }
+
+    /// What a call observes beyond its operands.
+    pub(super) fn observe_at_call(&mut self, reads: &mut Side) {
+        let cells = self.program.stack_pointer.clone();
+        let bytes = self.setting.argument_bytes.get(self.calls_seen).copied();
+        self.calls_seen += 1;
+        if self.setting.stage == Stage::Same {
+            reads.add_fixed(&cells);
+            // A callee may follow the chain of frames.
+            for &reg in &self.setting.frame_pointers {
+                reads.add_fixed(&self.shadows_of(reg));
+            }
+            return;
+        }
+        let bits = self.pointer_bits();
+        let access = Access {
+            space: Space::Global,
+            address_bits: bits as u8,
+            offset: 0,
+            bytes: 0,
+            per_thread: false,
+            alias: Alias::default(),
+        };
+        let address = self.low_bits(&cells, bits);
+        let arguments = self.load_from(address, access, 8 * bytes.unwrap_or(0));
+        reads.add_fixed(&self.cells_with(&arguments));
+    }
+
+    /// What a return observes beyond its operands. It goes to `destination`, else by the link register.
+    pub(super) fn observe_at_return(
+        &mut self,
+        inst: &Inst,
+        destination: Option<Cells>,
+        reads: &mut Side,
+    ) {
+        self.calls_seen += usize::from(self.function.has_flag(inst, OpcodeFlags::CALL));
+        let stack = match self.setting.stage {
+            Stage::Promised => &self.entry_stack,
+            _ => &self.program.stack_pointer,
+        };
+        let place = u16::MAX.into();
+        reads.add(place, Role::Preserved { sure: true }, stack);
+        let mut link = destination;
+        for &(reg, sure) in &self.setting.preserved {
+            let shadows = self.shadows_of(reg);
+            match Some(reg) == self.layouts.link {
+                true => link = link.or(Some(shadows)),
+                false => reads.add(place, Role::Preserved { sure }, &shadows),
+            }
+        }
+        reads.add(
+            place,
+            Role::Preserved { sure: true },
+            &link.unwrap_or_default(),
+        );
+    }
+
+    /// A call, tail call or return that has a row.
+    pub(super) fn transfer(&mut self, inst: &Inst, meaning: &Meaning, destination: Option<Cells>) {
+        let is_call = matches!(meaning.control, Control::Call(_));
+        let (mut reads, mut writes) = (Side::default(), Side::default());
+        let mut signature = fingerprint(std::mem::discriminant(&meaning.control));
+        if let Control::Return(_) = meaning.control {
+            self.observe_at_return(inst, destination, &mut reads);
+        } else {
+            reads.add_fixed(&destination.unwrap_or_default());
+            match is_call {
+                true => self.observe_at_call(&mut reads),
+                false => self.observe_at_return(inst, None, &mut reads),
+            }
+        }
+        let mut results = Vec::new();
+        for (index, operand) in inst
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|it| !meaning.explains(it.0))
+        {
+            match operand.as_reg() {
+                Some(def) if def.is_def() => {
+                    results.extend((is_call && self.is_result(inst, def)).then_some((index, def)))
+                }
+                Some(_) => self.add_argument(inst, index, &mut reads),
+                None if is_call => signature = mix(signature, self.operand_signature(operand)),
+                None => {}
+            }
+        }
+        for (number, &(index, def)) in (0..).zip(&results) {
+            let role = match def.reg {
+                Reg::Phys(_) => Role::Register { optional: false },
+                _ => Role::Fixed(number),
+            };
+            writes.add(index, role, &self.cells(def));
+        }
+        let traits = Traits {
+            sees_memory: true,
+            changes_memory: is_call,
+            ..Traits::default()
+        };
+        let effect = if is_call {
+            Effect::Call
+        } else {
+            Effect::Return
+        };
+        self.apply(Kind::Effect(effect), signature, traits, [&reads, &writes]);
+        for (_, def) in results {
+            self.forget_top_half(def);
+        }
+    }
+}

@@ -1,0 +1,351 @@
+//! Two lowered functions, and how the findings of both judges become a verdict.
+
+use std::cell::{OnceCell, RefCell};
+
+use mirfuzz_ir::{Function, Inst, RegFlags};
+
+use crate::annotations::Promises;
+use crate::changes::{Changes, changes_generic_code, changes_properties};
+use crate::frame::{Frames, Setting, Stage};
+use crate::interpreter::{Findings, Interpreter, Traces};
+use crate::lower::{Layouts, lower};
+use crate::program::Program;
+use crate::skeleton::{Skeleton, have_same_shape, tour};
+use crate::validator::{
+    Assumptions, Liveness, Mismatch, Validation, holds_for_each_thread, liveness, validate,
+};
+use crate::{Equivalence, Exemption, Harm, Judges, Obstacle, Options, PassKind};
+
+/// Statements that the interpreter may spend, roughly, on looking for an input that shows more.
+const SEARCH_EFFORT: usize = 100_000;
+const MAX_SEARCH_RUNS: usize = 400;
+/// How many inputs are forced along the path of a mismatch.
+const ROUTED_RUNS: u32 = 8;
+/// How many paths may be forced to run all of a function whose frame was laid out.
+const MAX_TOURS: usize = 256;
+
+/// A function with the work that depends on it and its setting alone.
+pub struct Lowered {
+    pub setting: Setting,
+    pub program: Program,
+    skeleton: Skeleton,
+    /// With whole writes, and with writes under `$exec`.
+    liveness: [OnceCell<Option<Liveness>>; 2],
+    promises: OnceCell<Promises>,
+}
+
+impl Lowered {
+    pub fn new(
+        function: &Function,
+        layouts: &Layouts,
+        setting: &Setting,
+    ) -> Result<Self, Obstacle> {
+        let program = lower(function, layouts, setting)?;
+        Ok(Self {
+            setting: setting.clone(),
+            skeleton: Skeleton::new(&program),
+            program,
+            liveness: <_>::default(),
+            promises: OnceCell::new(),
+        })
+    }
+}
+
+/// The function before a pass and the function after it.
+pub struct Pair<'a> {
+    pub functions: [&'a Function; 2],
+    pub programs: [&'a Program; 2],
+    pub layouts: &'a Layouts,
+    pub frames: &'a Frames,
+    pub pass: PassKind,
+    lowered: [&'a Lowered; 2],
+    same_shape: OnceCell<bool>,
+    changes: OnceCell<Changes>,
+    exemptions: RefCell<Vec<Exemption>>,
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(
+        functions: [&'a Function; 2],
+        lowered: [&'a Lowered; 2],
+        layouts: &'a Layouts,
+        frames: &'a Frames,
+        pass: PassKind,
+    ) -> Self {
+        Self {
+            functions,
+            programs: lowered.map(|it| &it.program),
+            layouts,
+            frames,
+            pass,
+            lowered,
+            same_shape: OnceCell::new(),
+            changes: OnceCell::new(),
+            exemptions: RefCell::default(),
+        }
+    }
+
+    pub fn skeletons(&self) -> [&'a Skeleton; 2] {
+        self.lowered.map(|it| &it.skeleton)
+    }
+
+    /// `None` if it is too large.
+    pub fn liveness(&self, masked: bool) -> [Option<&'a Liveness>; 2] {
+        self.lowered.map(|it| {
+            it.liveness[usize::from(masked)]
+                .get_or_init(|| liveness(&it.program, &it.skeleton, masked))
+                .as_ref()
+        })
+    }
+
+    pub fn has_same_shape(&self) -> bool {
+        *self
+            .same_shape
+            .get_or_init(|| have_same_shape(self.programs, self.skeletons()))
+    }
+
+    pub fn changes(&self) -> &Changes {
+        self.changes
+            .get_or_init(|| Changes::new(self.functions, self.programs))
+    }
+
+    pub fn diverges(&self) -> bool {
+        self.programs.iter().any(|program| program.diverges)
+    }
+
+    pub fn narrow_wave(&self) -> bool {
+        self.programs.iter().any(|program| program.narrow_wave)
+    }
+
+    /// `still_differs` is asked about a pair whose second function makes no claim about liveness.
+    pub fn harm(&self, still_differs: impl FnOnce(&Pair) -> bool) -> Harm {
+        let mut trusting = self.functions[1].clone();
+        trusting.tracks_liveness = false;
+        for operand in trusting.insts_mut().flat_map(Inst::regs_mut) {
+            operand.flags -= RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF;
+        }
+        let Ok(lowered) = Lowered::new(&trusting, self.layouts, &self.lowered[1].setting) else {
+            return Harm::Value;
+        };
+        let pair = Pair::new(
+            [self.functions[0], &trusting],
+            [self.lowered[0], &lowered],
+            self.layouts,
+            self.frames,
+            self.pass,
+        );
+        if still_differs(&pair) {
+            Harm::Value
+        } else {
+            Harm::Liveness
+        }
+    }
+
+    /// The verdict, and the exemptions that it rests on.
+    pub fn judge(
+        self,
+        options: &Options,
+        traces: [&mut Traces; 2],
+    ) -> (Equivalence, Vec<Exemption>) {
+        let verdict = match self.ask_judges(options, traces) {
+            Equivalence::Proved | Equivalence::Agreed if self.frames.is_damaged => {
+                Equivalence::Inconclusive(Obstacle::ChangedFrame)
+            }
+            Equivalence::Proved | Equivalence::Agreed if self.promises_more() => {
+                Equivalence::Inconclusive(Obstacle::ChangedAnnotations)
+            }
+            Equivalence::Differs(_) | Equivalence::Suspect(_) if self.frames.is_obscure => {
+                Equivalence::Inconclusive(Obstacle::ChangedFrame)
+            }
+            Equivalence::Differs(_) | Equivalence::Suspect(_)
+                if changes_generic_code(self.functions) =>
+            {
+                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
+            }
+            // A waterfall loop makes one call or access into several.
+            Equivalence::Differs(_) | Equivalence::Suspect(_)
+                if self.programs[1].has_waterfall
+                    && self.skeletons()[1].forks > self.skeletons()[0].forks =>
+            {
+                Equivalence::Inconclusive(Obstacle::DivergentThreads)
+            }
+            // A pass may reach one object from the address of another.
+            Equivalence::Differs(witness)
+                if self.frames.has_moved && self.pass == PassKind::PlacesObjects =>
+            {
+                Equivalence::Suspect(witness)
+            }
+            verdict => verdict,
+        };
+        let [before, after] = self.programs;
+        let mut exemptions = self.exemptions.into_inner();
+        exemptions.extend(before.supersedes.then_some(Exemption::SupersededLanes));
+        exemptions.extend(after.has_waterfall.then_some(Exemption::WaterfallLiveness));
+        exemptions.extend(after.has_unknown_masks.then_some(Exemption::UnknownMasks));
+        exemptions.extend((after.hints < before.hints).then_some(Exemption::DroppedHints));
+        exemptions.retain(|_| matches!(verdict, Equivalence::Proved | Equivalence::Agreed));
+        (verdict, exemptions)
+    }
+
+    fn promises_more(&self) -> bool {
+        let [before, after] = [0, 1].map(|side| {
+            self.lowered[side]
+                .promises
+                .get_or_init(|| Promises::of(self.functions[side]))
+        });
+        before.are_exceeded_by(after, self.functions[0], self.frames.has_merged)
+            || changes_properties(self.functions)
+    }
+
+    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
+        let lays_out = self.frames.settings[0].stage != Stage::Same;
+        let validation = match options.judges {
+            Judges::Interpreter => None,
+            _ if lays_out => Some(Validation::Unknown(Obstacle::ChangedFrame)),
+            _ => Some(match validate(self) {
+                // A pass that reasons about threads may rightly differ from a wave that is one thread.
+                Validation::Mismatch(_)
+                    if self.diverges() && self.pass != PassKind::MovesValues =>
+                {
+                    Validation::Unknown(Obstacle::DivergentThreads)
+                }
+                validation => validation,
+            }),
+        };
+        match validation {
+            Some(Validation::Holds(assumed)) if assumed != Assumptions::default() => {
+                let used = [
+                    (assumed.no_alias, Exemption::AliasAnalysis),
+                    (assumed.extensions, Exemption::ExtendedArguments),
+                ];
+                self.exemptions
+                    .borrow_mut()
+                    .extend(used.iter().filter(|it| it.0).map(|it| it.1));
+            }
+            Some(Validation::Holds(_)) if self.programs[1].has_unknown_masks => {}
+            Some(Validation::Holds(_)) if !self.diverges() || holds_for_each_thread(self) => {
+                return Equivalence::Proved;
+            }
+            Some(Validation::Unknown(obstacle @ Obstacle::NothingObserved)) if !self.diverges() => {
+                return Equivalence::Inconclusive(obstacle);
+            }
+            _ => {}
+        }
+        let mut interpreter = Interpreter::new(self, options.seed);
+        let runs = if options.judges == Judges::Validator {
+            0
+        } else {
+            options.runs
+        };
+        interpreter.try_runs(0..runs, traces);
+        let more = (SEARCH_EFFORT / self.programs[0].size()).min(MAX_SEARCH_RUNS) as u32;
+        let search = runs..runs.saturating_add(if runs == 0 { 0 } else { more });
+        let is_decided =
+            |findings: &Findings| findings.doubt.is_some() || findings.suspicion.is_some();
+        // Why the runs would not be enough to agree.
+        let lack = match validation {
+            None => None,
+            Some(Validation::Holds(_)) => {
+                interpreter.search(search.start..search.end.min(runs + 16), |it| {
+                    it.agrees || is_decided(it)
+                });
+                (runs == 0).then_some(if self.diverges() {
+                    Obstacle::DivergentThreads
+                } else {
+                    Obstacle::Unconfirmed
+                })
+            }
+            Some(Validation::Mismatch(mismatch)) => {
+                Some(self.pursue(&mut interpreter, &mismatch, search))
+            }
+            Some(Validation::Unknown(obstacle)) if runs == 0 => Some(obstacle),
+            Some(Validation::Unknown(_)) if !self.changes().is_transparent => {
+                Some(Obstacle::ChangedInstructions)
+            }
+            Some(Validation::Unknown(obstacle)) => {
+                if lays_out && self.has_same_shape() {
+                    self.tour(&mut interpreter);
+                }
+                interpreter.search(search, |it| {
+                    it.agrees && self.is_covered(it) || is_decided(it)
+                });
+                (!self.is_covered(&interpreter.findings)).then_some(obstacle)
+            }
+        };
+        let Findings {
+            fault,
+            suspicion,
+            doubt,
+            silence,
+            agrees,
+            ..
+        } = interpreter.findings;
+        match (fault, suspicion, doubt.or(lack)) {
+            (Some(witness), ..) => Equivalence::Differs(witness),
+            (_, Some(witness), _) => Equivalence::Suspect(witness),
+            (.., Some(obstacle)) => Equivalence::Inconclusive(obstacle),
+            _ if !agrees => Equivalence::Inconclusive(silence.unwrap_or(Obstacle::NothingObserved)),
+            _ if options.judges == Judges::Interpreter && !self.changes().is_transparent => {
+                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
+            }
+            _ => Equivalence::Agreed,
+        }
+    }
+
+    /// Looks for a run that shows the mismatch, and gives the obstacle in case there is none.
+    fn pursue(
+        &self,
+        interpreter: &mut Interpreter,
+        mismatch: &Mismatch,
+        search: std::ops::Range<u32>,
+    ) -> Obstacle {
+        interpreter.search(search, |it| it.doubt.is_some());
+        // A route cannot force a selection that stands for a branch.
+        let [before, after] = self.skeletons();
+        if interpreter.findings.fault.is_none() && before.forks == after.forks {
+            interpreter.try_route(mismatch, 0..ROUTED_RUNS);
+        }
+        if interpreter.findings.fault.is_none() && self.pass == PassKind::MovesValues {
+            interpreter.try_operands(mismatch);
+        }
+        if self.changes().is_transparent {
+            Obstacle::Unconfirmed
+        } else {
+            Obstacle::ChangedInstructions
+        }
+    }
+
+    /// Whether runs have passed through all nodes that can be reached.
+    fn is_covered(&self, findings: &Findings) -> bool {
+        let mut sides = self.skeletons().into_iter().zip(&findings.covered);
+        sides.all(|(skeleton, covered)| {
+            skeleton
+                .ranks
+                .iter()
+                .zip(covered)
+                .all(|(&rank, &it)| it || rank == u32::MAX)
+        })
+    }
+
+    /// Laying out a frame knows nothing of values, so any path is a fair test of it.
+    fn tour(&self, interpreter: &mut Interpreter) {
+        for run in 0..MAX_TOURS as u32 {
+            let known = interpreter.findings.covered[0].clone();
+            if self.is_covered(&interpreter.findings) || interpreter.findings.fault.is_some() {
+                break;
+            }
+            let paths = tour(self.programs, &known);
+            interpreter.try_route(
+                &Mismatch {
+                    paths,
+                    inverted: None,
+                    readers: Vec::new(),
+                },
+                4 * run..4 * run + 1,
+            );
+            if interpreter.findings.covered[0] == known {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! 32-bit ARM.
+
+use super::{Facts, UNKNOWN};
+
+pub const FACTS: Facts = Facts {
+    cell_bits: 32,
+    fine_cell_bits: 32,
+    flags: Some("cpsr"),
+    link: Some("lr"),
+    bookkeeping: &["itstate"],
+    predication: Some(("t2IT", 14)),
+    observers: &["tHINT", "t2HINT", "HINT"],
+    ..UNKNOWN
+};

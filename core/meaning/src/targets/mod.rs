@@ -1,0 +1,93 @@
+//! What the lowering must know of a target, beyond its table and its rows. Each has one file.
+
+mod aarch64;
+mod amdgpu;
+mod arm;
+mod riscv;
+mod x86;
+
+use mirfuzz_ir::Target;
+use mirfuzz_target::{Arch, HasArch};
+
+/// Registers, indexes and opcodes go by their exact names.
+pub struct Facts {
+    pub cell_bits: u32,
+    /// For the few functions that name smaller parts of registers.
+    pub fine_cell_bits: u32,
+    /// The index of the low half of a general register, where a write to it zeroes the top half.
+    pub low_half: Option<&'static str>,
+    /// Whether a register may be the low part of a wider one, as `$eax` is of `$rax`.
+    pub nests: bool,
+    /// Whether every write to such a part zeroes the rest.
+    pub zeroes_above: bool,
+    /// Whether an operand may name a register that is wider than the operand's class.
+    pub narrows_operands: bool,
+    /// Whether the members of a tuple have no offsets, so that only their names order them.
+    pub orders_parts_by_name: bool,
+    /// The register of the condition flags.
+    pub flags: Option<&'static str>,
+    /// The register that holds the return address.
+    pub link: Option<&'static str>,
+    /// The mask of active threads, on a target with waves.
+    pub exec: Option<&'static str>,
+    /// A truth value, which a copy converts to and from a number.
+    pub truth: Option<&'static str>,
+    /// The class of a truth value for each thread, which a copy converts to and from a mask.
+    pub truth_class: Option<&'static str>,
+    /// Pseudos, each with the opcode that it becomes, whose operands are the same.
+    pub synonyms: &'static [(&'static str, &'static str)],
+    /// Whether a register holds a value for each thread.
+    pub is_per_thread: fn(&str) -> bool,
+    /// Registers that read as zero and ignore writes.
+    pub zero: &'static [&'static str],
+    /// Registers that instructions name for LLVM's sake, and whose value no result depends on.
+    pub bookkeeping: &'static [&'static str],
+    /// The opcode that gives the next instructions their conditions, and the code for "always".
+    pub predication: Option<(&'static str, i64)>,
+    /// Opcodes that do nothing, and observe any implicit operands that they are given.
+    pub observers: &'static [&'static str],
+    /// Opcodes that copy a whole register of any size if all their sources are that register.
+    pub whole_moves: &'static [&'static str],
+    /// A load that has a row, and the address operands of the opcodes that others fold into.
+    pub plain_load: Option<&'static str>,
+    /// Address spaces that nothing writes.
+    pub constant_spaces: &'static [u32],
+}
+
+/// For a target of which only the table is known.
+const UNKNOWN: Facts = Facts {
+    cell_bits: 8,
+    fine_cell_bits: 8,
+    low_half: None,
+    nests: false,
+    zeroes_above: false,
+    narrows_operands: false,
+    orders_parts_by_name: false,
+    flags: None,
+    link: None,
+    exec: None,
+    truth: None,
+    truth_class: None,
+    synonyms: &[],
+    is_per_thread: |_| false,
+    zero: &[],
+    bookkeeping: &[],
+    predication: None,
+    observers: &[],
+    whole_moves: &[],
+    plain_load: None,
+    constant_spaces: &[],
+};
+
+impl Facts {
+    pub fn of(target: &Target) -> &'static Self {
+        match target.arch() {
+            Some(Arch::Amdgpu) => &amdgpu::FACTS,
+            Some(Arch::Thumb2) => &arm::FACTS,
+            Some(Arch::Aarch64) => &aarch64::FACTS,
+            Some(Arch::X86_64) => &x86::FACTS,
+            Some(Arch::Riscv64) => &riscv::FACTS,
+            None => &UNKNOWN,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! RISC-V.
+
+use super::{Facts, UNKNOWN};
+
+pub const FACTS: Facts = Facts {
+    cell_bits: 16,
+    fine_cell_bits: 16,
+    nests: true,
+    link: Some("x1"),
+    zero: &["x0", "x0_w", "x0_h"],
+    whole_moves: &["VMV1R_V", "VMV2R_V", "VMV4R_V", "VMV8R_V"],
+    ..UNKNOWN
+};
