@@ -3,7 +3,7 @@
 //! A *promise* is an annotation that lets later passes do more, such as `nsw` or `invariant`. A
 //! pass may drop one. If it adds one, the judges cannot tell whether it holds.
 
-use mirfuzz_ir::{Function, Inst, Opcode, Operand, RegFlags};
+use mirfuzz_ir::{Function, Inst, Opcode, Operand, RegFlags, StackObject};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -47,6 +47,8 @@ pub struct Alias {
     /// No store changes it.
     pub invariant: bool,
     pub in_frame: bool,
+    /// A spill slot of a frame that has been laid out, which no callee knows of.
+    pub is_spill: bool,
 }
 
 impl Alias {
@@ -158,15 +160,36 @@ impl<'a> MemoryOperand<'a> {
         fingerprint((kind, &self.atomic, self.bytes, self.address_space))
     }
 
+    /// How many bytes it has, if it is an argument of a call on the stack.
+    pub fn argument_bytes(&self) -> Option<u64> {
+        self.bytes
+            .filter(|_| self.stores && self.object == Some("stack"))
+    }
+
     fn is_in_frame(&self) -> bool {
         let names = ["%stack.", "%fixed-stack.", "stack"];
         self.object
             .is_some_and(|object| names.iter().any(|name| object.starts_with(name)))
     }
 
+    fn stack_object<'f>(&self, function: &'f Function) -> Option<&'f StackObject> {
+        let (kind, rest) = self.object?.split_once('.')?;
+        let fixed = ["%stack", "%fixed-stack"]
+            .iter()
+            .position(|&it| it == kind)?
+            == 1;
+        let number: u32 = rest.split('.').next()?.parse().ok()?;
+        function
+            .stack
+            .iter()
+            .find(|it| (it.fixed, it.number) == (fixed, number))
+    }
+
     /// `constant_spaces` are the address spaces that nothing writes.
-    pub fn alias(&self, constant_spaces: &[u32]) -> Alias {
+    pub fn alias(&self, function: &Function, constant_spaces: &[u32]) -> Alias {
+        let object = self.stack_object(function);
         let is_constant = self.object.is_some_and(|it| CONSTANT_PLACES.contains(&it))
+            || object.is_some_and(|it| it.fields.flag("isImmutable") == Some(true))
             || constant_spaces.contains(&self.address_space);
         Alias {
             object: self.object.map_or(0, |it| fingerprint(it) as u32 | 1),
@@ -175,6 +198,7 @@ impl<'a> MemoryOperand<'a> {
             address_space: self.address_space as u8,
             invariant: !self.stores && (self.invariant || is_constant),
             in_frame: self.is_in_frame(),
+            is_spill: object.is_some_and(StackObject::is_spill_slot),
         }
     }
 }

@@ -27,9 +27,9 @@ pub fn is_on_stack(address: u64) -> bool {
     address.abs_diff(STACK) < STACK_REACH
 }
 
-/// Whether no call changes the byte: it is a constant, or lies in this frame or the caller's.
+/// Whether no call changes the byte: it is a constant, or lies in this frame.
 pub fn survives_calls(address: u64) -> bool {
-    (DERIVED..GLOBALS).contains(&address) || is_on_stack(address)
+    (DERIVED..GLOBALS).contains(&address) || (STACK - STACK_REACH..STACK).contains(&address)
 }
 
 pub fn address_of(Symbol { kind, id }: Symbol) -> u64 {

@@ -102,7 +102,10 @@ impl Memory<'_> {
     }
 
     fn background(&self, inputs: &Inputs, access: &Access, place: Place, epoch: u64) -> Share {
-        let epoch = if survives_calls(place.chunk) {
+        // Once the frame is laid out, nothing says which arguments are immutable.
+        let is_immutable =
+            is_on_stack(place.chunk) && (access.alias.invariant || self.public.is_some());
+        let epoch = if survives_calls(place.chunk) || is_immutable {
             0
         } else {
             epoch
@@ -174,10 +177,12 @@ impl Memory<'_> {
         seen
     }
 
-    /// What a call may do to all memory but the stack.
+    /// What a call may do to all memory but this frame.
     pub fn scribble(&mut self) {
         self.epoch += 1;
-        self.chunks.retain(|place, _| survives_calls(place.chunk));
+        let lays_out = self.public.is_some();
+        self.chunks
+            .retain(|place, _| survives_calls(place.chunk) || lays_out && is_on_stack(place.chunk));
     }
 
     /// A callee uses the stack below the stack pointer.

@@ -193,6 +193,11 @@ impl Lowerer<'_> {
             _ => (Cells::new(), operands.get(1..)?),
         };
         moves.add(&whole, &background);
+        let (top, rest) = (
+            self.top_half(def),
+            inst.reg(1).filter(|_| inst.opcode == op::INSERT_SUBREG),
+        );
+        moves.add(&top, &rest.map(|it| self.top_half(it)).unwrap_or_default());
         for pair in parts.chunks(2) {
             let part = self.part(def, pair.get(1)?.as_sub_reg_idx()?)?;
             let source = pair[0].as_reg()?;
@@ -267,7 +272,7 @@ impl Lowerer<'_> {
         let mut sources = FxHashMap::<VReg, Vec<VReg>>::default();
         for inst in function
             .insts()
-            .filter(|it| it.is_phi() || it.opcode == op::COPY)
+            .filter(|it| it.is_phi() || matches!(it.opcode, op::COPY | op::INSERT_SUBREG))
         {
             if let Some(vreg) = inst.reg(0).and_then(|def| def.reg.virt()) {
                 sources.entry(vreg).or_default().extend(wholes(inst));

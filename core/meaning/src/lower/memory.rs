@@ -25,6 +25,8 @@ pub struct Manner {
     /// Volatile or atomic.
     pub ordered: bool,
     pub fences: bool,
+    /// The size of the argument that it stores. A push also fills the padding, which no callee reads.
+    pub argument_bits: Option<u32>,
     /// Stands for the widths, orderings and address spaces.
     pub signature: u64,
 }
@@ -42,7 +44,7 @@ impl Lowerer<'_> {
         let mut manner = Manner::default();
         for (position, operand) in MemoryOperand::all(inst).enumerate() {
             let (alias, so_far) = (
-                operand.alias(self.layouts.facts.constant_spaces),
+                operand.alias(self.function, self.layouts.facts.constant_spaces),
                 manner.alias,
             );
             manner.alias = match position {
@@ -58,10 +60,15 @@ impl Lowerer<'_> {
                     bytes: so_far.bytes.saturating_add(alias.bytes),
                     invariant: so_far.invariant && alias.invariant,
                     in_frame: so_far.in_frame && alias.in_frame,
+                    is_spill: so_far.is_spill && alias.is_spill,
                     ..alias
                 },
             };
             manner.ordered |= operand.is_ordered();
+            manner.argument_bits = operand
+                .argument_bytes()
+                .filter(|it| position == 0 && matches!(it, 1 | 2 | 4))
+                .map(|it| 8 * it as u32);
             manner.fences |= operand.fences();
             manner.signature |= operand.manner();
         }
@@ -233,6 +240,13 @@ impl Lowerer<'_> {
         let value = self
             .value(values, store.value)
             .filter(|it| width(it) % 8 == 0)?;
+        let is_push = values.meaning.stores.len() == 1 && !values.meaning.writes.is_empty();
+        let bits = self
+            .manner
+            .argument_bits
+            .filter(|_| is_push)
+            .unwrap_or(u32::MAX);
+        let value = slice(&value, 0, width(&value).min(bits));
         let destination = match self.in_slot(values, store.address) {
             Some((cells, low)) => Destination::Slot(cells, low),
             None => {

@@ -249,9 +249,10 @@ impl<'a> Lowerer<'a> {
                 continue;
             }
             self.begin(index);
+            let is_in_it_block = !self.it_block.is_empty();
             self.instruction(inst);
-            // If-conversion leaves the flags of an instruction as they were on its own path.
-            if !self.is_predicated(inst) || self.function.has_flag(inst, OpcodeFlags::BRANCH) {
+            // Flags in an IT block speak of the path on which their instruction runs.
+            if !is_in_it_block || self.function.has_flag(inst, OpcodeFlags::BRANCH) {
                 self.apply_flags(std::slice::from_ref(inst), is_alone);
             }
             if self.wakes_threads(inst) {

@@ -20,11 +20,15 @@ use crate::rows::Binary;
 
 /// How deep a term is rewritten to restate it for an arrival.
 const MAX_LIFT_DEPTH: u32 = 48;
+/// How many selections deep a claim is split into cases.
+const MAX_CASES: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Claim {
     pub terms: [Term; 2],
     pub known: Known,
+    /// How many of the facts are cases that claims have told apart.
+    pub cases: u8,
 }
 
 /// A claim that another needs, and the arrival for which it is made, if it is at an earlier cut.
@@ -144,10 +148,11 @@ impl Solver<'_> {
                     None => None,
                 }
             }
-            (_, 0) if claim.known != Known::default() => {
+            (_, 0) if claim.known != Known::default() && claim.cases == 0 => {
                 return Way::Needs(smallvec![(
                     Claim {
                         known: Known::default(),
+                        cases: 0,
                         ..claim
                     },
                     None
@@ -172,7 +177,8 @@ impl Solver<'_> {
                     .by_arrivals(b, a)
                     .map_or(Way::NotApplicable, Way::Needs);
             }
-            (_, 6)
+            (_, 6) => return self.by_cases(claim).map_or(Way::NotApplicable, Way::Needs),
+            (_, 7)
                 if self.may_sample
                     && claim.known == Known::default()
                     && super::sample::agree(terms, b, a) =>
@@ -382,6 +388,34 @@ impl Solver<'_> {
         }
     }
 
+    /// The claim for each truth of the condition of a selection.
+    fn by_cases(&mut self, claim: Claim) -> Option<Needs> {
+        let World { terms, facts, .. } = &mut *self.world;
+        let selection = claim
+            .terms
+            .into_iter()
+            .find(|&it| terms.head(it) == Head::Select)?;
+        let condition = terms.args(selection)[0];
+        // Where its condition is undefined, so is a selection.
+        let is_sound = selection == claim.terms[0] || !terms.has_gaps(condition);
+        (is_sound
+            && claim.cases < MAX_CASES
+            && facts.truth(terms, claim.known, condition).is_none())
+        .then_some(())?;
+        let case = |truth| {
+            let known = facts.add(terms, claim.known, condition, truth);
+            (
+                Claim {
+                    known,
+                    cases: claim.cases + 1,
+                    ..claim
+                },
+                None,
+            )
+        };
+        Some([false, true].map(case).into_iter().collect())
+    }
+
     /// Restates the claim for each arrival at the last visit that either term depends on.
     fn by_arrivals(&mut self, b: Term, a: Term) -> Option<Needs> {
         let terms = &self.world.terms;
@@ -399,6 +433,7 @@ impl Solver<'_> {
                 Claim {
                     terms: [b?, a?],
                     known,
+                    cases: 0,
                 },
                 Some(arrival),
             ))

@@ -1,5 +1,7 @@
 //! The conditions that are known to hold on a path, as a tree whose root knows nothing.
 
+use rustc_hash::FxHashMap;
+
 use super::terms::{Term, Terms};
 use crate::rows::Binary;
 
@@ -9,6 +11,7 @@ const REACH: usize = 24;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Known(u32);
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Fact {
     earlier: Known,
     condition: Term,
@@ -16,24 +19,30 @@ struct Fact {
 }
 
 #[derive(Default)]
-pub struct Facts(Vec<Fact>);
+pub struct Facts {
+    all: Vec<Fact>,
+    ids: FxHashMap<Fact, Known>,
+}
 
 impl Facts {
     pub fn add(&mut self, terms: &Terms, earlier: Known, condition: Term, truth: bool) -> Known {
-        if terms.has_gaps(condition) || terms.value(condition).is_some() {
+        if condition.is_undefined() || terms.value(condition).is_some() {
             return earlier;
         }
         let (condition, inverted) = terms.split(condition, Binary::Xor);
-        self.0.push(Fact {
+        let fact = Fact {
             earlier,
             condition,
             truth: truth != (inverted == 1),
-        });
-        Known(self.0.len() as u32)
+        };
+        *self.ids.entry(fact).or_insert_with(|| {
+            self.all.push(fact);
+            Known(self.all.len() as u32)
+        })
     }
 
     fn fact(&self, known: Known) -> Option<&Fact> {
-        self.0.get((known.0 as usize).checked_sub(1)?)
+        self.all.get((known.0 as usize).checked_sub(1)?)
     }
 
     /// Conditions with their truth, the latest first.

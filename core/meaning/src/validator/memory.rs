@@ -361,9 +361,8 @@ impl Places {
             } else if let Some(&earlier) = self
                 .before_effects
                 .get(&memory.id)
-                .filter(|_| alias.in_frame)
+                .filter(|_| alias.is_spill)
             {
-                // No callee knows of a spill slot, or changes an argument.
                 passing = Passing::Assumed;
                 pending[side].insert(earlier);
             } else {

@@ -118,7 +118,11 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         .map_while(|leg| Some((leg.known, leg.demands.as_ref().ok()?)));
     let mut count = 0;
     for (known, demands) in balanced {
-        roots.extend(demands.pairs.iter().map(|&terms| Claim { terms, known }));
+        roots.extend(demands.pairs.iter().map(|&terms| Claim {
+            terms,
+            known,
+            cases: 0,
+        }));
         root_legs.resize(roots.len(), count);
         assumptions.no_alias |= demands.assumes_no_alias;
         observes |= demands.observes;

@@ -489,7 +489,7 @@ impl<'a> Product<'a> {
                 [first, second] if is_in_step && first != second => usize::from(second < first),
                 _ => richer,
             };
-            let is_open = |side: usize| matches!(stops[side], Stop::Fork(_, it) if it.bits == 1 && !self.world.terms.has_gaps(it));
+            let is_open = |side: usize| matches!(stops[side], Stop::Fork(_, it) if it.bits == 1 && !it.is_undefined());
             let side = [behind, 1 - behind]
                 .into_iter()
                 .min_by_key(|&side| (taken[side].is_none(), !is_open(side)))
