@@ -16,6 +16,8 @@ use crate::{Completion, Options, ReductionStep, STEPS, instruction_count};
 const FIRST_PIECES: usize = 4;
 /// Up to this many instructions, full rounds are cheap enough to start at once.
 const SMALL: usize = 16;
+/// Above this many instructions, reading a candidate costs so much that no rejection is cheap.
+const CHEAP: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
@@ -51,6 +53,10 @@ impl<'a> Schedule<'a> {
 
     pub fn end(&self) -> Option<Completion> {
         self.end
+    }
+
+    pub fn is_opening(&self) -> bool {
+        self.round == Round::Opening
     }
 
     pub fn step_name(&self) -> &'static str {
@@ -91,7 +97,9 @@ impl<'a> Schedule<'a> {
         };
         if due && self.options.steps.contains(&step) {
             let sites = step.count_sites(best, self.options);
-            let dense = self.options.cheap_rejections && best.ir.is_none();
+            let dense = self.options.cheap_rejections
+                && best.ir.is_none()
+                && instruction_count(best) <= CHEAP;
             self.sweep = Some((step, Sweep::new(sites, pieces, dense)));
         }
     }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use mirfuzz_campaign::export::LitTest;
-use mirfuzz_subject::{Choice, Header, Llc, Recorded, Setup, Subject, files};
+use mirfuzz_subject::files::{Content, Output};
+use mirfuzz_subject::{Choice, Header, Llc, Recorded, Setup, Subject};
 
 use crate::input::Source;
 use crate::{Status, terminal};
@@ -37,6 +38,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args.finding
     };
     let source = Source::read(&path)?;
+    let output = args.output.filter(|path| path.as_os_str() != "-");
+    let output = output
+        .map(|output| Output::named(&output, Content::Code, &[&path]))
+        .transpose()?;
     let header = Header::read(&source.text)
         .context(source.name.clone())?
         .unwrap_or_default();
@@ -50,8 +55,6 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .context(source.name.clone())?
         .remove(0);
     let case = source.parse(good.machine.target())?;
-    let test = LitTest::new(&good, &case, header.signature.as_ref())?;
-
     let bad = match (args.bad_llc, header.subject) {
         (Some(path), _) => Some(Llc::open(path)?),
         // A fixed build has the release of the broken one.
@@ -60,15 +63,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             .filter(|bad| good.subject.program() != bad.program()),
         (None, Recorded::BuiltIn) => None,
     };
-    match bad.map(|llc| Setup {
+    let bad = bad.map(|llc| Setup {
         subject: llc,
         ..good.clone()
-    }) {
-        Some(bad) if !test.fails_on(&bad, &case)? => bail!(
-            "{} prints the same code as {}, so the test would pass on both",
-            bad.subject,
-            good.subject
-        ),
+    });
+    let test = LitTest::new(&good, bad.as_ref(), &case, header.signature.as_ref())?;
+    if test.is_exact {
+        terminal::message(
+            "the checks are exact, as those of update_mir_test_checks.py could miss the bug",
+        );
+    }
+    match bad {
         Some(bad) if bad.llc_args() != good.llc_args() => {
             terminal::message(format_args!(
                 "the test fails on {}, which spells its command `{} FILE`",
@@ -81,8 +86,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             "the test was not tried on an llc that has the bug; name one with --bad-llc",
         ),
     }
-    match args.output.filter(|path| path.as_os_str() != "-") {
-        Some(path) => files::write(&path, test.text)?,
+    match output {
+        Some(file) => file.write(test.text)?,
         None => terminal::print(test.text)?,
     }
     Ok(Status::Clean)

@@ -51,7 +51,41 @@ fn never_replaces_the_input_unasked() {
         .mirfuzz("reduce reduced.mir --test test.sh")
         .exits(0);
     assert_eq!(sandbox.read("reduced.mir"), input);
-    assert!(sandbox.read("reduced-again.mir").len() < input.len());
+    assert!(sandbox.read("reduced-2.mir").len() < input.len());
+}
+
+#[test]
+fn replaces_only_its_own_result() {
+    let sandbox = with_script(WANTS_MARK);
+    sandbox.write("reduced.mir", "# RUN: llc %s\n# A day's work.\n");
+    let ran = sandbox.mirfuzz("reduce in.mir --test test.sh").exits(0);
+    assert!(
+        ran.stderr.contains("goes to reduced-2.mir"),
+        "{}",
+        ran.stderr
+    );
+    sandbox
+        .mirfuzz("reduce in.mir --test test.sh -o reduced.mir")
+        .exits(2);
+    assert!(sandbox.read("reduced.mir").contains("A day's work"));
+    assert_eq!(sandbox.read("reduced-2.mir"), ran.stdout);
+}
+
+#[test]
+fn a_script_gets_llvms_layout_if_it_needs_that() {
+    let wants = r#"echo looking; grep -q '^name:            f$' "$1" && grep -q '^body:             |$' "$1" &&
+        grep -q "class: sgpr_128, preferred-register: ''" "$1""#;
+    let sandbox = with_script(wants);
+    let ran = sandbox
+        .mirfuzz("reduce in.mir --test test.sh -j 0 --verbose=true --color=false")
+        .exits(0);
+    assert!(
+        ran.stderr.contains("| looking") && !ran.stdout.contains("S_NOP 77"),
+        "{}{}",
+        ran.stderr,
+        ran.stdout
+    );
+    sandbox.run("sh", "test.sh reduced.mir").exits(0);
 }
 
 #[test]

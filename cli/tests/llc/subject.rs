@@ -274,9 +274,7 @@ fn export() {
         let test = sandbox.read("test.mir");
         let (_, file_check) = test
             .lines()
-            .next()
-            .unwrap()
-            .split_once("| FileCheck")
+            .find_map(|line| line.split_once("| FileCheck"))
             .unwrap();
         let pass = subject::RunLine::all(case).remove(0).passes;
         for (release, passes) in [(good, true), (bad, false)] {

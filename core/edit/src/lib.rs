@@ -15,6 +15,7 @@ mod branches;
 mod bundles;
 mod flags;
 mod flow;
+mod implicit;
 mod phys;
 mod references;
 mod renumber;
@@ -24,6 +25,7 @@ mod virt;
 
 pub use bundles::{bundle, rebuild_header, retain_insts, unbundle};
 pub use flags::set_kill_and_dead_flags;
+pub use implicit::spell_implicit_operands;
 pub use renumber::renumber;
 pub use repair::{Repair, recompute_live_ins, repair_liveness};
 pub use surgery::{

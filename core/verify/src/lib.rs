@@ -56,6 +56,8 @@ pub struct Options {
     pub release: Option<u32>,
     /// The function is for another processor, or has other features, than the table.
     pub other_processor: bool,
+    /// Whether the embedded IR asks for waves of 32 threads, and of 64.
+    pub wave_sizes: [bool; 2],
 }
 
 impl Options {
@@ -64,6 +66,7 @@ impl Options {
         latent: false,
         release: None,
         other_processor: false,
+        wave_sizes: [false; 2],
     };
     pub const STRICT: Self = Self {
         strict: true,
@@ -73,8 +76,10 @@ impl Options {
     /// Takes note of attributes in the embedded IR that change which registers are reserved.
     pub fn for_ir(self, ir: Option<&str>) -> Self {
         let other_processor = self.other_processor || ir.is_some_and(reserved::are_changed_by);
+        let asks_for = |feature| ir.is_some_and(|ir| ir.contains(feature));
         Self {
             other_processor,
+            wave_sizes: ["+wavefrontsize32", "+wavefrontsize64"].map(asks_for),
             ..self
         }
     }
@@ -143,14 +148,16 @@ impl<'a> Verifier<'a> {
                 .release
                 .is_none_or(|own| own == target.table().release)
         });
+        let (own_rules, mut options) = (targets::rules_for(function), *options);
+        options.other_processor |= target.is_some_and(|it| (own_rules.differs)(it, &options));
         let exact = target.filter(|_| same_release && !options.other_processor);
         let (reserved, clues, ssa, report) = Default::default();
         Self {
             function,
             cfg,
-            options: *options,
+            options,
             target,
-            own_rules: targets::rules_for(function),
+            own_rules,
             same_release,
             exact,
             reserved,

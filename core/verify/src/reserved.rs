@@ -11,9 +11,8 @@ use super::physical::{is_allocatable, physical};
 
 /// Whether embedded IR sets registers aside, or changes how many AMDGPU may use.
 pub(super) fn are_changed_by(ir: &str) -> bool {
-    const ATTRIBUTES: [&str; 5] = [
+    const ATTRIBUTES: [&str; 4] = [
         "+reserve-",
-        "+wavefrontsize32",
         "\"amdgpu-num-",
         "\"amdgpu-waves-per-eu\"",
         "\"amdgpu-flat-work-group-size\"",

@@ -144,7 +144,7 @@ pub(super) fn reduction(case: &Case, choice: usize) -> Result<(), Crash> {
         .iter()
         .filter_map(|&nth| opcodes.iter().cycle().nth(nth))
         .collect();
-    let mut is_interesting = |module: &Module| {
+    let is_interesting = |module: &Module| {
         wanted.iter().all(|&&opcode| {
             module
                 .functions
@@ -154,12 +154,9 @@ pub(super) fn reduction(case: &Case, choice: usize) -> Result<(), Crash> {
         })
     };
     let options = mirfuzz_reducer::Options::default();
-    let reduced = reduce(
-        case.module.clone(),
-        &mut is_interesting,
-        &options,
-        &mut |_| ControlFlow::Continue(()),
-    )
+    let reduced = reduce(case.module.clone(), &is_interesting, &options, &mut |_| {
+        ControlFlow::Continue(())
+    })
     .module;
     let complaint = if instruction_count(&reduced) > instruction_count(&case.module) {
         "is larger than the input".to_owned()

@@ -1,14 +1,15 @@
 //! What makes a case interesting, and how to test that at the least cost.
 
-use std::mem::{Discriminant, discriminant};
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::{self as oracle, Checks, Failure, Kind, Reason, Signature, Verdict};
-use mirfuzz_subject::{self as subject, Halt, Reply, Setup, SharedSubject, Subject};
+use mirfuzz_subject::{self as subject, Halt, Passes, Reply, Setup, Subject, generalise};
 
-use super::{Case, Error};
+use crate::baseline::Baseline;
+use crate::{Case, Error};
 
 /// A candidate that takes this many times as long as the input is taken to hang.
 const PATIENCE: u32 = 5;
@@ -32,11 +33,12 @@ pub(super) struct Seen {
 
 /// How a run ended, as far as a match of text has to hold it. Otherwise the text could be matched
 /// in llc's complaint about a broken candidate.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Ending {
     Output,
     Failure,
-    Inconclusive(Discriminant<Reason>),
+    /// With the reason, less its numbers and names.
+    Inconclusive(String),
 }
 
 impl Ending {
@@ -44,7 +46,7 @@ impl Ending {
         match end {
             Ok(_) => Self::Output,
             Err(Halt::Failed(_)) => Self::Failure,
-            Err(Halt::Inconclusive(reason)) => Self::Inconclusive(discriminant(reason)),
+            Err(Halt::Inconclusive(reason)) => Self::Inconclusive(generalise(&reason.to_string())),
         }
     }
 }
@@ -55,6 +57,8 @@ enum Wanted {
     /// The oracle gives this signature.
     Verdict(Signature),
     Text(String, Ending),
+    /// llc reads the case, and then refuses it in the same way.
+    Refusal(String),
 }
 
 pub(super) struct Held {
@@ -67,9 +71,22 @@ pub(super) struct Held {
     usual_time: Duration,
     /// llc's verifier has stopped on candidates for an oracle's verdict.
     meets_aborts: AtomicBool,
-    pub(super) must_pass: Vec<SharedSubject>,
+    pub(super) baselines: Vec<Baseline>,
     /// The pass in which the input failed, if it did.
     pub(super) guilty: Option<String>,
+}
+
+impl fmt::Display for Held {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.wanted {
+            Wanted::Abort(signature) | Wanted::Verdict(signature) => signature.fmt(out),
+            Wanted::Text(text, Ending::Inconclusive(why)) => {
+                write!(out, "`{text}`, in a run that ends with {why}")
+            }
+            Wanted::Text(text, _) => write!(out, "`{text}`"),
+            Wanted::Refusal(why) => write!(out, "llc's abort on the input itself ({why})"),
+        }
+    }
 }
 
 fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
@@ -109,8 +126,20 @@ impl Held {
     ) -> Result<(Self, Option<Failure>), Error> {
         if !matches!(goal, Goal::Signature(_)) {
             let reply = setup.reply(module)?;
-            if let Some(held) = Self::of_reply(setup, goal, &reply)? {
+            if let Some(held) = Self::of_reply(setup, goal, &reply, &module.to_string())? {
                 return Ok((held, failure_of(reply.end)));
+            }
+            // A pass may verify its input more closely than the reader does.
+            if let Err(Halt::Inconclusive(Reason::Rejected(why))) = &reply.end
+                && setup.subject.abilities().has_pipeline
+                && setup.unmet_expectation(module).is_none()
+                && setup
+                    .with_passes(Passes::list(["none"]))
+                    .reply(module)?
+                    .end
+                    .is_ok()
+            {
+                return Ok((Self::new(Wanted::Refusal(generalise(why)), None), None));
             }
         }
         let failure = match (
@@ -157,7 +186,7 @@ impl Held {
             careful: false,
             usual_time: Duration::MAX,
             meets_aborts: AtomicBool::new(false),
-            must_pass: Vec::new(),
+            baselines: Vec::new(),
             guilty,
         }
     }
@@ -167,6 +196,7 @@ impl Held {
         setup: &Setup,
         goal: &Goal,
         reply: &Reply,
+        input: &str,
     ) -> Result<Option<Self>, Error> {
         let held = |wanted, careful| {
             let guilty = failure_of(reply.end.clone()).map(|failure| failure.signature.pass);
@@ -176,6 +206,15 @@ impl Held {
             })
         };
         Ok(match (goal, &reply.end) {
+            // Such a complaint quotes the input, so only llc's own words in it can be meant.
+            (Goal::Text(text), Err(Halt::Inconclusive(Reason::Rejected(why))))
+                if input.contains(text) || !reply.stderr.contains(text) =>
+            {
+                return Err(Error::NotInteresting(format!(
+                    "{} rejects it: {why}",
+                    setup.subject
+                )));
+            }
             (Goal::Text(text), end)
                 if reply.stdout.contains(text) || reply.stderr.contains(text) =>
             {
@@ -190,6 +229,11 @@ impl Held {
                     setup.subject
                 )));
             }
+            (Goal::Signature(wanted), Err(Halt::Failed(failure)))
+                if failure.signature != *wanted =>
+            {
+                None
+            }
             (_, Err(Halt::Failed(failure))) if setup.subject.abilities().batches => {
                 held(Wanted::Abort(failure.signature.clone()), false)
             }
@@ -197,10 +241,17 @@ impl Held {
         })
     }
 
-    fn signature(&self) -> Option<&Signature> {
+    pub(super) fn text(&self) -> Option<&str> {
+        match &self.wanted {
+            Wanted::Text(text, _) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn signature(&self) -> Option<&Signature> {
         match &self.wanted {
             Wanted::Abort(signature) | Wanted::Verdict(signature) => Some(signature),
-            Wanted::Text(..) => None,
+            Wanted::Text(..) | Wanted::Refusal(_) => None,
         }
     }
 
@@ -220,11 +271,14 @@ impl Held {
         )
     }
 
-    fn wants(&self, reply: &Reply) -> bool {
+    pub(super) fn wants(&self, reply: &Reply) -> bool {
         match (&self.wanted, &reply.end) {
             (Wanted::Text(text, ending), end) => {
                 Ending::of(end) == *ending
                     && (reply.stdout.contains(text) || reply.stderr.contains(text))
+            }
+            (Wanted::Refusal(held), Err(Halt::Inconclusive(Reason::Rejected(why)))) => {
+                generalise(why) == *held
             }
             (Wanted::Abort(signature), Err(Halt::Failed(failure))) => {
                 failure.signature == *signature
@@ -300,8 +354,8 @@ impl Held {
                 .next()
         {
             let mut results = self.test_together(&setup, group)?;
-            for subject in &self.must_pass {
-                keep_passing(&setup.with_subject(subject.clone()), group, &mut results)?;
+            for baseline in &self.baselines {
+                keep_passing(baseline, &setup, group, &mut results)?;
             }
             all.extend(results);
         }
@@ -393,9 +447,10 @@ impl Held {
     }
 }
 
-/// Leaves interesting only the candidates that `other` accepts and does not fail on.
+/// Leaves interesting only the candidates that the baseline gets right.
 fn keep_passing(
-    other: &Setup,
+    baseline: &Baseline,
+    setup: &Setup,
     candidates: &[Module],
     results: &mut [Seen],
 ) -> Result<(), subject::Error> {
@@ -406,8 +461,11 @@ fn keep_passing(
     let (results, candidates): (Vec<_>, Vec<_>) = open
         .map(|(seen, candidate)| (seen, candidate.clone()))
         .unzip();
-    for (seen, verdict) in results.into_iter().zip(oracle::judge(other, &candidates)?) {
-        if !verdict.ran_cleanly() {
+    for (seen, passes) in results
+        .into_iter()
+        .zip(baseline.passes(setup, &candidates)?)
+    {
+        if !passes {
             *seen = Seen::default();
         }
     }

@@ -1,25 +1,33 @@
 //! Shrinks a failing case together with its command.
 //!
-//! The first run shows what has to be held. Then the guilty pass is isolated, so that the reducer
-//! starts from the MIR just before it; and passes and flags are cut again once the case is small.
+//! - The *goal* says what makes a case interesting. The first run turns it into what is *held*.
+//! - A *baseline* is a subject that must get every candidate right.
+//! - A *draft* is the best case so far, as the text of a file.
+//! - A [`Job`] is a user's file, with a script, a function or commands to say what is interesting.
+//!
+//! This crate is internal to mirfuzz: its API may change in any release.
 
+mod baseline;
 mod goal;
+mod job;
+pub mod llvm_ir;
 mod predicate;
+mod pressure;
 pub mod program;
 pub mod script;
+mod session;
 mod shorten;
 
-use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use mirfuzz_ir::Module;
-use mirfuzz_oracle::{Failure, Signature};
-use mirfuzz_reducer::{Completion, Progress};
+use mirfuzz_ir::{Module, ParseError};
+use mirfuzz_oracle::Failure;
+use mirfuzz_reducer::{Completion, Progress, instruction_count};
 use mirfuzz_subject::{self as subject, Setup, SharedSubject};
 
 pub use goal::Goal;
-use goal::Held;
-use predicate::Tester;
+pub use job::{Job, Language};
+pub use session::minimise;
 
 pub enum Input {
     Mir(Module),
@@ -29,15 +37,15 @@ pub enum Input {
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Its `verify` and `cheap_rejections` are set from the setup.
+    /// Its steps and its limits count. The rest is set from the setup and the fields below.
     pub reducer: mirfuzz_reducer::Options,
     /// How many tests run at once. The result does not depend on it.
     pub jobs: usize,
     pub goal: Goal,
-    /// Subjects that must accept every candidate and not fail on it, with the same passes and flags.
+    /// The baselines. They run the same passes with the same flags.
     pub must_pass: Vec<SharedSubject>,
-    /// No edit adds what instruction selection never emits, so that what is left of it is needed.
-    /// The result may be a little larger, and a large case shrinks more slowly.
+    /// No edit adds what the pipeline never hands to the first pass, so that what is left of it is
+    /// needed. The result may be a little larger.
     pub stays_usual: bool,
 }
 
@@ -54,16 +62,63 @@ impl Default for Options {
 }
 
 pub enum Event<'a> {
-    /// The input is interesting. A text may be matched without any failure.
-    Learnt(Option<&'a Signature>),
-    /// [`Progress::best`] is interesting under this setup.
-    Progress(&'a Progress<'a>, &'a Setup),
+    /// Something that the user should know, such as what is held.
+    Note(&'a str),
+    Progress {
+        step: &'a str,
+        tests: u64,
+        /// Only if it is new.
+        draft: Option<Draft>,
+    },
     /// A candidate failed in a way not met before.
     OtherFailure {
         module: &'a Module,
         setup: &'a Setup,
         failure: &'a Failure,
     },
+}
+
+/// A break stops the reduction.
+pub type Events<'a> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'a;
+
+impl<'a> Event<'a> {
+    fn of(progress: &Progress<'a>, draft: impl FnOnce(&Module) -> Draft) -> Self {
+        Self::Progress {
+            step: progress.step,
+            tests: progress.tests,
+            draft: progress.improved.then(|| draft(progress.best)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub text: String,
+    /// Its instructions and its blocks; `None` for LLVM IR.
+    pub size: Option<(usize, usize)>,
+}
+
+impl Draft {
+    fn new(module: &Module, text: String) -> Self {
+        let blocks = module
+            .functions
+            .iter()
+            .map(|function| function.blocks.len());
+        let size = Some((instruction_count(module), blocks.sum()));
+        Self { text, size }
+    }
+
+    fn of(module: &Module) -> Self {
+        Self::new(module, module.to_string())
+    }
+}
+
+/// How a [`Job`] ends.
+#[derive(Clone, Debug)]
+pub struct Reduced {
+    pub draft: Draft,
+    pub tests: u64,
+    pub end: Completion,
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +136,16 @@ pub struct Minimised {
 pub enum Error {
     #[error(transparent)]
     Subject(#[from] subject::Error),
+    #[error(transparent)]
+    Script(#[from] script::Error),
+    #[error(transparent)]
+    Tool(#[from] llvm_ir::ToolError),
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    #[error("the input holds no machine function")]
+    NoFunction,
+    #[error("LLVM IR needs an llc: give `-- llc ARGS`, or use llvm-reduce with the script")]
+    NeedsLlc,
     #[error("the input is not interesting: {0}")]
     NotInteresting(String),
     #[error(
@@ -101,141 +166,16 @@ struct Case {
 }
 
 impl Case {
+    /// `module` may be llc's output, which llc does not always read back as it is.
+    fn new(setup: Setup, mut module: Module) -> Self {
+        for function in &mut module.functions {
+            mirfuzz_edit::spell_implicit_operands(function);
+        }
+        Self { setup, module }
+    }
+
     /// Whether the first pass gets the form that it expects. A smaller case must keep that.
     fn has_form(&self) -> bool {
         self.setup.unmet_expectation(&self.module).is_none()
-    }
-}
-
-pub fn minimise(
-    setup: &Setup,
-    input: Input,
-    options: &Options,
-    events: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>,
-) -> Result<Minimised, Error> {
-    let mut case = match input {
-        Input::Mir(module) => Case {
-            setup: setup.clone(),
-            module,
-        },
-        Input::Ir(text) => shorten::lower(setup, &text, &options.goal)?,
-    };
-    let (mut held, first) = Held::learn(&case, &options.goal)?;
-    held.must_pass.clone_from(&options.must_pass);
-    let mut session = Session {
-        options,
-        events,
-        tests: 0,
-        end: Completion::Stopped,
-    };
-    let mut failure = None;
-    if (session.events)(Event::Learnt(
-        first.as_ref().map(|failure| &failure.signature),
-    ))
-    .is_continue()
-    {
-        match session.shrink(&mut case, &mut held) {
-            Ok(last) => failure = last,
-            Err(error) if error.is_stop() => session.end = Completion::Stopped,
-            Err(error) => return Err(error.into()),
-        }
-    }
-    let failure = failure.or(first.filter(|_| session.end == Completion::Stopped));
-    case.setup.stamp(
-        &mut case.module,
-        failure.as_ref().map(|failure| &failure.signature),
-    );
-    Ok(Minimised {
-        module: case.module,
-        setup: case.setup,
-        failure,
-        tests: session.tests,
-        end: session.end,
-    })
-}
-
-struct Session<'a> {
-    options: &'a Options,
-    events: &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>,
-    tests: u64,
-    end: Completion,
-}
-
-impl Session<'_> {
-    /// `case` is the best so far, however this ends. Gives its failure.
-    fn shrink(
-        &mut self,
-        case: &mut Case,
-        held: &mut Held,
-    ) -> Result<Option<Failure>, subject::Error> {
-        shorten::passes(case, held)?;
-        shorten::flags(case, held, false)?;
-        let start = case.clone();
-        loop {
-            self.reduce(case, held)?;
-            if self.end == Completion::Stopped {
-                return Ok(None);
-            }
-            if shorten::passes(case, held)? && self.end == Completion::Minimal {
-                continue;
-            }
-            shorten::flags(case, held, true)?;
-            match held.check(case)? {
-                Some(seen) => return Ok(seen.failure),
-                // A shortcut misled the reducer: a batch, or the short time limit of a hang.
-                None if held.take_care() => *case = start.clone(),
-                // Only a flaky failure gets here. What was checked twice is the last safe result.
-                None => {
-                    *case = start;
-                    self.end = Completion::Stopped;
-                    return Ok(None);
-                }
-            }
-        }
-    }
-
-    fn reduce(&mut self, case: &mut Case, held: &Held) -> Result<(), subject::Error> {
-        let options = mirfuzz_reducer::Options {
-            verify: case.setup.verify_options(),
-            cheap_rejections: held.shares_processes(&case.setup),
-            max_tests: self
-                .options
-                .reducer
-                .max_tests
-                .map(|budget| budget.saturating_sub(self.tests)),
-            ..self.options.reducer.clone()
-        };
-        let others = RefCell::new(Vec::new());
-        let mut tester = Tester::new(case, held, self.options, &others);
-        let (events, earlier, setup) = (&mut self.events, self.tests, &case.setup);
-        let mut is_first = true;
-        let reduction = mirfuzz_reducer::reduce(
-            case.module.clone(),
-            &mut tester,
-            &options,
-            &mut |progress| {
-                for (module, failure) in others.take() {
-                    events(Event::OtherFailure {
-                        module: &module,
-                        setup,
-                        failure: &failure,
-                    })?;
-                }
-                // The setup may be new, and the best case with it.
-                let improved = std::mem::take(&mut is_first) || progress.improved;
-                events(Event::Progress(
-                    &Progress {
-                        tests: earlier + progress.tests,
-                        improved,
-                        ..*progress
-                    },
-                    setup,
-                ))
-            },
-        );
-        let error = tester.into_error();
-        (case.module, self.end) = (reduction.module, reduction.end);
-        self.tests += reduction.tests;
-        error.map_or(Ok(()), Err)
     }
 }

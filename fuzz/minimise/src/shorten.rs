@@ -4,8 +4,8 @@ use mirfuzz_ir::Module;
 use mirfuzz_subject::{self as subject, Anchor, Passes, Setup};
 use mirfuzz_target::passes::{Allocation, info};
 
-use super::goal::{Goal, Held};
-use super::{Case, Error};
+use crate::Case;
+use crate::goal::Held;
 
 fn is_allocator(pass: &str) -> bool {
     info(pass).allocation == Allocation::Assigns
@@ -21,7 +21,11 @@ fn adopt(case: &mut Case, held: &Held, candidate: Case) -> Result<bool, subject:
     Ok(holds)
 }
 
-fn adopt_setup(case: &mut Case, held: &Held, setup: Setup) -> Result<bool, subject::Error> {
+pub(super) fn adopt_setup(
+    case: &mut Case,
+    held: &Held,
+    setup: Setup,
+) -> Result<bool, subject::Error> {
     let module = case.module.clone();
     adopt(case, held, Case { setup, module })
 }
@@ -99,10 +103,10 @@ fn start_later(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
             && adopt(
                 case,
                 held,
-                Case {
-                    setup: case.setup.with_passes(Passes::list(&names[start..])),
+                Case::new(
+                    case.setup.with_passes(Passes::list(&names[start..])),
                     module,
-                },
+                ),
             )?
         {
             break;
@@ -112,7 +116,7 @@ fn start_later(case: &mut Case, held: &Held) -> Result<(), subject::Error> {
 }
 
 /// Finds a short run of passes inside a range that is interesting on the MIR just before it.
-fn isolate_in_range(
+pub(super) fn isolate_in_range(
     setup: &Setup,
     held: &Held,
     stop_at: &dyn Fn(Anchor) -> Result<Option<Module>, subject::Error>,
@@ -145,10 +149,7 @@ fn isolate_in_range(
             stop: Some(stops[last].clone()),
         };
         for passes in [by_name, in_place] {
-            let candidate = Case {
-                setup: setup.with_passes(passes),
-                module: module.clone(),
-            };
+            let candidate = Case::new(setup.with_passes(passes), module.clone());
             if candidate.setup.passes == setup.passes {
                 return Ok(None);
             } else if held.holds(&candidate)? {
@@ -159,23 +160,38 @@ fn isolate_in_range(
     Ok(None)
 }
 
+pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subject::Error> {
+    fewer_flags(&mut case.setup, last, &|setup| {
+        let (setup, module) = (setup.clone(), case.module.clone());
+        held.holds(&Case { setup, module })
+    })
+}
+
 /// Drops flags, all at once and then singly. Those of the verifier keep candidates valid, so they
 /// stay until the `last` call, and `-verify-machineinstrs` stays for good.
-pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subject::Error> {
+pub(super) fn fewer_flags(
+    setup: &mut Setup,
+    last: bool,
+    holds: &dyn Fn(&Setup) -> Result<bool, subject::Error>,
+) -> Result<(), subject::Error> {
     let stays = |option: &String| {
         option == "-verify-machineinstrs" || (!last && option.starts_with("-verify-"))
     };
-    let loose: Vec<_> = case
-        .setup
+    let loose: Vec<_> = setup
         .options
         .iter()
         .filter(|option| !stays(option))
         .cloned()
         .collect();
-    let mut try_without = |dropped: &[String]| {
-        let mut setup = case.setup.clone();
-        setup.options.retain(|option| !dropped.contains(option));
-        adopt_setup(case, held, setup)
+    let mut try_without = |dropped: &[String]| -> Result<bool, subject::Error> {
+        let mut shorter = setup.clone();
+        shorter.options.retain(|option| !dropped.contains(option));
+        let holds = holds(&shorter)?;
+        tracing::debug!(holds, "tried {}", shorter.command_line());
+        if holds {
+            *setup = shorter;
+        }
+        Ok(holds)
     };
     if !loose.is_empty() && !try_without(&loose)? && loose.len() > 1 {
         for option in loose.chunks(1) {
@@ -183,51 +199,4 @@ pub(super) fn flags(case: &mut Case, held: &Held, last: bool) -> Result<(), subj
         }
     }
     Ok(())
-}
-
-/// Turns LLVM IR into MIR: that just before the guilty pass, or else that after instruction selection.
-pub(super) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Error> {
-    let Passes::Range { start, stop } = &setup.passes else {
-        return Err(Error::Lowering(
-            "it takes an llc and its own pipeline, without -run-pass".to_owned(),
-        ));
-    };
-    let compile = |setup: &Setup| setup.subject.compile(setup, text);
-    let stop_at = |stop| match compile(&setup.with_passes(Passes::Range {
-        start: start.clone(),
-        stop: Some(stop),
-    })) {
-        Ok(reply) => Ok(reply
-            .end
-            .ok()
-            .and_then(|()| mirfuzz_ir::parse(&reply.stdout, setup.machine.target()).ok())),
-        Err(subject::Error::Refused { .. }) => Ok(None),
-        Err(error) => Err(error),
-    };
-    let reply = compile(setup)?;
-    if let Some(held) = Held::of_reply(setup, goal, &reply)?
-        && let Some(case) = isolate_in_range(setup, &held, &stop_at)?
-    {
-        return Ok(case);
-    }
-    let selected = Anchor {
-        pass: "finalize-isel".to_owned(),
-        instance: 0,
-        after: true,
-    };
-    let Some(module) = stop_at(selected.clone())? else {
-        return Err(Error::Lowering(match reply.end {
-            Err(subject::Halt::Inconclusive(reason)) => reason.to_string(),
-            _ => {
-                "llc does not get through instruction selection; llvm-reduce works on IR".to_owned()
-            }
-        }));
-    };
-    Ok(Case {
-        setup: setup.with_passes(Passes::Range {
-            start: Some(selected),
-            stop: stop.clone(),
-        }),
-        module,
-    })
 }

@@ -125,7 +125,7 @@ fn a_text_can_be_the_goal() {
 }
 
 #[test]
-fn no_candidate_counts_that_a_baseline_fails_on_too() {
+fn an_input_that_the_baseline_fails_on_too_is_refused() {
     let with_baseline = |baseline: SharedSubject| {
         let options = Options {
             must_pass: vec![baseline],
@@ -134,10 +134,9 @@ fn no_candidate_counts_that_a_baseline_fails_on_too() {
         minimise::minimise(&faulty(), Input::Mir(parse(CHAIN)), &options, &mut |_| {
             ControlFlow::Continue(())
         })
-        .unwrap()
-        .module
-        .to_string()
     };
-    assert!(!with_baseline(BuiltIn::sound()).contains("V_XOR"));
-    assert!(with_baseline(faulty().subject).contains("V_XOR"));
+    let small = with_baseline(BuiltIn::sound()).unwrap().module;
+    assert!(!small.to_string().contains("V_XOR"));
+    let refusal = with_baseline(faulty().subject).unwrap_err().to_string();
+    assert!(refusal.contains("the baseline"), "{refusal}");
 }

@@ -5,7 +5,9 @@ use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use mirfuzz_ir::Module;
-use mirfuzz_reducer::{Answer, Completion, Options, Predicate, emptied, instruction_count};
+use mirfuzz_reducer::{
+    Answer, Completion, Options, Patience, Predicate, emptied, instruction_count,
+};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, broken_rules};
 
@@ -45,7 +47,7 @@ fn has_marks(module: &Module) -> bool {
 struct Batched(usize);
 
 impl Predicate for Batched {
-    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
+    fn first_interesting(&self, candidates: &[Module], _: &dyn Fn() -> bool) -> Answer {
         assert!((1..=self.0).contains(&candidates.len()));
         candidates
             .iter()
@@ -53,31 +55,31 @@ impl Predicate for Batched {
             .map_or(Answer::None, Answer::Interesting)
     }
 
-    fn batch_size(&self, _instructions: usize) -> usize {
+    fn capacity(&self, _instructions: usize) -> usize {
         self.0
     }
 }
 
 #[test]
-fn the_size_of_batches_changes_nothing() {
+fn neither_batches_nor_threads_change_the_result() {
     for (cheap_rejections, max_tests) in [(false, None), (true, None), (false, Some(23))] {
-        let options = Options {
-            cheap_rejections,
-            max_tests,
-            ..Options::default()
-        };
-        let outcomes = [1, 3, 50].map(|size| {
+        let outcomes = [(1, 1), (1, 3), (3, 2), (50, 1)].map(|(size, jobs)| {
+            let options = Options {
+                cheap_rejections,
+                max_tests,
+                jobs,
+                ..Options::default()
+            };
             let reduction = reduce(&ladder(12), Batched(size), &options);
             (reduction.module.to_string(), reduction.tests, reduction.end)
         });
-        assert_eq!(outcomes[0], outcomes[1]);
-        assert_eq!(outcomes[0], outcomes[2]);
+        assert!(outcomes.iter().all(|it| *it == outcomes[0]), "{outcomes:?}");
     }
 }
 
 #[test]
 fn candidates_are_well_formed_and_tested_once() {
-    let mut seen = BTreeSet::new();
+    let seen = std::sync::Mutex::new(BTreeSet::new());
     let predicate = |module: &Module| {
         let text = module.to_string();
         let read_back = parse(&text, Some(Arch::Amdgpu));
@@ -85,11 +87,11 @@ fn candidates_are_well_formed_and_tested_once() {
             broken_rules(&read_back.functions[0], &verify::Options::STRICT).is_empty(),
             "{text}"
         );
-        assert!(seen.insert(text));
+        assert!(seen.lock().unwrap().insert(text));
         has_marks(module)
     };
     let reduction = reduce(&ladder(12), predicate, &Options::default());
-    assert_eq!(reduction.tests, seen.len() as u64);
+    assert_eq!(reduction.tests, seen.lock().unwrap().len() as u64);
     assert_eq!(
         instruction_count(&reduction.module),
         4,
@@ -142,7 +144,7 @@ fn a_stop_keeps_the_best_case() {
     let mut best = None;
     let reduction = mirfuzz_reducer::reduce(
         ladder(12),
-        &mut has_marks,
+        &has_marks,
         &Options::default(),
         &mut |progress| {
             best = progress.improved.then(|| progress.best.clone());
@@ -183,5 +185,62 @@ fn an_emptied_module_has_no_trace_of_the_code() {
     assert!(
         text.contains("name: f") && !text.contains("S_NOP") && !text.contains("alloca"),
         "{text}"
+    );
+}
+
+#[test]
+fn patience_runs_out_only_on_a_large_case_that_resists() {
+    let patience = Some(Patience {
+        tests: 60,
+        above_instructions: 40,
+    });
+    let options = Options {
+        patience,
+        ..Options::default()
+    };
+    let needs_most = |module: &Module| instruction_count(module) > 180;
+    let [one, many] = [1, 3].map(|jobs| {
+        let options = Options {
+            jobs,
+            ..options.clone()
+        };
+        let reduction = reduce(&ladder(40), needs_most, &options);
+        (reduction.end, reduction.tests)
+    });
+    assert_eq!((one.0, one), (Completion::Stalled, many));
+    assert_eq!(
+        reduce(&ladder(40), has_marks, &options).end,
+        Completion::Minimal
+    );
+}
+
+#[test]
+fn a_usual_case_stays_usual_and_still_shrinks_in_large_chunks() {
+    let has_copy = |module: &Module| has_marks(module) && module.to_string().contains("COPY");
+    let free = reduce(&ladder(64), has_copy, &Options::default());
+    assert!(
+        free.module.to_string().contains("COPY undef"),
+        "{}",
+        free.module
+    );
+    let is_usual = |module: &Module| {
+        let census = verify::contract::unusual::Census::of(module, None);
+        assert_eq!(census.names(), [""; 0], "{module}");
+        has_copy(module)
+    };
+    let usual = reduce(
+        &ladder(64),
+        is_usual,
+        &Options {
+            stays_usual: true,
+            ..Options::default()
+        },
+    );
+    assert!(instruction_count(&usual.module) <= 6, "{}", usual.module);
+    assert!(
+        usual.tests < 2 * free.tests,
+        "{} and {} tests",
+        usual.tests,
+        free.tests
     );
 }

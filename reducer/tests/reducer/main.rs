@@ -14,8 +14,8 @@ fn parse(text: &str, arch: Option<Arch>) -> Module {
         .unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-fn reduce(module: &Module, mut predicate: impl Predicate, options: &Options) -> Reduction {
-    mirfuzz_reducer::reduce(module.clone(), &mut predicate, options, &mut |_| {
+fn reduce(module: &Module, predicate: impl Predicate, options: &Options) -> Reduction {
+    mirfuzz_reducer::reduce(module.clone(), &predicate, options, &mut |_| {
         ControlFlow::Continue(())
     })
 }

@@ -292,12 +292,13 @@ body: |
     HINT 0, implicit %1
 ";
     let module = parse(text, Some(Arch::Aarch64));
-    let mut offered = String::new();
+    let offered = std::sync::Mutex::new(String::new());
     let record = |candidate: &Module| {
-        offered += &candidate.to_string();
+        *offered.lock().unwrap() += &candidate.to_string();
         false
     };
     reduce(&module, record, &Options::default());
+    let offered = offered.into_inner().unwrap();
     assert!(
         offered.contains("ssub") && !offered.contains("_hi"),
         "{offered}"

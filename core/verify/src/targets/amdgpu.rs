@@ -16,6 +16,14 @@ pub(super) static RULES: TargetRules = TargetRules {
         MASK_TERMINATORS.contains(&function.names.opcode(inst.opcode))
     },
     implicit_stand_in,
+    differs: |target, options| {
+        let [narrow, wide] = options.wave_sizes;
+        if has_narrow_waves(target) {
+            wide
+        } else {
+            narrow
+        }
+    },
 };
 
 /// They are terminators only to keep spill code above the change of `$exec`.
@@ -56,7 +64,11 @@ fn implicit_stand_in(target: &Target, reg: PhysReg) -> Option<PhysReg> {
     let is_vcc = target.reg_named("vcc") == Some(reg);
     target
         .reg_named("vcc_lo")
-        .filter(|_| is_vcc && is_from_gfx10(target))
+        .filter(|_| is_vcc && has_narrow_waves(target))
+}
+
+fn has_narrow_waves(target: &Target) -> bool {
+    is_from_gfx10(target) && !target.table().features.contains("+wavefrontsize64")
 }
 
 /// The generations before it are 6 to 9.

@@ -5,7 +5,7 @@ mod amdgpu;
 use mirfuzz_ir::{Function, Inst, InstRef, PhysReg, Target};
 use mirfuzz_target::{Arch, HasArch};
 
-use crate::Verifier;
+use crate::{Options, Verifier};
 
 pub(crate) struct TargetRules {
     /// Checks an instruction whose opcode the function's own table describes.
@@ -14,12 +14,15 @@ pub(crate) struct TargetRules {
     pub precedes_branches: fn(&Function, &Inst) -> bool,
     /// The register that may stand for an implicit operand of an opcode.
     pub implicit_stand_in: fn(&Target, PhysReg) -> Option<PhysReg>,
+    /// Whether the embedded IR asks for a mode that the table's processor is not in.
+    pub differs: fn(&Target, &Options) -> bool,
 }
 
 static NONE: TargetRules = TargetRules {
     check_instruction: |_, _, _, _| {},
     precedes_branches: |_, _| false,
     implicit_stand_in: |_, _| None,
+    differs: |_, _| false,
 };
 
 pub(crate) fn rules_for(function: &Function) -> &'static TargetRules {

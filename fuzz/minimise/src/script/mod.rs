@@ -2,11 +2,14 @@
 //!
 //! The script is run as `SCRIPT ARGS... FILE`, in the current folder. Status 0 means interesting.
 
+mod layout;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use mirfuzz_ir::Module;
 use mirfuzz_reducer::{Answer, Predicate};
@@ -16,8 +19,6 @@ use mirfuzz_subject::process::{self, End, Limits};
 const SLOWDOWN: u32 = 10;
 const SHORTEST_LIMIT: Duration = Duration::from_secs(10);
 const FIRST_LIMIT: Duration = Duration::from_secs(3600);
-/// Several candidates for each worker keep all busy while one test is slow.
-const CANDIDATES_PER_JOB: usize = 4;
 /// How much of a failing script's output an error shows.
 const EXCERPT_LINES: usize = 10;
 
@@ -25,7 +26,6 @@ const EXCERPT_LINES: usize = 10;
 pub struct Options {
     pub program: PathBuf,
     pub args: Vec<String>,
-    pub jobs: usize,
     pub time_limit: Option<Duration>,
     /// Leave LLVM's crash reports and symbolised stack dumps on, which makes each crash slow.
     pub preserve_debug_environment: bool,
@@ -42,30 +42,27 @@ pub enum Error {
     #[error("the test is flaky: it found the input interesting once, and then {0}")]
     Flaky(String),
     #[error(
-        "the test depends on how the file is laid out: on what `mirfuzz fmt` makes of the input, it {0}"
+        "the test depends on how the file is laid out: on the input as `mirfuzz fmt` prints it, and as LLVM does, it {0}"
     )]
     Layout(String),
     #[error("the test also finds an empty function interesting, so there is nothing to keep")]
     EmptyIsInteresting,
 }
 
-/// What the first runs of a script showed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Checked {
-    /// The script is content with a file that no llc can read, as `grep` is.
-    pub accepts_unreadable: bool,
-}
-
-pub struct Script {
+pub(crate) struct Script {
     options: Options,
     limits: Limits,
+    /// The script needs MIR laid out as LLVM prints it.
+    wants_llvms_layout: bool,
+    accepts_unreadable: bool,
     runs: AtomicU64,
     cut_short: AtomicU64,
-    error: Option<Error>,
+    error: Mutex<Option<Error>>,
 }
 
 impl Script {
-    pub fn new(mut options: Options) -> Self {
+    /// Makes sure that the script tells this input, `text` read as `module`, from an empty function.
+    pub fn checked(mut options: Options, text: &str, module: &Module) -> Result<Self, Error> {
         // llvm-reduce takes a bare name to be in the current folder.
         if options.program.is_file() {
             options.program = Path::new(".").join(&options.program);
@@ -74,43 +71,66 @@ impl Script {
             time: options.time_limit.unwrap_or(FIRST_LIMIT),
             ..Limits::default()
         };
-        Self {
+        let mut script = Self {
             options,
             limits,
+            wants_llvms_layout: false,
+            accepts_unreadable: false,
             runs: AtomicU64::new(0),
             cut_short: AtomicU64::new(0),
-            error: None,
-        }
-    }
-
-    /// Makes sure that the script tells this input, `text` read as `module`, from an empty function.
-    pub fn check(&mut self, text: &str, module: &Module) -> Result<Checked, Error> {
+            error: Mutex::new(None),
+        };
+        script.choose_layout(text, module)?;
+        let printed = script.print(module);
         let started = Instant::now();
-        self.expect_interesting(text, Error::NotInteresting)?;
-        if self.options.time_limit.is_none() {
-            self.limits.time = SHORTEST_LIMIT.max(started.elapsed() * SLOWDOWN);
-        }
-        let printed = module.to_string();
-        let again = self.run(&printed)?;
+        let again = script.run(&printed)?;
         if !again.succeeded() {
-            self.expect_interesting(text, Error::Flaky)?;
-            let blame = if self.run(&printed)?.succeeded() || printed == text {
-                Error::Flaky
-            } else {
-                Error::Layout
-            };
-            return Err(blame(describe(&again)));
+            return Err(Error::Flaky(describe(&again)));
         }
-        if self
-            .run(&mirfuzz_reducer::emptied(module).to_string())?
+        if script.options.time_limit.is_none() {
+            script.limits.time = SHORTEST_LIMIT.max(started.elapsed() * SLOWDOWN);
+        }
+        if script
+            .run(&script.print(&mirfuzz_reducer::emptied(module)))?
             .succeeded()
         {
             return Err(Error::EmptyIsInteresting);
         }
         let unreadable = format!("{printed}---\nname: unreadable\nbody: |\n  not MIR\n...\n");
-        Ok(Checked {
-            accepts_unreadable: self.run(&unreadable)?.succeeded(),
-        })
+        script.accepts_unreadable = script.run(&unreadable)?.succeeded();
+        Ok(script)
+    }
+
+    /// Finds a layout in which the input is interesting. Ours is the shorter.
+    fn choose_layout(&mut self, text: &str, module: &Module) -> Result<(), Error> {
+        let first = self.run(&self.print(module))?;
+        if first.succeeded() {
+            return Ok(());
+        }
+        // No layout helps a script that is killed, and each try would take as long.
+        if self.runs_cut_short() == 0 {
+            self.wants_llvms_layout = true;
+            if self.run(&self.print(module))?.succeeded() {
+                return Ok(());
+            } else if self.run(text)?.succeeded() {
+                return Err(Error::Layout(describe(&first)));
+            }
+        }
+        Err(Error::NotInteresting(describe(&first)))
+    }
+
+    /// The text that the script gets.
+    pub fn print(&self, module: &Module) -> String {
+        if self.wants_llvms_layout {
+            layout::as_llvm_prints(module)
+        } else {
+            module.to_string()
+        }
+    }
+
+    /// Whether it is content with a file that no llc can read, as `grep` is.
+    pub fn accepts_unreadable(&self) -> bool {
+        self.accepts_unreadable
     }
 
     /// All runs so far, the first checks and discarded speculation included.
@@ -124,17 +144,11 @@ impl Script {
     }
 
     /// Why the script answered [`Answer::Stop`].
-    pub fn take_error(&mut self) -> Option<Error> {
-        self.error.take()
-    }
-
-    fn expect_interesting(&self, text: &str, otherwise: fn(String) -> Error) -> Result<(), Error> {
-        let output = self.run(text)?;
-        if output.succeeded() {
-            Ok(())
-        } else {
-            Err(otherwise(describe(&output)))
-        }
+    pub fn take_error(&self) -> Option<Error> {
+        self.error
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
     }
 
     fn run(&self, text: &str) -> Result<process::Output, Error> {
@@ -162,65 +176,33 @@ impl Script {
         if !matches!(output.end, End::Exited(_) | End::Signalled(_)) {
             self.cut_short.fetch_add(1, Ordering::Relaxed);
         }
+        tracing::debug!("the test {}", excerpt(&output, usize::MAX));
         Ok(output)
-    }
-
-    /// Workers take the candidates in order, and give up those behind one that is known to be interesting.
-    fn search(&self, candidates: &[Module]) -> Result<Option<usize>, Error> {
-        let (next, first) = (AtomicUsize::new(0), AtomicUsize::new(candidates.len()));
-        let work = || -> Result<(), Error> {
-            loop {
-                let position = next.fetch_add(1, Ordering::Relaxed);
-                let is_outdated = || position >= first.load(Ordering::Relaxed);
-                if is_outdated() {
-                    return Ok(());
-                }
-                match self.run_unless(&candidates[position].to_string(), &is_outdated) {
-                    Ok(output) if output.succeeded() => {
-                        _ = first.fetch_min(position, Ordering::Relaxed)
-                    }
-                    Err(error) if !is_outdated() => return Err(error),
-                    _ => {}
-                }
-            }
-        };
-        thread::scope(|scope| {
-            let helpers: Vec<_> = (1..self.options.jobs.min(candidates.len()))
-                .map(|_| scope.spawn(work))
-                .collect();
-            work()?;
-            helpers.into_iter().try_for_each(|helper| {
-                helper
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        })?;
-        Ok(Some(first.into_inner()).filter(|&position| position < candidates.len()))
     }
 }
 
 impl Predicate for Script {
-    fn first_interesting(&mut self, candidates: &[Module]) -> Answer {
-        match self.search(candidates) {
-            Ok(found) => found.map_or(Answer::None, Answer::Interesting),
-            Err(error) => {
-                self.error = Some(error);
-                Answer::Stop
+    fn first_interesting(&self, candidates: &[Module], is_outdated: &dyn Fn() -> bool) -> Answer {
+        for (position, candidate) in candidates.iter().enumerate() {
+            match self.run_unless(&self.print(candidate), is_outdated) {
+                Ok(output) if output.succeeded() => return Answer::Interesting(position),
+                Err(error) if !is_outdated() => {
+                    *self.error.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                    return Answer::Stop;
+                }
+                _ => {}
             }
         }
-    }
-
-    fn batch_size(&self, _instructions: usize) -> usize {
-        if self.options.jobs > 1 {
-            self.options.jobs.saturating_mul(CANDIDATES_PER_JOB)
-        } else {
-            1
-        }
+        Answer::None
     }
 }
 
 /// How a run ended and the last lines that it printed, to follow the words "the test".
-fn describe(output: &process::Output) -> String {
+pub(crate) fn describe(output: &process::Output) -> String {
+    excerpt(output, EXCERPT_LINES)
+}
+
+fn excerpt(output: &process::Output, most_lines: usize) -> String {
     let mut text = match output.end {
         End::Exited(status) => format!("exited with status {status}"),
         End::Signalled(signal) => format!("was ended by signal {signal}"),
@@ -230,7 +212,7 @@ fn describe(output: &process::Output) -> String {
     };
     let printed = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let lines: Vec<_> = printed.iter().flat_map(|stream| stream.lines()).collect();
-    for line in &lines[lines.len().saturating_sub(EXCERPT_LINES)..] {
+    for line in &lines[lines.len().saturating_sub(most_lines)..] {
         text.extend(["\n  | ", line]);
     }
     text
