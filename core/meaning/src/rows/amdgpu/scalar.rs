@@ -5,6 +5,7 @@ use super::super::common::*;
 use super::super::term::Term;
 use super::super::{Above, Rows, Unary};
 use super::compare::{RELATIONS, less};
+use super::vector::{field, first_one};
 use super::{EXEC, set, source};
 
 pub fn add(rows: &mut Rows) {
@@ -150,6 +151,30 @@ fn arithmetic(rows: &mut Rows) {
             });
         }
     }
+    // Nor of these.
+    for shift in 1..=4 {
+        rows.add(format!("S_LSHL{shift}_ADD_U32"), move |b| {
+            set(b, 0, (source(b, 1, 32)? << shift) + source(b, 2, 32)?)
+        });
+    }
+    for (name, signed) in [("S_BFE_U32", false), ("S_BFE_I32", true)] {
+        rows.add(name, move |b| {
+            let place = b.imm(2, 0..32 << 16)?;
+            let [start, bits] = [place & 31, place >> 16].map(|n| b.constant(32, n));
+            set_and_test(b, field(&[source(b, 1, 32)?, start, bits], signed))
+        });
+    }
+    for (name, count) in [
+        ("S_FLBIT_I32_B32", Unary::LeadingZeros),
+        ("S_FF1_I32_B32", Unary::TrailingZeros),
+    ] {
+        rows.add(name, move |b| {
+            set(b, 0, first_one(source(b, 1, 32)?, count))
+        });
+    }
+    rows.add("S_BCNT1_I32_B32", |b| {
+        set_and_test(b, source(b, 1, 32)?.unary(Unary::CountOnes))
+    });
     for (name, op) in [("S_BITSET0_B32", AND_NOT), ("S_BITSET1_B32", OR)] {
         rows.add(name, move |b| {
             let bit = SHIFT_LEFT(b.constant(32, 1), source(b, 1, 32)?);

@@ -34,7 +34,7 @@ fn low_24(value: Term<'_>, signed: bool) -> Term<'_> {
 }
 
 /// The field of `v[0]` that starts at `v[1]` and has `v[2]` bits.
-fn field<'b>(v: &[Term<'b>], signed: bool) -> Term<'b> {
+pub fn field<'b>(v: &[Term<'b>], signed: bool) -> Term<'b> {
     let (start, spare) = (v[1] & 31, v[0].b.constant(32, 32) - (v[2] & 31));
     match signed {
         true => (v[0].sar(start) << spare).sar(spare),
@@ -42,8 +42,19 @@ fn field<'b>(v: &[Term<'b>], signed: bool) -> Term<'b> {
     }
 }
 
-fn first_one(value: Term<'_>, count: Unary) -> Term<'_> {
+pub fn first_one(value: Term<'_>, count: Unary) -> Term<'_> {
     value.unary(count) | value.equals(0).sext(32)
+}
+
+/// Each byte of `v[2]` chooses a byte of the other two, the sign of one of their halves, or a constant.
+fn permute<'b>(v: &[Term<'b>]) -> Term<'b> {
+    let both = v[1].concat(v[0]);
+    v[2].map(8, |choice| {
+        let byte = (both >> (choice.zext(64) << 3)).low(8);
+        let sign = (both >> ((choice.zext(64) & 3) << 4)).bit(15);
+        let filler = choice.below(12).select(sign, !choice.equals(12));
+        choice.below(8).select(byte, filler.sext(8))
+    })
 }
 
 fn align_bits<'b>(v: &[Term<'b>]) -> Term<'b> {
@@ -92,6 +103,9 @@ const INTEGER: &[(&str, Forms, &[Type], Op)] = &[
     ("BFE_U32", LONG, WORDS_3, |v| field(v, false)),
     ("BFE_I32", LONG, WORDS_3, |v| field(v, true)),
     ("ALIGNBIT_B32_opsel", LONG, WORDS_3, align_bits),
+    ("ALIGNBIT_B32", &[T16], &[Int(32), Int(32), Int(16)], align_bits),
+    ("PERM_B32", LONG, WORDS_3, permute),
+    ("BCNT_U32_B32", LONG, WORDS_2, |v| v[0].unary(Unary::CountOnes) + v[1]),
     ("LSHLREV_B64", LONG, LONG_SHIFT, |v| SHIFT_LEFT(v[1], v[0].zext(64))),
     ("LSHRREV_B64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT(v[1], v[0].zext(64))),
     ("ASHRREV_I64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT_SIGNED(v[1], v[0].zext(64))),
