@@ -48,7 +48,7 @@ pub struct Args {
     /// Switch on a known bug of the built-in passes; each of several runs alone
     #[arg(long, value_name = "NAME|all", value_delimiter = ',')]
     fault: Vec<String>,
-    /// Mutate the .mir files below this folder, each run as its RUN line says
+    /// Mutate the .mir files below this folder, each run as its RUN line says; .ll and .bc files are lowered first
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
     #[arg(
@@ -105,6 +105,9 @@ pub struct Args {
     /// Let llc have input that its pipeline never hands to a pass, such as a COPY of undef
     #[arg(long)]
     unusual: bool,
+    /// Judge every pass in one batch of LLVM IR in N, which takes eight times as long; 0 for none
+    #[arg(long, value_name = "N", default_value_t = campaign::programs::AUDIT_EVERY)]
+    audit_every: u64,
     /// Keep the generator's weights as they are
     #[arg(long)]
     no_steering: bool,
@@ -174,6 +177,7 @@ impl Args {
             baseline: self.baseline.as_ref().map(llc).transpose()?,
             other_releases: crate::input::llcs(&self.compare)?,
             per_signature: self.per_signature.get(),
+            audit_every: self.audit_every,
             timeout: self.timeout,
         })
     }

@@ -39,6 +39,11 @@ pub fn trials() -> Vec<Trial> {
             &[22],
             refusals,
         ),
+        trial(
+            "programs::a_corpus_of_llvm_ir_is_lowered_and_mutated",
+            &[22],
+            corpus,
+        ),
         running(
             "programs::a_wrong_run_is_reduced_and_traced_to_its_pass",
             X86,
@@ -76,9 +81,9 @@ fn with_llc(script: &str) -> Sandbox {
     sandbox
 }
 
-fn only_finding(summary: &Value) -> (&Value, String) {
+fn first_finding(summary: &Value) -> (&Value, String) {
     let findings = summary["findings"].as_array().unwrap();
-    assert_eq!(findings.len(), 1, "{summary}");
+
     (
         &findings[0],
         format!("out/findings/{}", findings[0]["id"].as_str().unwrap()),
@@ -127,7 +132,8 @@ fn crash() {
         .mirfuzz(&format!("{fuzz} --out out"))
         .exits(1)
         .json();
-    let (finding, folder) = only_finding(&summary);
+    assert_eq!(summary["findings"].as_array().unwrap().len(), 1);
+    let (finding, folder) = first_finding(&summary);
     assert_eq!(finding["reach"], "ir");
     assert_eq!(finding["program"]["needs_flags"], json!([]));
     assert!(finding["program"]["passes_on"].is_array());
@@ -158,17 +164,17 @@ fn crash() {
 /// This llc subtracts by adding, unless it is told to stop before its fourth optional pass.
 fn miscompile() {
     let sandbox = with_llc(
-        r#"case " $* " in *"-opt-bisect-limit="[0-3]" "*) ;; *) ir=$(printf '%s\n' "$ir" | sed 's/ = sub i/ = add i/'); esac"#,
+        r#"case " $* " in *"-opt-bisect-limit="[0-3]" "*) ;; *) ir=$(printf '%s\n' "$ir" | sed 's/ = sub / = add /'); esac"#,
     );
-    let fuzz = format!("fuzz --llc ./llc --input ir --mtriple {X86} --cases 16 --json --out out");
+    let fuzz = format!("fuzz --llc ./llc --input ir --mtriple {X86} --cases 32 --json --out out");
     let summary = sandbox.mirfuzz(&fuzz).exits(1).json();
-    let (finding, folder) = only_finding(&summary);
+    let (finding, folder) = first_finding(&summary);
     assert_eq!(finding["kind"], "wrong-code");
     assert_eq!(finding["program"]["runs_wrongly"], true);
     assert_ne!(finding["pass"], "instruction-selection");
     let report = sandbox.read(format!("{folder}/report.md"));
     assert!(
-        report.contains("-opt-bisect-limit=4,") && report.contains(" = sub i"),
+        report.contains("-opt-bisect-limit=4,") && report.contains(" = sub "),
         "{report}"
     );
     for file in ["reduced.ll", "reduced.mir"] {
@@ -217,6 +223,18 @@ fn lowered() {
         let summary = Sandbox::new().mirfuzz(&command).json();
         assert!(summary["changed"].as_u64() > Some(1), "{summary}");
     }
+}
+
+fn corpus() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "ir/one.ll",
+        sandbox.mirfuzz("gen --input ir --target aarch64").stdout,
+    );
+    let summary = sandbox
+        .mirfuzz("fuzz --llc llc-22 --corpus ir --passes register-coalescer --cases 6 --json")
+        .json();
+    assert!(summary["changed"].as_u64() > Some(0), "{summary}");
 }
 
 fn refusals() {

@@ -190,8 +190,14 @@ impl Judged {
         timed: impl Fn(&Setup) -> Setup,
     ) -> Result<(), Error> {
         let (file, setup) =
-            corpus.visit(plan.case_number(0, batch.positions.start / MUTANTS_PER_VISIT));
-        let (setup, seed) = (timed(setup), plan.settings.seed);
+            corpus.visit(plan.case_number(0, batch.positions.start / MUTANTS_PER_VISIT))?;
+        let (setup, seed) = (timed(&setup), plan.settings.seed);
+        if file.parents.is_empty() {
+            self.totals
+                .unusable_files
+                .insert(file.name.clone(), "llc cannot lower it".to_owned());
+            return Ok(());
+        }
         let unusable = match oracle::judge_one(&setup, &file.parents[0], &checks(plan, &setup))
             .map(|judgement| judgement.verdict)
         {

@@ -1,16 +1,20 @@
 //! The files of a corpus that can be mutated, each with the commands of its RUN lines.
+//!
+//! A file of LLVM IR is lowered anew for each visit, to just before the named passes or a drawn one.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_ir::{Module, Stage};
-use mirfuzz_subject::{BuiltIn, Passes, RunLine, Setup, files};
+use mirfuzz_oracle::programs::as_case;
+use mirfuzz_subject::{BuiltIn, Passes, RunLine, Setup, compiler, files};
 use mirfuzz_target::passes::owner;
 use mirfuzz_verify as verify;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use super::{Error, Settings};
+use super::{Error, Settings, programs};
 
 /// How many mutants of one file are judged together.
 pub const MUTANTS_PER_VISIT: u64 = 20;
@@ -22,6 +26,7 @@ pub struct Corpus {
     pub unusable: BTreeMap<String, String>,
 }
 
+#[derive(Clone)]
 pub struct CorpusFile {
     /// Its path below the corpus.
     pub name: String,
@@ -35,14 +40,19 @@ impl Corpus {
         let (mut usable, mut unusable) = (Vec::new(), BTreeMap::new());
         for path in files::below(folder)?
             .into_iter()
-            .filter(|path| files::is_mir(path))
+            .filter(|path| files::is_mir(path) || files::is_llvm_ir(path))
         {
             let below = path
                 .strip_prefix(folder)
                 .ok()
                 .filter(|below| below.components().next().is_some());
             let name = below.unwrap_or(&path).display().to_string();
-            match load_file(&path, settings) {
+            let load = if files::is_mir(&path) {
+                load_file
+            } else {
+                load_ir
+            };
+            match load(&path, settings) {
                 Ok((parents, setups)) => usable.push(CorpusFile {
                     name,
                     parents,
@@ -56,7 +66,7 @@ impl Corpus {
             reasons.sort();
             reasons.dedup();
             let reasons = if reasons.is_empty() {
-                "it has no .mir file".to_owned()
+                "it has no .mir, .ll or .bc file".to_owned()
             } else {
                 reasons.join("; ")
             };
@@ -73,15 +83,70 @@ impl Corpus {
         })
     }
 
-    /// The file of a visit, and the command to run it with.
-    pub fn visit(&self, visit: u64) -> (&CorpusFile, &Setup) {
+    /// The file of a visit, and the command to run it with. LLVM IR that cannot be lowered has no parents.
+    pub fn visit(
+        &self,
+        visit: u64,
+    ) -> Result<(Cow<'_, CorpusFile>, Setup), mirfuzz_subject::Error> {
         let count = self.files.len() as u64;
         let file = &self.files[(visit % count) as usize];
-        (
-            file,
-            &file.setups[(visit / count) as usize % file.setups.len()],
-        )
+        let setup = file.setups[(visit / count) as usize % file.setups.len()].clone();
+        let Some(ir) = file.parents[0]
+            .ir
+            .as_ref()
+            .filter(|_| file.parents[0].functions.is_empty())
+        else {
+            return Ok((Cow::Borrowed(file), setup));
+        };
+        let lowered = programs::lower_file(&setup, ir, visit)?;
+        let (module, setup) =
+            lowered.map_or((None, setup), |(module, setup)| (Some(module), setup));
+        let lowered = CorpusFile {
+            name: file.name.clone(),
+            parents: Vec::from_iter(module.filter(|module| !module.functions.is_empty())),
+            setups: Vec::new(),
+        };
+        Ok((Cow::Owned(lowered), setup))
     }
+}
+
+/// Of its RUN lines, only the processors count.
+fn load_ir(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup>), &'static str> {
+    let subject = &settings.subject;
+    if !subject.abilities().has_pipeline {
+        return Err("LLVM IR needs --llc");
+    }
+    let text = match path.extension().is_some_and(|extension| extension == "bc") {
+        true => compiler::disassemble(&**subject, path).map_err(|_| "not readable as bitcode")?,
+        false => files::read_text(path).map_err(|_| "not readable as text")?,
+    };
+    let mut lines = RunLine::all(&text);
+    if lines.is_empty() {
+        lines.push(RunLine::default());
+    }
+    lines.retain(|line| !line.expects_failure);
+    if lines.is_empty() {
+        return Err("meant to fail");
+    }
+    let passes = settings.passes.clone().unwrap_or_default();
+    let mut setups = Vec::new();
+    for line in lines {
+        let machine = settings.machine.or(&line.machine).or_embedded(&text);
+        let arch = machine.arch();
+        let is_wanted = (settings.targets.is_empty()
+            || arch.is_some_and(|arch| settings.targets.contains(&arch)))
+            && passes.names().iter().all(|name| owner(name).includes(arch));
+        let mut setup = Setup::new(subject.clone(), machine, passes.clone());
+        setup.options.extend(settings.llc_options.iter().cloned());
+        setup.limits.time = settings.timeout;
+        if is_wanted && setup.machine.is_known() && !setups.contains(&setup) {
+            setups.push(setup);
+        }
+    }
+    if setups.is_empty() {
+        return Err("for another target, or for none");
+    }
+    Ok((vec![as_case(&text)], setups))
 }
 
 fn load_file(path: &Path, settings: &Settings) -> Result<(Vec<Module>, Vec<Setup>), &'static str> {

@@ -47,6 +47,8 @@ pub struct Settings {
     pub other_releases: Vec<SharedSubject>,
     /// How many cases of one signature are reduced at least.
     pub per_signature: usize,
+    /// One batch of programs in this many is audited; with 0, none. A program that runs wrongly always is.
+    pub audit_every: u64,
     pub timeout: Duration,
 }
 
@@ -70,6 +72,7 @@ impl Settings {
             baseline: None,
             other_releases: Vec::new(),
             per_signature: 1,
+            audit_every: programs::AUDIT_EVERY,
             timeout: Setup::DEFAULT_TIMEOUT,
         }
     }

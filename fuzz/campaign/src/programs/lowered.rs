@@ -138,6 +138,29 @@ impl Lowering {
     }
 }
 
+/// A user's LLVM IR just before the setup's passes, or before one that `draw` picks, with the setup that runs them.
+pub(crate) fn lower_file(
+    setup: &Setup,
+    ir: &str,
+    draw: u64,
+) -> Result<Option<(Module, Setup)>, Error> {
+    let lowering = match Lowering::find(setup, draw, draw) {
+        Err(Error::Refused { .. }) => None,
+        found => found?,
+    };
+    let Some(Lowering {
+        whole,
+        stop,
+        passes,
+    }) = lowering
+    else {
+        return Ok(None);
+    };
+    Ok(lower(&whole.without_verifier(), &stop, ir)?
+        .ok()
+        .map(|module| (module, passes)))
+}
+
 /// For a pass that is in no pipeline.
 fn start_of(stage: Stage) -> Anchor {
     let pass = match stage {

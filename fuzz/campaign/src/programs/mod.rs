@@ -17,7 +17,7 @@ use mirfuzz_generate::program::{self, Platform, Program};
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::execute::Execution;
 use mirfuzz_oracle::programs::{self as oracle, Judges, Outcome};
-use mirfuzz_oracle::{Judgement, Kind};
+use mirfuzz_oracle::{Judgement, Kind, Verdict};
 use mirfuzz_subject::runner::{Obstacle, Runner};
 use mirfuzz_subject::{self as subject, Machine, Setup, SharedSubject, programs, target_name};
 use mirfuzz_target::Arch;
@@ -25,6 +25,7 @@ use mirfuzz_target::Arch;
 use crate::batch::Judged;
 use crate::state::count;
 use crate::{Error, FailingCase, Plan, Settings};
+pub(crate) use lowered::lower_file;
 pub use reduce::{ProgramRecord, as_ll, instruction_count};
 pub(crate) use reduce::{minimise, regenerate};
 
@@ -32,9 +33,10 @@ pub(crate) use reduce::{minimise, regenerate};
 pub(crate) const BATCH: u64 = 32;
 /// About how many generated functions of MIR are judged in the time of one program.
 pub(crate) const COST: u64 = 24;
-/// Printing its dump makes llc five times as slow, so one batch in this many is audited. A program that
-/// runs wrongly always is.
-const AUDITED_EVERY: u64 = 4;
+/// Printing its dump makes llc five times as slow, so by default only one batch in this many is audited.
+pub const AUDIT_EVERY: u64 = 4;
+/// Stands among the passes for all that llc does to a program.
+const WHOLE_PIPELINE: &str = "all-of-llc";
 const RECIPE: &str = "; PROGRAM: ";
 
 /// What a campaign makes its cases of.
@@ -151,8 +153,8 @@ impl ProgramTrack {
         (setup.machine, setup.limits.until) = (machine.clone(), until);
         let platform = oracle::platform_of(&setup);
         let draw = plan.case_number(track, turn * BATCH);
-        // Each processor is first tried as it is, without the audit and with it.
-        if round > 1 {
+        // Each processor is first tried as it is.
+        if round > 0 {
             for flag in platform.drawn_flags(settings.seed, draw) {
                 programs::add_if_taken(&mut setup, flag)?;
             }
@@ -171,7 +173,8 @@ impl ProgramTrack {
                 .collect(),
             recipes,
             runner: runner.as_ref().ok(),
-            audits: round % AUDITED_EVERY == 1 || self.kind == InputKind::Lowered,
+            audits: (round + 1).checked_rem(settings.audit_every) == Some(0)
+                || self.kind == InputKind::Lowered,
             judged: Judged::default(),
         };
         match self.kind {
@@ -315,7 +318,10 @@ impl<'a> ProgramBatch<'a> {
 
     /// Counts what all of llc made of a program, and keeps its failure.
     fn take(&mut self, setup: &Setup, at: usize, outcome: &Outcome) -> Result<(), subject::Error> {
-        self.count(&Module::default(), &outcome.judgement);
+        let mut judgement = outcome.judgement.clone();
+        let is_judged = !matches!(judgement.verdict, Verdict::Inconclusive(_));
+        judgement.add_effect(WHOLE_PIPELINE, true, is_judged);
+        self.count(&Module::default(), &judgement);
         let text = program::module(&oracle::platform_of(setup), [&self.programs[at]]);
         self.judged.totals.instructions += instruction_count(&text) as u64;
         if let Some(execution) = &outcome.execution {

@@ -202,7 +202,12 @@ fn as_mir(
             Err(error) => return Err(error.into()),
         }
     }
-    match start.map(|(setup, input)| minimise::minimise(setup, input, &options, events)) {
+    // What else the candidates fail with has no LLVM IR behind it, and is left to campaigns on MIR.
+    let mut events = |event: minimise::Event<'_>| match event {
+        minimise::Event::OtherFailure { .. } => ControlFlow::Continue(()),
+        event => events(event),
+    };
+    match start.map(|(setup, input)| minimise::minimise(setup, input, &options, &mut events)) {
         Some(Ok(minimised)) if minimised.failure.is_some() => Ok(Some(minimised)),
         Some(Err(minimise::Error::Subject(error)))
             if !error.is_stop() && !matches!(error, Error::Refused { .. }) =>
