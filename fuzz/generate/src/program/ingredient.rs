@@ -3,16 +3,13 @@
 use crate::dice::Dice;
 
 macro_rules! ingredients {
-    ($($(#[$doc:meta])* $variant:ident $name:literal $percent:literal,)*) => {
+    ($($(#[$doc:meta])* $variant:ident $percent:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Ingredient { $($(#[$doc])* $variant),* }
 
         impl Ingredient {
             pub const ALL: &'static [Self] = &[$(Self::$variant),*];
 
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name),* }
-            }
 
             fn percent(self) -> usize {
                 match self { $(Self::$variant => $percent),* }
@@ -22,53 +19,56 @@ macro_rules! ingredients {
 }
 
 ingredients! {
-    Vectors "vectors" 85,
+    Vectors 85,
     /// Of 3, 5, 6 or 12 lanes, or of one.
-    OddVectors "odd-vectors" 25,
+    OddVectors 25,
     /// Of 512 bits and more.
-    WideVectors "wide-vectors" 35,
+    WideVectors 35,
     /// Of 8 and 16 bits.
-    NarrowElements "narrow-elements" 40,
+    NarrowElements 40,
     /// `i128`, and widths that no register has.
-    WideIntegers "wide-integers" 25,
-    Floats "floats" 25,
-    Aggregates "aggregates" 15,
+    WideIntegers 25,
+    Floats 25,
+    Aggregates 15,
     /// As an operand, a lane of a constant or an element of a shuffle's mask.
-    Poison "poison" 70,
-    Undef "undef" 15,
-    Freeze "freeze" 35,
+    Poison 70,
+    Undef 15,
+    Freeze 35,
     /// A variable is read where only some paths have assigned it.
-    UndefinedPhis "undefined-phis" 50,
-    Arithmetic "arithmetic" 75,
+    UndefinedPhis 50,
+    Arithmetic 75,
     /// Counts of bits, rotations, saturation, overflow, minima and reductions.
-    BitTricks "bit-tricks" 35,
-    Division "division" 12,
-    Conversions "conversions" 55,
-    Selects "selects" 45,
+    BitTricks 35,
+    Division 12,
+    Conversions 55,
+    Selects 45,
     /// A lane or an address that is chosen at run time.
-    Indexing "indexing" 45,
-    Volatile "volatile" 50,
-    MaskedMemory "masked-memory" 10,
+    Indexing 45,
+    Volatile 50,
+    MaskedMemory 10,
     /// Loads from what the program has stored, and stores that overlap.
-    Aliasing "aliasing" 35,
-    Branches "branches" 80,
-    Loops "loops" 60,
-    Irreducible "irreducible" 20,
-    Switches "switches" 20,
+    Aliasing 35,
+    Branches 80,
+    Loops 60,
+    Irreducible 20,
+    Switches 20,
     /// `break`, `continue` and early returns.
-    Jumps "jumps" 30,
-    Calls "calls" 18,
+    Jumps 30,
+    Calls 18,
     /// With lifetimes.
-    Allocas "allocas" 22,
-    Atomics "atomics" 12,
-    DebugRecords "debug-records" 12,
-    InlineAssembly "inline-assembly" 28,
+    Allocas 22,
+    Atomics 12,
+    DebugRecords 12,
+    InlineAssembly 28,
     /// Many values stay live to the end.
-    Pressure "pressure" 20,
+    Pressure 20,
     /// Those of the target that take or give tuples of registers.
-    Intrinsics "intrinsics" 45,
+    Intrinsics 45,
     /// Such as `optsize`.
-    Attributes "attributes" 30,
+    Attributes 30,
+    /// The program does little else than move partly defined vectors through PHIs, which is what the
+    /// passes that track lanes get wrong most.
+    LaneTraffic 45,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +76,11 @@ pub struct Ingredients(u64);
 
 impl Ingredients {
     pub fn draw(dice: &mut Dice<'_, '_>) -> Self {
+        use Ingredient::{
+            Attributes, Branches, Freeze, Indexing, InlineAssembly, Intrinsics, Irreducible,
+            LaneTraffic, Loops, OddVectors, Poison, Pressure, UndefinedPhis, Vectors, Volatile,
+            WideVectors,
+        };
         let mut bits = 0;
         for some in Ingredient::ALL.chunks(crate::dice::RECORD_BYTES) {
             dice.next_record();
@@ -83,7 +88,23 @@ impl Ingredients {
                 bits |= u64::from(dice.chance(ingredient.percent())) << ingredient as u32;
             }
         }
-        Self(bits)
+        let drawn = Self(bits);
+        if !drawn.has(Ingredient::LaneTraffic) {
+            return drawn;
+        }
+        dice.next_record();
+        let mut keeps = |ingredient: &Ingredient| match ingredient {
+            LaneTraffic | Vectors | Poison | UndefinedPhis | Branches => true,
+            Loops | WideVectors | Indexing | Volatile | Intrinsics => dice.chance(70),
+            OddVectors | Freeze | Pressure | InlineAssembly | Attributes | Irreducible => {
+                drawn.has(*ingredient)
+            }
+            _ => drawn.has(*ingredient) && dice.chance(30),
+        };
+        let kept = Ingredient::ALL
+            .iter()
+            .filter(|ingredient| keeps(ingredient));
+        Self(kept.fold(0, |bits, &ingredient| bits | 1 << ingredient as u32))
     }
 
     pub fn has(self, ingredient: Ingredient) -> bool {

@@ -11,7 +11,7 @@
 //! - Its [`Answer`] is what the output holds after a run on its input. A byte that LLVM's semantics
 //!   leave open is *unknown*, and is never compared.
 //! - A [`Platform`] is the triple, processor and release that it is written for, and an
-//!   [`Ingredient`] one kind of thing that it may contain. Each program draws its own ingredients.
+//!   *ingredient* one kind of thing that it may contain. Each program draws its own ingredients.
 
 mod build;
 mod data;
@@ -32,7 +32,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use crate::dice::{Dice, RECORD_BYTES};
 pub use data::{INPUT_BYTES, OUTPUT_BYTES, Program};
 pub use evaluate::Answer;
-pub use ingredient::Ingredient;
+
 pub use platform::Platform;
 pub use write::{module, module_with_main};
 

@@ -7,7 +7,8 @@ use crate::program::types::Type;
 
 pub(super) const CHOICES: &[Choice] = &[
     (11, Some(Ingredient::Branches), |builder| builder.branch()),
-    (7, Some(Ingredient::Loops), |builder| builder.repeat(false)),
+    (4, Some(Ingredient::LaneTraffic), |builder| builder.branch()),
+    (10, Some(Ingredient::Loops), |builder| builder.repeat(false)),
     (5, Some(Ingredient::Irreducible), |builder| {
         builder.repeat(true)
     }),

@@ -146,7 +146,7 @@ impl Builder<'_, '_> {
             );
         }
         // Shuffles and inserts need types that share their element.
-        for _ in 0..=self.dice.below(2) {
+        for _ in 0..=usize::from(!self.has(Ingredient::LaneTraffic) && self.dice.chance(50)) {
             let element = self.one_of(&elements);
             self.types.push(element);
             if self.has(Ingredient::Vectors) {
@@ -291,7 +291,7 @@ impl Builder<'_, '_> {
 
     /// Any operand of the type.
     fn operand(&mut self, ty: Type) -> Operand {
-        if self.sometimes(Ingredient::Poison, 3) {
+        if self.sometimes(Ingredient::Poison, 3) || self.sometimes(Ingredient::LaneTraffic, 5) {
             Operand::poison(ty)
         } else if self.sometimes(Ingredient::Undef, 5) {
             Operand::Undef(ty)
@@ -304,7 +304,7 @@ impl Builder<'_, '_> {
 
     /// An operand of which only some lanes are used, or only on some paths, and so is more often undefined.
     fn filler(&mut self, ty: Type) -> Operand {
-        if self.sometimes(Ingredient::Poison, 22) {
+        if self.sometimes(Ingredient::Poison, 22) || self.sometimes(Ingredient::LaneTraffic, 10) {
             Operand::poison(ty)
         } else {
             self.operand(ty)
@@ -327,9 +327,14 @@ impl Builder<'_, '_> {
         };
         let unread: Vec<_> = self.unread.iter().copied().filter(fits).collect();
         let all: Vec<_> = among.into_iter().filter(fits).collect();
+        let reuse = if self.has(Ingredient::LaneTraffic) {
+            88
+        } else {
+            65
+        };
         let id = if !unread.is_empty() && self.dice.chance(65) {
             self.one_of(&unread)
-        } else if all.len() > 2 || (!all.is_empty() && self.dice.chance(65)) {
+        } else if all.len() > 2 || (!all.is_empty() && self.dice.chance(reuse)) {
             self.one_of(&all)
         } else if ty.is_mask() {
             self.comparison(ty.shape, must_be_sure)

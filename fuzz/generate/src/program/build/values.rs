@@ -10,6 +10,8 @@ pub(super) const CHOICES: &[Choice] = &[
     (12, None, |builder| builder.insert()),
     (6, None, |builder| builder.extract()),
     (4, None, |builder| builder.copy()),
+    (8, Some(Ingredient::LaneTraffic), |builder| builder.copy()),
+    (8, Some(Ingredient::LaneTraffic), |builder| builder.insert()),
     (16, Some(Ingredient::Arithmetic), |builder| {
         builder.arithmetic()
     }),
