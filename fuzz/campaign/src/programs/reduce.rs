@@ -18,7 +18,8 @@ use super::{Recipe, fails_on, judges_for, text_of};
 use crate::finding::Finding;
 
 /// Until its IR is dropped, each candidate of MIR takes a process of its own.
-const MAX_MIR_TESTS: u64 = 3000;
+const MAX_MIR_TESTS: u64 = 400;
+const MAX_MIR_TESTS_OF_HANG: u64 = 10;
 /// How far beyond the subject's release other installed ones are looked for.
 const LATER_RELEASES: u32 = 8;
 
@@ -179,7 +180,11 @@ fn as_mir(
     }
     let mut options = options.clone();
     options.goal = Goal::Signature(signature.clone());
-    options.reducer.max_tests = Some(MAX_MIR_TESTS);
+    options.reducer.max_tests = Some(if signature.kind == Kind::Hang {
+        MAX_MIR_TESTS_OF_HANG
+    } else {
+        MAX_MIR_TESTS
+    });
     let alone = setup.with_passes(runnable(&signature.pass));
     let mut start = failure
         .by_subject

@@ -15,7 +15,9 @@ use mirfuzz_subject::{Error, Setup};
 const VERIFY: &str = "-verify-machineinstrs";
 /// Bounds on the number of searches, so that a reduction ends the same way on any machine.
 const MAX_SEARCHES: usize = 600;
-const MAX_SEARCHES_FOR_HANG: usize = 40;
+const MAX_SEARCHES_FOR_HANG: usize = 60;
+/// Candidates for a hang get this much less time. The result is checked with all of it.
+const HANG_IMPATIENCE: u32 = 6;
 const WIDEST_WINDOW: usize = 24;
 
 #[derive(Clone, Debug)]
@@ -86,7 +88,7 @@ pub fn shrink(
     };
     if signature.kind == Kind::Hang {
         shrinker.searches_left = MAX_SEARCHES_FOR_HANG;
-        shrinker.setup.limits.time = setup.limits.time.min(setup.subject.ample_time());
+        shrinker.setup.limits.time = setup.limits.time / HANG_IMPATIENCE;
     }
     let end = match shrinker.run() {
         Err(error) if error.is_stop() => Completion::Stopped,

@@ -8,7 +8,7 @@ use crate::audit::{self, Progress, StepReport};
 use crate::{Error, Judgement, Verdict};
 
 /// Printing a dump slows llc down, and so does waiting for the judges.
-const AUDIT_TIME_FACTOR: u32 = 10;
+const AUDIT_TIME_FACTOR: u32 = 5;
 
 pub(super) enum Attempt {
     Compiled(Compiled),
@@ -31,16 +31,20 @@ impl Compiled {
     /// selection is not audited.
     pub fn judgement(&self, meant: impl Fn(&str) -> bool) -> Judgement {
         let functions = self.steps.iter().flatten().filter(|(name, _)| meant(name));
-        let mut steps = functions.flat_map(|(_, steps)| steps).peekable();
+        let mut steps = functions
+            .flat_map(|(name, steps)| steps.iter().map(move |step| (name, step)))
+            .peekable();
         let mut judgement = super::judgement(match steps.peek() {
             Some(_) => Verdict::Agreed,
             None => Verdict::Inconclusive(super::NOT_AUDITED),
         });
-        for step in steps {
+        for (function, step) in steps {
             let judged = !matches!(step.verdict, Verdict::Inconclusive(_));
             judgement.add_effect(&step.pass, true, judged);
             judgement.waivers.extend(step.waivers.iter().copied());
-            judgement.verdict.weaken(step.verdict.clone());
+            if judgement.verdict.weaken(step.verdict.clone()) {
+                judgement.place = (!judged).then(|| (step.pass.clone(), function.clone()));
+            }
         }
         judgement
     }
@@ -82,7 +86,7 @@ fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> 
     let mut compiler = Compiler::llc(program, release, args).with_input(ir);
     let limits = programs::limits(setup, functions);
     compiler.limits = Some(Limits {
-        time: limits.time + (limits.time - programs::limits(setup, 0).time) * AUDIT_TIME_FACTOR,
+        time: limits.time * AUDIT_TIME_FACTOR,
         ..limits
     });
     let options = audit::Options {

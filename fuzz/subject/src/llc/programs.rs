@@ -1,15 +1,14 @@
 //! Modules of LLVM IR through all of llc, to object files.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::reply::{Ran, reply_to};
 use super::{Llc, program, schedule};
 use crate::process::{End, Limits};
 use crate::{Error, Reply, Setup, flags};
 
-/// What each function after the first adds to the time limit.
-const TIME_PER_FUNCTION: Duration = Duration::from_millis(250);
+/// This many more functions double the time limit. A hang costs the whole of it.
+const FUNCTIONS_PER_LIMIT: u32 = 40;
 
 #[derive(Debug)]
 pub struct Compiled {
@@ -75,7 +74,8 @@ pub fn add_if_taken(setup: &mut Setup, flag: &str) -> Result<(), Error> {
 /// For a module of this many functions.
 pub fn limits(setup: &Setup, functions: usize) -> Limits {
     Limits {
-        time: setup.limits.time * 2 + TIME_PER_FUNCTION * functions.saturating_sub(1) as u32,
+        time: setup.limits.time
+            + setup.limits.time / FUNCTIONS_PER_LIMIT * functions.saturating_sub(1) as u32,
         ..setup.limits
     }
 }
