@@ -28,6 +28,7 @@
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -39,6 +40,7 @@
 #include <csignal>
 #include <dlfcn.h>
 #include <iostream>
+#include <iterator>
 #include <link.h>
 #include <sstream>
 #include <sys/mman.h>
