@@ -8,6 +8,7 @@ mod cpu;
 mod evaluate;
 mod functions;
 mod gpu;
+mod interpreter;
 mod numbers;
 mod snapshots;
 
@@ -59,6 +60,9 @@ fn report(failures: &[String]) -> Result<(), Failed> {
 }
 
 fn main() {
-    let trials = cpu::trials().into_iter().chain(gpu::trials());
+    let trials = cpu::trials()
+        .into_iter()
+        .chain(gpu::trials())
+        .chain(interpreter::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
