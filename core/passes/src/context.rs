@@ -3,11 +3,13 @@
 use mirfuzz_ir::{PhysReg, Reserved, Target};
 
 use crate::intervals::Kept;
+use crate::targets::Backend;
 use crate::{Counter, Counters, Error, Fault, Faults};
 
 /// One function's companion through all its passes.
 pub(crate) struct Context {
     pub target: &'static Target,
+    pub backend: &'static Backend,
     pub reserved: Reserved,
     pub faults: Faults,
     pub counters: Counters,

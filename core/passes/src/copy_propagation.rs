@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{BlockId, Function, Inst, PhysReg, RegFlags, RegOperand, Target, op};
-use mirfuzz_target::{Arch, HasArch};
 
 use crate::context::Context;
 use crate::edits::{blank_debug_uses, erase};
-use crate::effects::{condition, describes_liveness, exec_mask, writes};
+use crate::effects::{describes_liveness, writes};
 use crate::units::{LiveUnits, physical};
 use crate::{Counter, Error, Fault};
 
@@ -68,7 +67,7 @@ impl Propagation<'_> {
 
     fn propagate(&mut self) {
         self.live.start_at_top(&self.function.blocks[self.block]);
-        let exec = exec_mask(self.target);
+        let exec = (self.cx.backend.exec_mask)(self.target);
         let mut next = 0;
         while next < self.insts().len() {
             let bundle = self.function.blocks[self.block].bundle_at(next);
@@ -230,20 +229,11 @@ impl Propagation<'_> {
         if inst.regs().any(in_the_way) || self.function.tied_def(inst, index).is_some() {
             return false;
         }
-        if target.arch() == Some(Arch::Amdgpu) {
-            // A vector instruction reads at most one scalar register, which its classes do not say.
-            let is_vector = |reg: PhysReg| target.regs()[reg].name.starts_with("vgpr");
-            let twice = inst
-                .uses()
-                .filter(|operand| operand.reg == old.into())
-                .count()
-                > 1;
-            if is_vector(old) != is_vector(new) || (twice && !is_vector(old)) {
-                return false;
-            }
+        if !(self.cx.backend.may_forward)(target, inst, old, new) {
+            return false;
         }
         if inst.opcode == op::COPY {
-            return target.arch() == Some(Arch::Amdgpu)
+            return self.cx.backend.copies_take_any_class
                 || target
                     .classes()
                     .iter()
@@ -303,7 +293,7 @@ impl Propagation<'_> {
                         && insts.len() == 1
                         && target.covers(reg, copy.destination)
                         && !describes_liveness(target, inst, def)
-                        && condition(function, inst).is_none()
+                        && (self.cx.backend.condition)(function, inst).is_none()
                     {
                         unread.push(*copy);
                     }

@@ -5,6 +5,7 @@ use mirfuzz_target::{HasArch, PassInfo};
 
 use crate::context::Context;
 use crate::intervals::Kept;
+use crate::targets::Backend;
 use crate::{Counter, Counters, Error, Faults, Pass};
 
 /// A pass may take this many steps per instruction, which only an endless loop does.
@@ -25,6 +26,7 @@ impl Driver {
             .ok_or_else(|| Error::unsupported("the built-in passes need a target table"))?;
         let context = Context {
             target,
+            backend: Backend::of(target),
             reserved: Reserved::new(function),
             faults,
             counters: Counters::default(),

@@ -1,7 +1,7 @@
 //! Small edits that several passes make.
 
 use fixedbitset::FixedBitSet;
-use mirfuzz_ir::{Function, Inst, Reg, RegFlags, RegOperand, VReg};
+use mirfuzz_ir::{Function, Inst, Operand, PhysReg, Reg, RegFlags, RegOperand, VReg};
 
 pub(crate) struct VRegSet(FixedBitSet);
 
@@ -86,4 +86,8 @@ pub(crate) fn erase(insts: &mut Vec<Inst>, positions: &mut Vec<usize>) {
 #[inline]
 pub(crate) fn stands_alone(insts: &[Inst], index: usize) -> bool {
     !insts[index].bundled && insts.get(index + 1).is_none_or(|next| !next.bundled)
+}
+
+pub(crate) fn implicit_use(reg: PhysReg) -> Operand {
+    RegOperand::read(reg).implicit().into()
 }

@@ -1,13 +1,7 @@
 //! What an instruction does besides writing its results.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Function, Inst, Operand, PhysReg, RegOperand, Target, VReg, op};
-use mirfuzz_target::{Arch, HasArch};
-
-use crate::Error;
-
-/// The ARM condition "always". Flipping bit 0 of any other gives its opposite.
-pub(crate) const ALWAYS: i64 = 14;
+use mirfuzz_ir::{Function, Inst, PhysReg, RegOperand, Target, op};
 
 /// Whether the instruction can neither be erased nor have others moved across it.
 pub(crate) fn is_pinned(function: &Function, inst: &Inst) -> bool {
@@ -70,25 +64,6 @@ pub(crate) fn access(function: &Function, inst: &Inst) -> Access {
     }
 }
 
-/// Where an ARM instruction has its condition; `$cpsr` or `$noreg` follows it.
-pub(crate) fn condition_index(function: &Function, inst: &Inst) -> Option<usize> {
-    function
-        .target()
-        .filter(|target| target.arch() == Some(Arch::Thumb2))?;
-    let index = function
-        .opcode_info(inst)?
-        .operands
-        .iter()
-        .position(|info| info.predicate)?;
-    inst.imm(index).and(inst.reg(index + 1)).map(|_| index)
-}
-
-/// The condition of an instruction that does not always run.
-pub(crate) fn condition(function: &Function, inst: &Inst) -> Option<i64> {
-    inst.imm(condition_index(function, inst)?)
-        .filter(|&condition| condition != ALWAYS)
-}
-
 /// Whether the def moves no data: it is on a KILL, or is implicit on a COPY or around an explicit def.
 #[inline]
 pub(crate) fn describes_liveness(target: &Target, inst: &Inst, def: &RegOperand) -> bool {
@@ -105,34 +80,4 @@ pub(crate) fn writes(target: &Target, inst: &Inst, reg: PhysReg) -> bool {
     inst.defs()
         .filter_map(|def| def.reg.phys())
         .any(|written| target.overlap(written, reg))
-}
-
-/// `$exec`, which selects the threads that a vector instruction writes. Only AMDGPU has it.
-pub(crate) fn exec_mask(target: &Target) -> Option<PhysReg> {
-    target
-        .reg_named("exec")
-        .filter(|_| target.arch() == Some(Arch::Amdgpu))
-}
-
-/// Whether an AMDGPU register holds one value per thread.
-pub(crate) fn is_vector(function: &Function, vreg: VReg) -> bool {
-    function.class_info(vreg).is_some_and(|class| {
-        ["vgpr", "vreg"]
-            .iter()
-            .any(|file| class.name.starts_with(file))
-    })
-}
-
-pub(crate) fn reg_named(target: &Target, name: &str) -> Result<PhysReg, Error> {
-    target
-        .reg_named(name)
-        .ok_or_else(|| Error::unsupported(format!("the table lacks ${name}")))
-}
-
-pub(crate) fn implicit_use(reg: PhysReg) -> Operand {
-    RegOperand::read(reg).implicit().into()
-}
-
-pub(crate) fn malformed(function: &Function, inst: &Inst) -> Error {
-    Error::unsupported(format!("unexpected operands in `{}`", function.show(inst)))
 }

@@ -1,5 +1,7 @@
 //! The ways in which a pass can end without a result.
 
+use mirfuzz_ir::{Function, Inst};
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The input is not something that the pass takes. This is no failure of the pass.
@@ -24,4 +26,8 @@ impl Error {
     pub(crate) fn unsupported(why: impl Into<String>) -> Self {
         Self::Unsupported(why.into())
     }
+}
+
+pub(crate) fn malformed(function: &Function, inst: &Inst) -> Error {
+    Error::unsupported(format!("unexpected operands in `{}`", function.show(inst)))
 }

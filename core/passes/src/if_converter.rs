@@ -5,9 +5,10 @@ use mirfuzz_ir::{BlockId, Cfg, Function, Inst, PhysReg, Reg, RegFlags, RegOperan
 use smallvec::SmallVec;
 
 use crate::context::Context;
-use crate::effects::{
-    ALWAYS, condition, condition_index, implicit_use, is_pinned, reg_named, writes,
-};
+use crate::edits::implicit_use;
+use crate::effects::{is_pinned, writes};
+use crate::targets::arm::{ALWAYS, condition, condition_index, may_stand_in_it_block};
+use crate::targets::reg_named;
 use crate::units::{LiveUnits, physical};
 use crate::{Counter, Error, Fault};
 
@@ -138,23 +139,7 @@ fn arm_exit(function: &Function, cpsr: PhysReg, arm: BlockId) -> Option<BlockId>
 }
 
 fn can_predicate(function: &Function, cpsr: PhysReg, inst: &Inst) -> bool {
-    // NEON instructions have a predicate operand too, but must not stand in an IT block.
-    let is_integer_or_vfp = function.names.opcode(inst.opcode).starts_with("t2")
-        || matches!(
-            inst.opcode,
-            op::tMOVr
-                | op::VMOVS
-                | op::VMOVD
-                | op::VMOVSR
-                | op::VMOVRS
-                | op::VMOVDRR
-                | op::VMOVRRD
-                | op::VLDRS
-                | op::VLDRD
-                | op::VSTRS
-                | op::VSTRD
-        );
-    is_integer_or_vfp
+    may_stand_in_it_block(function, inst)
         && !inst.bundled
         && function.has_flag(inst, OpcodeFlags::PREDICABLE)
         && !is_pinned(function, inst)

@@ -1,12 +1,13 @@
 //! `thumb2-it`: up to four predicated instructions in a row go into a bundle behind a `t2IT`.
 
-use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, PhysReg, RegFlags, RegOperand, inst, op};
 
 use crate::bundle::Header;
 use crate::context::Context;
 use crate::edits::stands_alone;
-use crate::effects::{condition, is_pinned, reg_named, writes};
+use crate::effects::{is_pinned, writes};
+use crate::targets::arm::{condition, holds_own_condition};
+use crate::targets::reg_named;
 use crate::{Counter, Error, Fault};
 
 const MAX_LENGTH: usize = 4;
@@ -41,12 +42,7 @@ impl Bundler<'_> {
     fn open_condition(&self, insts: &[Inst]) -> Option<i64> {
         let inst = insts.first()?;
         let condition = condition(self.function, inst).filter(|_| stands_alone(insts, 0))?;
-        // A conditional branch encodes its condition, and a select is a pseudo that is not yet a move.
-        let name = self.function.names.opcode(inst.opcode);
-        let needs_none = name.ends_with("Bcc")
-            || name.contains("MOVCC")
-            || self.function.has_flag(inst, OpcodeFlags::SELECT);
-        (!needs_none
+        (!holds_own_condition(self.function, inst)
             && !inst
                 .uses()
                 .any(|operand| operand.reg == self.itstate.into()))

@@ -1,8 +1,14 @@
 //! The built-in machine passes, from SSA form to scheduled code, with faults that can be switched on.
 //!
-//! This crate is internal to mirfuzz: its API may change in any release.
+//! - A *fault* is a known bug that a pass can be told to have. A *counter* counts one thing that a
+//!   pass does.
+//! - The *context* goes with one function through its passes. Its *fuel* ends a pass that loops.
+//! - A *backend* is what the passes know of one target.
+//! - A *live interval* says where a virtual register holds which value, by *slot* and by *lane*.
 //!
-//! It shares no analysis with the judges in `mirfuzz-check`, and so none of their mistakes.
+//! The passes share no analysis with the judges, and so none of their mistakes.
+//!
+//! This crate is internal to mirfuzz: its API may change in any release.
 
 mod context;
 mod counter;
@@ -16,6 +22,7 @@ mod bundle;
 mod edits;
 mod effects;
 mod intervals;
+mod targets;
 mod units;
 mod values;
 

@@ -8,7 +8,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::context::Context;
 use crate::edits::stands_alone;
-use crate::effects::{Access, access, exec_mask, is_pinned, writes};
+use crate::effects::{Access, access, is_pinned, writes};
+use crate::targets::amdgpu::exec_mask;
 use crate::values::Value;
 use crate::{Counter, Error, Fault};
 

@@ -2,12 +2,13 @@
 //! the block reads first. Nothing else reads it, so no edge needs splitting and no order matters.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, IndexVec, Inst, RegFlags, RegOperand, VReg, inst, op};
+use mirfuzz_ir::{BlockId, Function, IndexVec, RegFlags, RegOperand, VReg, inst, op};
 
 use crate::context::Context;
 use crate::edits::as_source;
-use crate::effects::{is_label, is_vector, malformed};
-use crate::pseudos::without_terminator_flag;
+use crate::effects::is_label;
+use crate::error::malformed;
+use crate::targets::amdgpu;
 use crate::{Counter, Error, Fault};
 
 /// A copy that a predecessor owes to a PHI.
@@ -66,7 +67,8 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
         entry_copies.sort_by_key(|copy| {
             copy.defs()
                 .filter_map(|def| def.reg.virt())
-                .any(|vreg| is_vector(function, vreg))
+                .filter_map(|vreg| function.class_info(vreg))
+                .any(|class| cx.backend.is_vector_class(cx.target, class))
         });
         let insts = &mut function.blocks[block].insts;
         let labels = insts[phis..]
@@ -113,10 +115,7 @@ fn pay(function: &mut Function, block: BlockId, copies: &[Incoming]) -> Result<(
             _ if source.is_undef() => (exit, inst!(op::IMPLICIT_DEF, carrier)),
             None => (exit, inst!(op::COPY, carrier, source)),
             // Only a terminator may follow a terminator.
-            Some(def)
-                if matches!(insts[def].opcode, op::SI_IF | op::SI_ELSE)
-                    || is_mask_terminator(&insts[def]) =>
-            {
+            Some(def) if amdgpu::defines_mask_at_exit(&insts[def]) => {
                 (def + 1, inst!(op::S_MOV_B64_term, carrier, source))
             }
             Some(def) => {
@@ -133,8 +132,4 @@ fn pay(function: &mut Function, block: BlockId, copies: &[Incoming]) -> Result<(
         insts.insert(position, copy);
     }
     Ok(())
-}
-
-fn is_mask_terminator(inst: &Inst) -> bool {
-    without_terminator_flag(inst.opcode).is_some()
 }

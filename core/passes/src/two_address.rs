@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::context::Context;
 use crate::edits::{as_source, mark_undef};
-use crate::effects::malformed;
+use crate::error::malformed;
 use crate::values::Value;
 use crate::{Counter, Error, Fault, bundle};
 

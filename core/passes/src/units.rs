@@ -3,10 +3,12 @@
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::{Block, BlockId, Function, Inst, PhysReg, RegMask, RegOperand, Target, op};
 
-use crate::effects::{condition, describes_liveness};
+use crate::effects::describes_liveness;
+use crate::targets::Backend;
 
 pub(crate) struct LiveUnits {
     target: &'static Target,
+    backend: &'static Backend,
     units: FixedBitSet,
 }
 
@@ -14,6 +16,7 @@ impl LiveUnits {
     pub fn new(target: &'static Target) -> Self {
         Self {
             target,
+            backend: Backend::of(target),
             units: FixedBitSet::with_capacity(target.unit_count()),
         }
     }
@@ -75,7 +78,7 @@ impl LiveUnits {
     /// Walking backwards: what the instruction overwrites is not needed before it. A predicated
     /// def may not happen.
     pub fn remove_overwritten(&mut self, function: &Function, inst: &Inst) {
-        if condition(function, inst).is_some() {
+        if (self.backend.condition)(function, inst).is_some() {
             return;
         }
         let target = self.target;

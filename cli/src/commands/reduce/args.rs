@@ -58,6 +58,9 @@ pub struct Args {
     /// Run the file's RUN line with this llc
     #[arg(long, value_name = "PATH", help_heading = WHAT, conflicts_with = "fault")]
     pub(super) llc: Option<PathBuf>,
+    /// Run the command or the RUN line with the LLVM of this llvm-config, linked in, which starts faster than llc
+    #[arg(long, value_name = "PATH", help_heading = WHAT, conflicts_with_all = ["llc", "fault", "test"])]
+    pub(super) llvm_config: Option<PathBuf>,
     /// Run the file's RUN line with the built-in passes and this fault
     #[arg(long, value_name = "NAME", help_heading = WHAT, value_delimiter = ',')]
     pub(super) fault: Vec<String>,

@@ -76,8 +76,13 @@ fn read(file: &Path, args: &Args) -> Result<Source> {
 }
 
 fn setups(args: &Args, job: &Job) -> Result<Vec<Setup>> {
+    let linked = args
+        .llvm_config
+        .as_ref()
+        .map(crate::input::linked)
+        .transpose()?;
     let mut choice = Choice {
-        subject: chosen_subject(args.llc.as_ref(), &args.fault)?,
+        subject: linked.or(chosen_subject(args.llc.as_ref(), &args.fault)?),
         machine: args.machine.machine()?,
         passes: None,
     };

@@ -10,8 +10,10 @@ use mirfuzz_ir::{
 };
 
 use crate::context::Context;
+use crate::edits::implicit_use;
 use crate::edits::{VRegSet, as_source};
-use crate::effects::{implicit_use, malformed, reg_named};
+use crate::error::malformed;
+use crate::targets::reg_named;
 use crate::{Counter, Error, Fault};
 
 struct Lowering<'a> {

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use mirfuzz_ir::{Function, Inst, InstRef, Opcode, Operand, Target, op};
 
-use crate::effects::{exec_mask, implicit_use, is_vector};
+use crate::edits::implicit_use;
+use crate::targets::amdgpu::{exec_mask, is_vgpr};
 use crate::values::{Value, Values};
 
 /// Constants that fit in the operand field. Any other is a literal, of which an instruction has
@@ -86,7 +87,7 @@ pub(super) fn fold(
             Some(other) if index == 2 && constant.bits == 32 => {
                 // Only the first source can be a constant, and the second must be a vector register.
                 let first = inst.reg(1).and_then(Value::read_by);
-                let swaps = first.is_some_and(|first| is_vector(function, first.vreg));
+                let swaps = first.is_some_and(|first| is_vgpr(function, first.vreg));
                 if swaps {
                     let inst = &mut function[at];
                     inst.opcode = other;

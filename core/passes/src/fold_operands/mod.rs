@@ -6,7 +6,8 @@ use mirfuzz_ir::{Function, InstRef, op};
 
 use crate::context::Context;
 use crate::edits::{VRegSet, clear_kills};
-use crate::effects::{is_pinned, is_vector};
+use crate::effects::is_pinned;
+use crate::targets::amdgpu::is_vgpr;
 use crate::values::{Origin, Value, Values, in_dominance_order};
 use crate::{Counter, Error, Fault};
 
@@ -67,7 +68,7 @@ fn replacement(
         .uses()
         .filter(|operand| operand.reg.virt() == Some(value.vreg))
         .count();
-    if reads > 1 && !is_vector(function, value.vreg) {
+    if reads > 1 && !is_vgpr(function, value.vreg) {
         return None;
     }
     values.earliest(function, value, |class| allowed.includes(class))

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::intervals::{
-    Editor, Interval, Range, Segment, Slot, Span, allocates_by_lane, for_each_overlap,
-    runs_in_order,
+    Editor, Interval, Range, Segment, Slot, Span, for_each_overlap, runs_in_order,
 };
+use crate::targets::Backend;
 
 #[derive(Clone, Copy)]
 pub struct Occupant {
@@ -32,6 +32,7 @@ pub type Masks = SmallVec<[usize; 2]>;
 
 pub struct Matrix {
     target: &'static Target,
+    by_lane: bool,
     /// Sorted and disjoint. Only the units in use have an entry, as a target may have thousands.
     units: FxHashMap<Unit, Vec<Occupant>>,
     /// The distinct register masks, with the units that each preserves.
@@ -44,6 +45,7 @@ impl Matrix {
     pub fn empty(target: &'static Target) -> Self {
         Self {
             target,
+            by_lane: Backend::of(target).allocates_by_lane(target),
             units: FxHashMap::default(),
             masks: Vec::new(),
             clobbers: Vec::new(),
@@ -180,11 +182,12 @@ impl Matrix {
         reg: PhysReg,
         mut visit: impl FnMut(&Segment, &Occupant) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        footprint(self.target, interval, reg).try_for_each(|(unit, range)| {
-            match self.units.get(&unit) {
-                Some(occupants) => for_each_overlap(&range.0, occupants, &mut visit),
-                None => ControlFlow::Continue(()),
-            }
+        footprint(self.target, self.by_lane, interval, reg).try_for_each(|(unit, range)| match self
+            .units
+            .get(&unit)
+        {
+            Some(occupants) => for_each_overlap(&range.0, occupants, &mut visit),
+            None => ControlFlow::Continue(()),
         })
     }
 
@@ -194,7 +197,7 @@ impl Matrix {
     }
 
     pub fn assign(&mut self, vreg: VReg, interval: &Interval, reg: PhysReg) {
-        for (unit, range) in footprint(self.target, interval, reg) {
+        for (unit, range) in footprint(self.target, self.by_lane, interval, reg) {
             let list = self.units.entry(unit).or_default();
             let window = window(list, range);
             let new = range.0.iter().map(|&Segment { start, end, .. }| Occupant {
@@ -215,7 +218,7 @@ impl Matrix {
     }
 
     pub fn unassign(&mut self, vreg: VReg, interval: &Interval, reg: PhysReg) {
-        for (unit, range) in footprint(self.target, interval, reg) {
+        for (unit, range) in footprint(self.target, self.by_lane, interval, reg) {
             let list = self.units.entry(unit).or_default();
             let window = window(list, range);
             list.extract_if(window, |occupant| occupant.vreg == Some(vreg))
@@ -236,10 +239,11 @@ fn window(list: &[Occupant], range: &Range) -> std::ops::Range<usize> {
 /// Each unit of `reg`, with the range of the lanes that it would hold.
 fn footprint<'a>(
     target: &'static Target,
+    by_lane: bool,
     interval: &'a Interval,
     reg: PhysReg,
 ) -> impl Iterator<Item = (Unit, &'a Range)> {
-    let subs = if allocates_by_lane(target) {
+    let subs = if by_lane {
         interval.subs.as_slice()
     } else {
         &[]

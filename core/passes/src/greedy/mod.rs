@@ -11,7 +11,7 @@ mod choose;
 mod matrix;
 mod repack;
 mod spill;
-mod spill_code;
+pub(crate) mod spill_code;
 mod split;
 
 use std::cmp::Reverse;
@@ -134,7 +134,7 @@ fn may_have_frame_pointer(function: &Function) -> bool {
 
 fn exec_writes(editor: &Editor) -> Vec<Slot> {
     let target = editor.target();
-    let Some(exec) = target.reg_named("exec") else {
+    let Some(exec) = editor.exec else {
         return Vec::new();
     };
     let writers = editor.nodes.iter().filter(|node| {

@@ -10,7 +10,7 @@
 use mirfuzz_ir::{Inst, LaneMask, Operand, Reg, RegFlags, RegOperand, Reserved, StackId, VReg};
 use smallvec::{SmallVec, smallvec};
 
-use super::spill_code::{SpillCode, declare_stack_pointer};
+use super::spill_code::SpillCode;
 use super::{Allocator, Stage, State};
 use crate::intervals::{Access, Interval, NodeId};
 use crate::{Counter, Error, Fault};
@@ -98,7 +98,7 @@ impl Allocator<'_, '_> {
     }
 
     fn home(&mut self, vreg: VReg) -> Result<Home, Error> {
-        if declare_stack_pointer(self.editor.function) {
+        if (self.editor.backend.declare_stack_pointer)(self.editor.function) {
             self.cx.reserved = Reserved::new(self.editor.function);
         }
         let code = SpillCode::new(self.editor.function, vreg).ok_or_else(|| {
@@ -251,7 +251,7 @@ impl Allocator<'_, '_> {
         };
         if let Some(Home { code, slot }) = home {
             state.home = Some(*slot);
-            self.editor.function.vregs[carrier].class = Some(code.class);
+            self.editor.function.vregs[carrier].class = Some(code.class());
             if matches!(run.fill, Fill::Load) {
                 let load = code.load(self.editor.function, RegOperand::def(carrier), *slot);
                 self.editor.insert_before(first, smallvec![load])?;

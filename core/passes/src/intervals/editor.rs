@@ -1,7 +1,7 @@
 //! A function whose instructions keep their ids and slots while a pass edits it.
 
 use index_vec::{Idx, IndexVec, index_vec};
-use mirfuzz_ir::{BlockId, Function, Inst, Reg, RegFlags, RegOperand, VReg, op};
+use mirfuzz_ir::{BlockId, Function, Inst, PhysReg, Reg, RegFlags, RegOperand, VReg, op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -10,6 +10,7 @@ use super::slot::has_slot;
 use super::{Access, Interval, Intervals, Kept, Layout, Slot, mentioned};
 use crate::Error;
 use crate::context::Context;
+use crate::targets::Backend;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -40,6 +41,8 @@ pub struct Node {
 pub struct Editor<'f> {
     /// Its blocks are empty while it is open.
     pub function: &'f mut Function,
+    pub backend: &'static Backend,
+    pub exec: Option<PhysReg>,
     pub layout: Layout,
     /// Those of the input in layout order, a label for the function's end, then inserted ones.
     pub nodes: IndexVec<NodeId, Node>,
@@ -71,7 +74,7 @@ impl<'f> Editor<'f> {
         if kept.intervals.is_none() {
             check_input(function)?;
         }
-        let mut editor = Self::open(function, kept.intervals);
+        let mut editor = Self::open(function, cx, kept.intervals);
         let result = edit(&mut editor, cx);
         let edited = editor.edited;
         let intervals = editor.close();
@@ -83,7 +86,7 @@ impl<'f> Editor<'f> {
         result
     }
 
-    fn open(function: &'f mut Function, intervals: Option<Intervals>) -> Self {
+    fn open(function: &'f mut Function, cx: &Context, intervals: Option<Intervals>) -> Self {
         let layout = Layout::new(function);
         let count = function.vregs.len();
         let mut editor = Self {
@@ -98,6 +101,8 @@ impl<'f> Editor<'f> {
             calculator: Calculator::new(&layout),
             accesses: Vec::new(),
             layout,
+            backend: cx.backend,
+            exec: (cx.backend.exec_mask)(cx.target),
             function,
         };
         for block in editor.function.blocks.indices() {

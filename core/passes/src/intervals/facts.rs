@@ -2,21 +2,8 @@
 
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags};
 use mirfuzz_ir::{Inst, Reg, RegOperand, Target, VReg, op};
-use mirfuzz_target::{Arch, HasArch};
 
 use super::{Editor, NodeId, Slot};
-
-/// Whether the registers hold one value per thread, and are written under `$exec`.
-pub fn is_vector(target: &Target, class: &ClassInfo) -> bool {
-    let first = class.regs.first().and_then(|&reg| target.reg(reg));
-    first.is_some_and(|reg| reg.name.starts_with("vgpr") || reg.name.starts_with("agpr"))
-}
-
-/// Whether the parts of a physical register can be live, and be allocated, apart. Elsewhere a
-/// write of one part may change bits that belong to no lane.
-pub fn allocates_by_lane(target: &Target) -> bool {
-    target.table().tracks_lanes || target.arch() == Some(Arch::Thumb2)
-}
 
 impl Editor<'_> {
     pub fn target(&self) -> &'static Target {
@@ -30,7 +17,12 @@ impl Editor<'_> {
     }
 
     pub fn is_vector(&self, vreg: VReg) -> bool {
-        is_vector(self.target(), self.class(vreg))
+        self.backend
+            .is_vector_class(self.target(), self.class(vreg))
+    }
+
+    pub fn allocates_by_lane(&self) -> bool {
+        self.backend.allocates_by_lane(self.target())
     }
 
     pub fn lone(&self, node: NodeId) -> Option<&Inst> {
@@ -41,8 +33,9 @@ impl Editor<'_> {
     }
 
     fn reads_exec(&self, operand: &RegOperand) -> bool {
-        let info = operand.reg.phys().and_then(|reg| self.target().reg(reg));
-        operand.is_use() && operand.is_implicit() && info.is_some_and(|info| info.name == "exec")
+        operand.is_use()
+            && operand.is_implicit()
+            && self.exec.is_some_and(|it| operand.reg == it.into())
     }
 
     /// The destination and source of a lone COPY that does nothing else.

@@ -20,7 +20,6 @@ use mirfuzz_ir::{Function, PhysReg, VReg};
 pub use access::{Access, copies_like_parts, mentioned, runs_in_order};
 pub use components::Components;
 pub use editor::{Bundle, Editor, NodeId};
-pub use facts::{allocates_by_lane, is_vector};
 pub use range::{Interval, Range, Segment, Span, SubRange, for_each_overlap, refine};
 pub use slot::{Layout, Slot};
 

@@ -4,52 +4,47 @@
 
 mod moves;
 
-use mirfuzz_ir::{Function, Inst, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, inst, op};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{Function, Inst, Operand, PhysReg, RegFlags, RegOperand, op};
 
 use crate::context::Context;
 use crate::edits::mark_undef;
+use crate::targets::Backend;
 use crate::units::LiveUnits;
 use crate::{Counter, Error, Fault};
-use moves::Moves;
+pub(crate) use moves::{MoveForm, tiles};
 
-/// The plain form of an AMDGPU instruction that is a terminator only to keep spills before it.
-pub(crate) fn without_terminator_flag(opcode: Opcode) -> Option<Opcode> {
-    Some(match opcode {
-        op::S_MOV_B64_term => op::S_MOV_B64,
-        op::S_AND_B64_term => op::S_AND_B64,
-        op::S_OR_B64_term => op::S_OR_B64,
-        op::S_XOR_B64_term => op::S_XOR_B64,
-        op::S_ANDN2_B64_term => op::S_ANDN2_B64,
-        op::S_AND_SAVEEXEC_B64_term => op::S_AND_SAVEEXEC_B64,
-        _ => return None,
-    })
+/// What a target's own pseudo becomes.
+pub(crate) enum Lowered<'a> {
+    /// A copy from the second operand to the first, with further operands.
+    Copy(RegOperand, RegOperand, &'a [Operand]),
+    Insts(Vec<Inst>),
 }
 
-fn is_pseudo(inst: &Inst) -> bool {
-    matches!(
-        inst.opcode,
-        op::COPY | op::SUBREG_TO_REG | op::V_MOV_B64_PSEUDO | op::t2MOVCCr
-    ) || without_terminator_flag(inst.opcode).is_some()
+fn is_pseudo(backend: &Backend, inst: &Inst) -> bool {
+    matches!(inst.opcode, op::COPY | op::SUBREG_TO_REG)
+        || backend.pseudos.contains(&inst.opcode)
+        || (backend.without_terminator_flag)(inst.opcode).is_some()
 }
 
 struct Expansion<'a> {
     cx: &'a mut Context,
-    moves: Moves,
     live: LiveUnits,
     out: Vec<Inst>,
 }
 
 pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error> {
-    let (moves, live) = (Moves::new(cx.target), LiveUnits::new(cx.target));
+    let (backend, live) = (cx.backend, LiveUnits::new(cx.target));
     let mut expansion = Expansion {
         cx,
-        moves,
         live,
         out: Vec::new(),
     };
     for block in function.blocks.indices() {
-        if !function.blocks[block].insts.iter().any(is_pseudo) {
+        if !function.blocks[block]
+            .insts
+            .iter()
+            .any(|inst| is_pseudo(backend, inst))
+        {
             continue;
         }
         expansion.live.start_at_top(&function.blocks[block]);
@@ -69,7 +64,7 @@ pub(crate) fn run(function: &mut Function, cx: &mut Context) -> Result<(), Error
                 continue;
             }
             if !after_terminator {
-                inst.opcode = without_terminator_flag(inst.opcode).unwrap_or(inst.opcode);
+                inst.opcode = (backend.without_terminator_flag)(inst.opcode).unwrap_or(inst.opcode);
                 after_terminator = function.is_terminator(&inst);
             }
             if expansion.expand(&inst).is_none() {
@@ -88,9 +83,9 @@ impl Expansion<'_> {
     /// `None` if the instruction stays.
     fn expand(&mut self, inst: &Inst) -> Option<()> {
         let extras = || &inst.operands[inst.explicit_operands().len()..];
-        match (inst.opcode, self.cx.target.arch()) {
-            (op::COPY, _) => self.copy(*inst.reg(0)?, *inst.reg(1)?, extras()),
-            (op::SUBREG_TO_REG, Some(Arch::Amdgpu | Arch::Thumb2)) => {
+        match inst.opcode {
+            op::COPY => self.copy(*inst.reg(0)?, *inst.reg(1)?, extras()),
+            op::SUBREG_TO_REG if !self.cx.backend.moves.is_empty() => {
                 let whole = *inst.reg(0)?;
                 let part = self
                     .cx
@@ -106,61 +101,15 @@ impl Expansion<'_> {
                     &extras,
                 )
             }
-            (op::V_MOV_B64_PSEUDO, Some(Arch::Amdgpu)) => {
-                // Each half reads `$exec` on its own.
-                let extras = extras().get(1..)?;
-                match inst.operands.get(1)? {
-                    Operand::Reg(source) => self.copy(*inst.reg(0)?, *source, extras),
-                    source => self.split_constant(*inst.reg(0)?, source.as_imm()?, extras),
+            opcode if self.cx.backend.pseudos.contains(&opcode) => {
+                match (self.cx.backend.lower)(self.cx.target, inst)? {
+                    Lowered::Copy(to, from, extras) => return self.copy(to, from, extras),
+                    Lowered::Insts(insts) => self.out.extend(insts),
                 }
-            }
-            (op::t2MOVCCr, Some(Arch::Thumb2)) => {
-                let [result, old, new, condition, flags] = inst.explicit_operands() else {
-                    return None;
-                };
-                let old = RegOperand {
-                    tied_def: None,
-                    ..*old.as_reg()?
-                }
-                .implicit()
-                .without(RegFlags::KILLED);
-                let mut new = *new.as_reg()?;
-                new.flags
-                    .set(RegFlags::KILLED, new.is_killed() && new.reg != old.reg);
-                let no_flags_set = RegOperand::read(Reg::None);
-                let mut real = inst!(
-                    op::t2MOVr,
-                    result.clone(),
-                    new,
-                    condition.clone(),
-                    flags.clone(),
-                    no_flags_set,
-                    old
-                );
-                real.operands.extend_from_slice(extras());
-                self.out.push(real);
                 Some(())
             }
             _ => None,
         }
-    }
-
-    fn split_constant(&mut self, result: RegOperand, value: i64, extras: &[Operand]) -> Option<()> {
-        let [low, high] = self.moves.parts(result.reg.phys()?, 32)[..] else {
-            return None;
-        };
-        for (reg, half) in [(low, value as i32), (high, (value >> 32) as i32)] {
-            let result = RegOperand {
-                reg: reg.into(),
-                ..result
-            };
-            self.out.push(
-                self.moves
-                    .build(op::V_MOV_B32_e32, result, i64::from(half).into()),
-            );
-        }
-        self.out.last_mut()?.operands.extend_from_slice(extras);
-        Some(())
     }
 
     fn is_defined(&self, reg: PhysReg) -> bool {
@@ -183,7 +132,7 @@ impl Expansion<'_> {
             }
             return Some(());
         }
-        let mut steps = self.moves.plan(to, from)?;
+        let mut steps = moves::plan(target, self.cx.backend.moves, to, from)?;
         let overwrites_source = |index: usize| {
             steps[index + 1..]
                 .iter()
@@ -213,8 +162,12 @@ impl Expansion<'_> {
                 part.flags -= RegFlags::KILLED;
                 result.flags -= RegFlags::DEAD;
             }
-            self.out
-                .push(self.moves.build(step.opcode, result, part.into()));
+            self.out.push((self.cx.backend.build_move)(
+                target,
+                step.opcode,
+                result,
+                part.into(),
+            ));
         }
         let last = &mut self.out.last_mut()?.operands;
         for mut extra in extras.iter().cloned() {

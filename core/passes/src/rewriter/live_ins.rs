@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
 use crate::Error;
-use crate::intervals::{Assignment, Editor, allocates_by_lane};
+use crate::intervals::{Assignment, Editor};
 
 /// Lanes that a successor lists, and that this block gives no value.
 struct Gap {
@@ -34,7 +34,7 @@ pub fn add(editor: &mut Editor, assignment: &Assignment) -> Result<(), Error> {
             .flat_map(|segment| layout.entered(segment.start, segment.end))
         {
             let mut lanes = LaneMask::ALL;
-            if !interval.subs.is_empty() && allocates_by_lane(editor.target()) {
+            if !interval.subs.is_empty() && editor.allocates_by_lane() {
                 lanes = interval.lanes_at(layout.start(block));
                 for &pred in &layout.preds[block] {
                     let lanes = lanes - interval.lanes_at(layout.end(pred).previous());
