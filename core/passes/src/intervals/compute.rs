@@ -2,11 +2,12 @@
 //!
 //! Liveness spreads backwards from the reads. Every block that it enters starts with a PHI value,
 //! and PHI values that merge only one other value are then replaced by it. The work is
-//! proportional to the accesses and to the blocks where the register is live.
+//! proportional to the accesses and to the blocks where the register is live, less those in [`Passages`].
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::{BlockId, LaneMask};
 
+use super::passages::Passages;
 use super::range::refine;
 use super::{Access, Interval, Layout, Range, Segment, Slot, SubRange};
 
@@ -26,6 +27,18 @@ struct Mark {
     incoming: Source,
     /// What the block's own instructions leave behind, if they write the lanes.
     outgoing: Option<Source>,
+    /// The start of the passage that leads here, and the end of the longest that starts here.
+    passage_from: Option<BlockId>,
+    passage_to: Option<BlockId>,
+}
+
+impl Mark {
+    /// The predecessors of the marked block, or the one block that stands for them.
+    fn sources<'a>(&'a self, layout: &'a Layout, block: BlockId) -> &'a [BlockId] {
+        self.passage_from
+            .as_ref()
+            .map_or(&layout.preds[block], std::slice::from_ref)
+    }
 }
 
 /// What an access means for one range.
@@ -93,6 +106,7 @@ pub struct Calculator {
     marks: IndexVec<BlockId, Mark>,
     touched: Vec<BlockId>,
     pending: Vec<BlockId>,
+    passages: Option<Passages>,
 }
 
 impl Calculator {
@@ -101,6 +115,7 @@ impl Calculator {
             marks: index_vec![Mark::default(); layout.preds.len()],
             touched: Vec::new(),
             pending: Vec::new(),
+            passages: Passages::new(layout),
         }
     }
 
@@ -147,7 +162,9 @@ impl Calculator {
             }
         }
         while let Some(block) = self.pending.pop() {
-            for &pred in &layout.preds[block] {
+            self.find_passage(layout, accesses, block);
+            let entered = self.marks[block];
+            for &pred in entered.sources(layout, block) {
                 let mark = self.touch(pred);
                 mark.live_out = true;
                 if mark.outgoing.is_none() {
@@ -163,6 +180,21 @@ impl Calculator {
             self.marks[block] = Mark::default();
         }
         range
+    }
+
+    fn find_passage(&mut self, layout: &Layout, accesses: &[Access], to: BlockId) {
+        let Some(passages) = &self.passages else {
+            return;
+        };
+        let earlier = &accesses[..accesses.partition_point(|access| access.block < to)];
+        let earliest = earlier
+            .last()
+            .map_or(BlockId::new(0), |access| access.block);
+        if let Some(from) = passages.start(layout, earliest, to) {
+            self.marks[to].passage_from = Some(from);
+            let end = &mut self.touch(from).passage_to;
+            *end = Some(to).max(*end);
+        }
     }
 
     fn touch(&mut self, block: BlockId) -> &mut Mark {
@@ -188,7 +220,7 @@ impl Calculator {
                 let brings_value = |&pred: &BlockId| self.leaving(pred) != Source::Undefined;
                 if mark.live_in
                     && mark.incoming == Source::Undefined
-                    && (everywhere || layout.preds[block].iter().any(brings_value))
+                    && (everywhere || mark.sources(layout, block).iter().any(brings_value))
                 {
                     self.marks[block].incoming = Source::Phi(block);
                     changed = !everywhere;
@@ -204,7 +236,10 @@ impl Calculator {
                 let own = Source::Phi(block);
                 let mut incoming = self.resolve(self.marks[block].incoming);
                 if incoming == own && !layout.is_root(block) {
-                    let inputs = layout.preds[block].iter().map(|&pred| self.leaving(pred));
+                    let inputs = self.marks[block]
+                        .sources(layout, block)
+                        .iter()
+                        .map(|&pred| self.leaving(pred));
                     let mut others = inputs.filter(|&input| input != own);
                     if let Some(first) = others.next()
                         && others.all(|input| input == first)
@@ -236,9 +271,15 @@ impl Calculator {
     fn segments(&self, layout: &Layout, accesses: &[Access], lanes: Option<LaneMask>) -> Range {
         let mut range = Range::default();
         let mut accesses = accesses.iter().peekable();
+        // The segments so far cover the blocks before this one.
+        let mut covered = BlockId::new(0);
         for &block in &self.touched {
             let mark = &self.marks[block];
-            let start = layout.start(block);
+            let next = mark.passage_to.unwrap_or(block + 1);
+            if next <= covered {
+                continue;
+            }
+            let start = layout.start(block.max(std::mem::replace(&mut covered, next)));
             let value = match mark.incoming {
                 Source::Undefined => None,
                 Source::Def(slot) => Some(slot),
@@ -254,11 +295,66 @@ impl Calculator {
             }
             if let Some(mut segment) = open {
                 if mark.live_out {
-                    segment.end = layout.end(block);
+                    segment.end = layout.start(next);
                 }
                 range.push(segment);
             }
         }
         range
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mirfuzz_ir::{Function, inst, op};
+
+    use super::*;
+
+    #[test]
+    fn passages_change_no_range() {
+        let mut state = 1_u64;
+        let mut below = |bound: usize| {
+            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            (state >> 33) as usize % bound
+        };
+        let mut taken = 0;
+        for _ in 0..3000 {
+            let (mut function, count) = (Function::new("f", None), 20 + below(40));
+            for block in 0..count {
+                let id = function.new_block();
+                function.blocks[id].insts.push(inst!(op::KILL));
+                let other = (block + below(12)).saturating_sub(5);
+                let onward = (below(30) > 0).then_some(block + 1);
+                for to in onward.into_iter().chain((below(6) == 0).then_some(other)) {
+                    function.blocks[id].add_successor(BlockId::new(to.min(count - 1)));
+                }
+            }
+            let layout = Layout::new(&function);
+            let mut accesses = Vec::new();
+            for block in function.blocks.indices() {
+                let [reads, writes] = [(); 2].map(|()| LaneMask(below(4) as u64));
+                accesses.extend((below(12) == 0).then_some(Access {
+                    slot: Slot::at(2 * block.index() + 1),
+                    block,
+                    reads,
+                    writes,
+                    early_clobber: false,
+                    keeps: false,
+                    resets: below(4) == 0,
+                }));
+            }
+            let mut quick = Calculator::new(&layout);
+            let mut plain = Calculator::new(&layout);
+            plain.passages = None;
+            assert_eq!(
+                quick.interval(&layout, &accesses, LaneMask(3)),
+                plain.interval(&layout, &accesses, LaneMask(3)),
+                "{accesses:?} in {:?}",
+                layout.preds
+            );
+            let leads_to = |to| quick.passages.as_ref()?.start(&layout, BlockId::new(0), to);
+            taken += function.blocks.indices().filter_map(leads_to).count();
+        }
+        assert!(taken > 10_000, "{taken}");
     }
 }

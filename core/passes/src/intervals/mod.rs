@@ -10,6 +10,7 @@ mod components;
 mod compute;
 mod editor;
 mod facts;
+mod passages;
 mod range;
 mod repair;
 mod slot;
