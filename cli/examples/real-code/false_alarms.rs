@@ -10,7 +10,7 @@ use crate::pairs::Pair;
 
 const COLUMNS: [&str; 8] = [
     "functions",
-    "changed",
+    "unchanged",
     "proved",
     "agreed",
     "inconclusive",
@@ -60,9 +60,6 @@ fn judge(
     rules_only: bool,
 ) -> Vec<(&'static str, Option<String>)> {
     let mut columns = vec![("functions", None)];
-    if before.to_string() != after.to_string() {
-        columns.push(("changed", None));
-    }
     let violation =
         [("input", before), ("output", after)]
             .into_iter()
@@ -81,10 +78,10 @@ fn judge(
         .map(|breach| breach.render(after));
     columns.extend(unmet.or(breach).map(|text| ("contract", Some(text))));
     if !rules_only {
-        let verdict = meaning::compare(before, after, &meaning::Options::default());
+        let verdict = meaning::compare(before, after, &pair.options());
         let detail = match &verdict {
             Equivalence::Unchanged | Equivalence::Proved | Equivalence::Agreed => None,
-            Equivalence::Suspect(_) => Some("suspect".to_owned()),
+            Equivalence::Suspect(witness) => Some(format!("suspect: {}", witness.summary())),
             Equivalence::Differs(witness) => Some(witness.to_string()),
             Equivalence::Inconclusive(reason) => Some(reason.name().to_owned()),
         };

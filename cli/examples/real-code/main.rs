@@ -40,6 +40,9 @@ enum Experiment {
         /// Write each miss here as a pair of files
         #[arg(long)]
         misses: Option<PathBuf>,
+        /// Exit 1 if a smaller percentage is caught
+        #[arg(long, default_value_t = 99.5)]
+        at_least: f64,
     },
     /// Write one output with a valid damage in each function, and list the verdicts
     Damage {
@@ -62,8 +65,10 @@ fn main() -> anyhow::Result<ExitCode> {
             count,
             seed,
             misses,
+            at_least,
         } => {
-            sensitivity::run(&pairs, count, seed, misses.as_deref())?;
+            let caught = sensitivity::run(&pairs, count, seed, misses.as_deref())?;
+            return Ok(ExitCode::from(u8::from(caught < at_least)));
         }
         Experiment::Damage { output, seed } => {
             let [pair] = &pairs[..] else {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use mirfuzz_ir::Module;
+use mirfuzz_meaning::{Options, PassKind};
 use mirfuzz_target::Arch;
 
 const LIBRARIES: [&str; 3] = ["lua", "webp", "zlib"];
@@ -56,6 +57,13 @@ pub fn find(dir: &Path, only: &[String]) -> anyhow::Result<Vec<Pair>> {
 impl Pair {
     fn path(&self, side: &str) -> PathBuf {
         self.dir.join(format!("{}.{side}.mir", self.name))
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            pass: PassKind::of(self.passes.split(',')),
+            ..Options::default()
+        }
     }
 
     pub fn read(&self) -> anyhow::Result<(Module, Module)> {

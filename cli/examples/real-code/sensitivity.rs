@@ -23,12 +23,12 @@ struct Judgement {
 }
 
 impl Judgement {
-    fn new(before: &Function, after: &Function, damaged: &Function) -> Self {
+    fn new(pair: &Pair, before: &Function, after: &Function, damaged: &Function) -> Self {
         let rules = |function| broken_rules(function, &verify::Options::STRICT);
         let breaks_rule = !rules(damaged).is_subset(rules(before) | rules(after));
         Self {
             breaks_rule,
-            verdict: meaning::compare(before, damaged, &meaning::Options::default()),
+            verdict: meaning::compare(before, damaged, &pair.options()),
         }
     }
 
@@ -39,8 +39,7 @@ impl Judgement {
     fn outcome(&self) -> &'static str {
         match &self.verdict {
             _ if self.differs() || self.breaks_rule => "caught",
-            Equivalence::Inconclusive(reason) => reason.name(),
-            verdict => verdict.name(),
+            verdict => verdict.obstacle().map_or(verdict.name(), |it| it.name()),
         }
     }
 }
@@ -63,6 +62,10 @@ impl Tally {
         }
     }
 
+    fn share(&self) -> f64 {
+        100.0 * self.caught as f64 / self.live.max(1) as f64
+    }
+
     fn print(&self, target: &str, kind: &str) {
         let Self {
             damages,
@@ -70,15 +73,15 @@ impl Tally {
             by_meaning,
             caught,
         } = *self;
-        let share = 100.0 * caught as f64 / live.max(1) as f64;
+        let share = self.share();
         println!(
             "| {target} | {kind} | {damages} | {live} | {by_meaning} | {caught} | {share:.1}% |"
         );
     }
 }
 
-/// Prints a table, and each miss to standard error.
-pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> anyhow::Result<()> {
+/// Prints a table, and each miss to standard error. Gives the percentage that was caught.
+pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> anyhow::Result<f64> {
     let mut rows = BTreeMap::<(Arch, Kind), Tally>::new();
     let mut total = Tally::default();
     for pair in pairs {
@@ -98,7 +101,7 @@ pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> an
             };
             let damaged = damage.apply(after);
             let live = touches_live_value(after, &damage, &mut random);
-            let judgement = live.then(|| Judgement::new(before, after, &damaged));
+            let judgement = live.then(|| Judgement::new(pair, before, after, &damaged));
             rows.entry((pair.arch, kind))
                 .or_default()
                 .add(judgement.as_ref());
@@ -114,7 +117,7 @@ pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> an
                     damage.describe(after)
                 );
                 if let Some(dir) = misses {
-                    write_miss(dir, &name, pair.arch, [before, &damaged])?;
+                    write_miss(dir, &name, pair, [before, &damaged])?;
                 }
             }
         }
@@ -124,21 +127,21 @@ pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> an
     rows.iter()
         .for_each(|((arch, kind), tally)| tally.print(arch.name(), kind.name()));
     total.print("all", "all");
-    Ok(())
+    Ok(total.share())
 }
 
 fn write_miss(
     dir: &Path,
     name: &str,
-    arch: Arch,
+    pair: &Pair,
     functions: [&Function; 2],
 ) -> std::io::Result<()> {
     std::fs::create_dir_all(dir)?;
-    let triple = &arch.target().table().triple;
+    let (triple, passes) = (&pair.arch.target().table().triple, pair.passes);
     for (side, function) in ["before", "after"].into_iter().zip(functions) {
         std::fs::write(
             dir.join(format!("{name}.{side}.mir")),
-            format!("# RUN: llc -mtriple={triple} %s\n{function}"),
+            format!("# RUN: llc -mtriple={triple} -run-pass={passes} %s\n{function}"),
         )?;
     }
     Ok(())
@@ -167,7 +170,7 @@ pub fn damage_every_function(pair: &Pair, seed: u64, output: &Path) -> anyhow::R
         let Some((damage, damaged)) = chosen else {
             continue;
         };
-        let outcome = Judgement::new(before, after, &damaged).outcome();
+        let outcome = Judgement::new(pair, before, after, &damaged).outcome();
         let live = if touches_live_value(after, &damage, &mut random) {
             "live"
         } else {

@@ -230,6 +230,8 @@ pub struct Promises {
     by_opcode: FxHashMap<(Opcode, Promise), usize>,
     /// By a hash of the opcode and the operands.
     by_instruction: FxHashSet<(u64, Promise)>,
+    /// The sum of those hashes, over all instructions.
+    outlines: u64,
 }
 
 fn outline(inst: &Inst) -> u64 {
@@ -246,12 +248,14 @@ impl Promises {
         let mut all = Self::default();
         for inst in function.insts() {
             *all.opcodes.entry(inst.opcode).or_default() += 1;
+            let outline = outline(inst);
+            all.outlines = all.outlines.wrapping_add(outline);
             if inst.notes.is_none() {
                 continue;
             }
             let mut promise = |promise| {
                 *all.by_opcode.entry((inst.opcode, promise)).or_default() += 1;
-                all.by_instruction.insert((outline(inst), promise));
+                all.by_instruction.insert((outline, promise));
             };
             for flag in flags(inst).filter(|flag| !HARMLESS_FLAGS.contains(flag)) {
                 promise(Promise::Flag(fingerprint(flag)));
@@ -274,7 +278,7 @@ impl Promises {
 
     /// Whether an instruction of the second function promises more than it did in the first.
     /// `renamed` says that the pass has merged objects, and so renamed them in memory operands.
-    pub fn are_exceeded_by(&self, after: &Self, before: &Function, renamed: bool) -> bool {
+    pub fn are_exceeded_by(&self, after: &Self, renamed: bool) -> bool {
         let counts = |promise: &Promise| {
             matches!(promise, Promise::Flag(_)) || !renamed && self.opcodes == after.opcodes
         };
@@ -291,16 +295,7 @@ impl Promises {
             return true;
         }
         // A promise that moves from one instruction to another changes no count.
-        let gained = after.by_instruction.difference(&self.by_instruction);
-        let gained: FxHashSet<_> = gained.filter(|it| counts(&it.1)).collect();
-        let outlines: FxHashSet<u64> = gained.iter().map(|it| it.0).collect();
-        let is_kept = |inst: &Inst| {
-            let names_its_result = inst.defs().any(|def| def.reg.virt().is_some());
-            names_its_result && outlines.contains(&outline(inst))
-        };
-        !outlines.is_empty()
-            && self.opcodes == after.opcodes
-            && before.is_ssa()
-            && before.insts().any(is_kept)
+        let mut gained = after.by_instruction.difference(&self.by_instruction);
+        self.outlines == after.outlines && gained.any(|it| counts(&it.1))
     }
 }

@@ -111,9 +111,8 @@ impl Changes {
             Kind::Effect(Effect::Ordered) => {
                 after < before && (gained || unlabelled[1] > unlabelled[0])
             }
-            Kind::Store | Kind::Effect(Effect::Call | Effect::Return) => {
-                after == 0 && gains_an_opcode || after < before && gained
-            }
+            Kind::Store => after == 0 && gains_an_opcode || after < before && gained,
+            Kind::Effect(Effect::Call | Effect::Return) => after < before && gained,
             Kind::Effect(Effect::Observer) => false,
         });
         let is_one_gone = counts.values().any(|&[before, after]| after < before);
@@ -132,8 +131,11 @@ impl Changes {
                     .any(|port| !port.role.is_fixed())
             })
         };
+        let raising = programs.map(|it| it.operations().filter(|it| it.traits.raises).count());
         let is_kept = |(operation, [before, after]): (&Operation, [u32; 2])| {
-            before > 0 && after > 0 && (before == after || !operation.traits.raises)
+            before > 0
+                && after > 0
+                && (before == after && raising[0] == raising[1] || !operation.traits.raises)
         };
         let symbols = programs.map(|program| {
             let symbols = program.cells.iter().filter_map(|info| match info.home {

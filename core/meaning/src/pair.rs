@@ -193,8 +193,7 @@ impl<'a> Pair<'a> {
                 .promises
                 .get_or_init(|| Promises::of(self.functions[side]))
         });
-        before.are_exceeded_by(after, self.functions[0], self.frames.has_merged)
-            || changes_properties(self.functions)
+        before.are_exceeded_by(after, self.frames.has_merged) || changes_properties(self.functions)
     }
 
     fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {

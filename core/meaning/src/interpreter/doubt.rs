@@ -32,6 +32,8 @@ struct Taints {
     value: u8,
     /// Of the conditions and masks on the way there.
     path: u8,
+    /// Of the addresses of the stores.
+    places: u8,
 }
 
 /// For each signature, a hash of which inputs were undefined, in the runs of it that had any.
@@ -120,6 +122,7 @@ fn taints(
                 Action::Load(_) => from_inputs() | memory,
                 Action::Store(_) => {
                     memory |= from_inputs();
+                    taints.places |= cells[inputs[0]];
                     0
                 }
                 Action::Apply(operation) => {
@@ -205,6 +208,12 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     // Whatever an opcode computes from defined inputs, it is not undefined.
     if clash.kind == Difference::LostValue && before.value & (SHAKY | REWRITTEN) == 0 {
         before.value = 0;
+    }
+    // Which stores correspond depends on where the others went, also the later ones.
+    if clash.is_store {
+        for (program, log) in pair.programs.iter().zip(logs) {
+            before.path |= taints(program, log, None, changes, |_, _| false).places;
+        }
     }
     let all = before.value | before.path | (after.value | after.path) & !SHAKY;
     let crosses_unknown_effect =

@@ -60,7 +60,7 @@ impl<'a> Lowerer<'a> {
         if operand.is_use() && operand.is_killed() {
             let kept = defs()
                 .filter(related)
-                .flat_map(|def| self.whole_cells(def))
+                .flat_map(|def| self.whole_cells(def).into_iter().chain(self.top_half(def)))
                 .collect();
             give_up(self.whole_cells(operand), kept);
         }

@@ -329,7 +329,7 @@ impl Lowerer<'_> {
         }
 
         let raises = self.raises(inst);
-        let mut signature = fingerprint((self.manner.signature, raises, kind));
+        let mut signature = fingerprint((self.manner.signature, kind));
         let mut writes = self.opaque_outputs(inst, effect, &mut signature);
         // Otherwise each thread gets the same result, whichever others are active.
         let sees_threads = is_convergent

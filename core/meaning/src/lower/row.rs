@@ -351,7 +351,7 @@ impl Lowerer<'_> {
         commutes: bool,
     ) -> Option<Fields> {
         let raises = self.raises(values.inst);
-        let (mut signature, mut reads) = (fingerprint((name, bits, raises)), Side::default());
+        let (mut signature, mut reads) = (fingerprint((name, bits)), Side::default());
         for &input in inputs {
             let fields = self.value(values, input)?;
             signature = mix(signature, width(&fields).into());

@@ -68,6 +68,8 @@ pub struct Solver<'a> {
     /// Whether the pass may know that an argument or the result of a call is sign-extended.
     pub trusts_extensions: bool,
     pub assumptions: Assumptions,
+    /// How many terms it has restated.
+    pub restated: usize,
 }
 
 enum Way {
@@ -77,7 +79,7 @@ enum Way {
 }
 
 impl Solver<'_> {
-    /// `None` if it takes more than `budget` claims.
+    /// `None` if it takes more than `budget` claims and restated terms.
     pub fn settle(&mut self, roots: &[Claim], budget: usize) -> Option<Result<(), Refutation>> {
         let (mut goals, mut ids) = (Vec::<Goal>::new(), FxHashMap::<Claim, usize>::default());
         let mut queue = VecDeque::new();
@@ -98,7 +100,7 @@ impl Solver<'_> {
         for (root, &claim) in roots.iter().enumerate() {
             let top = goal_of(claim, &mut goals, &mut queue);
             while let Some(id) = queue.pop_front().filter(|_| !goals[top].has_failed) {
-                (goals.len() <= budget).then_some(())?;
+                (goals.len() + self.restated <= budget).then_some(())?;
                 let way = goals[id].way;
                 match self.way(goals[id].claim, way) {
                     Way::NotApplicable => {
@@ -470,6 +472,7 @@ impl Solver<'_> {
                 let World { terms, places, .. } = &mut *self.world;
                 let rebuilt = places.rebuilt(terms, whole, &args);
                 memo.insert(term.id, rebuilt);
+                self.restated += 1;
                 rebuilt
             }
         };

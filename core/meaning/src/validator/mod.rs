@@ -135,6 +135,7 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         may_sample: !masked,
         trusts_extensions: pair.pass == PassKind::ReadsSignatures,
         assumptions,
+        restated: 0,
     };
     let budget = BASE_BUDGET + CLAIMS_PER_STATEMENT * size;
     match (

@@ -199,7 +199,19 @@ fn stores(
     resembles: &dyn Fn(&Terms, Term, Term) -> bool,
     demands: &mut Demands,
 ) -> Result<(), Imbalance> {
-    let [before, after] = lists;
+    // A pass may forget that an operation raises no exception.
+    let is_forgotten = |store: &Store| {
+        let base = store.extent.base;
+        store.is_exception
+            && world.origins[0].contains_key(&base.id)
+            && lists[0].iter().all(|it| it.extent.base != base)
+    };
+    let kept: Vec<Store> = lists[1]
+        .iter()
+        .copied()
+        .filter(|it| !is_forgotten(it))
+        .collect();
+    let lists @ [before, after] = [lists[0], &kept];
     demands.observes |= before.iter().any(|it| !it.is_exception);
     let pairs = || before.iter().zip(after);
     let is_in_step = |(b, a): (&Store, &Store)| {
