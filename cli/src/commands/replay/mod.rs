@@ -32,6 +32,9 @@ pub struct Args {
     /// The llc to use; repeat it for a table of case against release
     #[arg(long, value_name = "PATH")]
     llc: Vec<PathBuf>,
+    /// Use the subject that is linked with this LLVM; may be repeated, as --llc
+    #[arg(long, value_name = "PATH", conflicts_with = "fault")]
+    llvm_config: Vec<PathBuf>,
     /// Use the built-in passes with these faults; `none` for no fault
     #[arg(
         long,
@@ -80,6 +83,9 @@ fn fuzz_target(name: &str) -> Result<&'static FuzzTarget> {
 impl Args {
     fn choices(&self) -> Result<Vec<Choice>> {
         let mut subjects: Vec<_> = input::llcs(&self.llc)?.into_iter().map(Some).collect();
+        for path in &self.llvm_config {
+            subjects.push(Some(input::linked(path)?));
+        }
         if subjects.is_empty() {
             subjects.push(input::chosen_subject(None, &self.fault)?);
         }
