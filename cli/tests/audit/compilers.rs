@@ -10,6 +10,7 @@ crate::trials! {
     ["rustc"] rustc_is_audited,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
     ["llc-22"] llc_is_audited_on_mir,
+    ["llc-19", "llc-22"] the_manuals_miscompile_is_found_where_it_is,
     ["llc-22", "llvm-as-22"] run_and_replay_take_llvm_ir,
     ["llc-22"] a_range_takes_no_process_for_each_pass,
 }
@@ -145,4 +146,20 @@ fn run_and_replay_take_llvm_ir() {
     let replayed = sandbox.mirfuzz("replay tests --json").exits(0).json();
     assert_eq!(replayed["results"].as_array().unwrap().len(), 1);
     assert_eq!(replayed["results"][0]["summary"], "proved");
+}
+
+fn the_manuals_miscompile_is_found_where_it_is() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", PUSH);
+    let report = sandbox
+        .mirfuzz("audit --json -- llc-19 -mtriple=armv7 a.ll")
+        .exits(1)
+        .json();
+    assert_eq!(report["findings"][0]["pass"], "machine-sink");
+    sandbox
+        .mirfuzz("audit -- llc-19 -mtriple=armv7 -disable-machine-sink a.ll")
+        .exits(0);
+    sandbox
+        .mirfuzz("audit -- llc-22 -mtriple=armv7 a.ll")
+        .exits(0);
 }

@@ -136,9 +136,7 @@ pub fn judge_with(
         if is_range && !open.is_empty() && open.len() < setup.subject.stops(setup)?.len() {
             for case in std::mem::take(&mut open) {
                 let judgement = &mut judgements[case];
-                if judgement.verdict.failure().is_some()
-                    || !audit::settle(setup, cases[case], judgement)?
-                {
+                if !audit::settle(setup, cases[case], judgement)? {
                     open.push(case);
                 }
             }

@@ -4,7 +4,7 @@ use mirfuzz_ir::Module;
 use mirfuzz_subject::{Error, Setup};
 
 use super::{Options, Progress};
-use crate::{Judgement, Reason, Verdict};
+use crate::{DEBUG_INVARIANCE, Judgement, Kind, Reason, Signature, Verdict};
 
 /// Gives `judgement`, which is of the range as a whole, the verdict of its steps. It says `false`, and
 /// changes nothing, if exact MIR is needed: for a failure, or for what a dump lacks.
@@ -13,6 +13,16 @@ pub(crate) fn settle(
     case: &Module,
     judgement: &mut Judgement,
 ) -> Result<bool, Error> {
+    // A difference from end to end may be none pass by pass. Any other failure is there to be placed.
+    let may_vanish =
+        |found: &Signature| found.kind == Kind::WrongCode && found.detail != DEBUG_INVARIANCE;
+    if judgement
+        .verdict
+        .failure()
+        .is_some_and(|failure| !may_vanish(&failure.signature))
+    {
+        return Ok(false);
+    }
     let Some(dump) = setup.subject.dump(setup, case)? else {
         return Ok(false);
     };

@@ -14,6 +14,9 @@ use crate::{Anchor, Error, Setup};
 /// Printing the function around every pass takes longer than the passes do.
 const TIME_FACTOR: u32 = 10;
 
+/// They print as changes, for the flags and debug values that they take out, and are no stops.
+const ANALYSES: [&str; 2] = ["liveintervals", "livedebugvars"];
+
 /// The dump of a case on its way through the setup's range. `None` if a limit cut it short.
 pub(super) fn of(llc: &Llc, setup: &Setup, case: &Module) -> Result<Option<Vec<u8>>, Error> {
     let mut args = setup.llc_args();
@@ -60,6 +63,7 @@ pub(super) fn telling_stops(
             _ => {}
         });
     }
+    changing.retain(|pass| !ANALYSES.contains(&pass.as_str()));
     // The work of a pass that llc cannot stop at shows at the next stop, so that one must stay near.
     if changing
         .iter()
