@@ -9,12 +9,16 @@ fn main() -> anyhow::Result<()> {
         anyhow::bail!("usage: planted-damage DUMP COUNT");
     };
     let outcomes = planting::plant(&std::fs::read(dump)?, count.parse()?, 1);
-    outcomes.missed.iter().for_each(|miss| eprintln!("{miss}"));
+    outcomes
+        .misplaced
+        .iter()
+        .chain(&outcomes.missed)
+        .for_each(|miss| eprintln!("{miss}"));
     println!(
         "{} blamed, {} suspected, {} blamed on a later pass, {} missed",
         outcomes.blamed,
         outcomes.suspected,
-        outcomes.misplaced,
+        outcomes.misplaced.len(),
         outcomes.missed.len()
     );
     Ok(())

@@ -87,7 +87,7 @@ fn planted_damage_is_never_blamed_on_another_pass() {
         "{:#?}",
         outcomes.missed
     );
-    assert_eq!(outcomes.misplaced, 0);
+    assert!(outcomes.misplaced.is_empty(), "{:#?}", outcomes.misplaced);
 }
 
 fn a_paste_is_judged_as_far_as_it_goes() {

@@ -30,8 +30,8 @@ pub struct Outcomes {
     pub blamed: usize,
     /// The pass is listed as suspect.
     pub suspected: usize,
-    pub misplaced: usize,
     /// Each with its pass, the verdict and the damage.
+    pub misplaced: Vec<String>,
     pub missed: Vec<String>,
 }
 
@@ -195,16 +195,23 @@ pub fn plant(dump: &[u8], count: usize, seed: u64) -> Outcomes {
             .iter()
             .find(|&&(at, _)| at == step)
             .map(|(_, verdict)| verdict);
+        let described = || {
+            let Snapshot {
+                banner, function, ..
+            } = &snapshots[step];
+            let verdict = own.cloned().unwrap_or_default();
+            format!(
+                "{} in {function}: {verdict}\n-{old}\n+{new}",
+                pass_of(banner)
+            )
+        };
         match (failed, own) {
             (Some(&(at, _)), _) if at == step => outcomes.blamed += 1,
             (_, Some(Verdict::Inconclusive(Reason::Suspect(_)))) => outcomes.suspected += 1,
-            (Some(_), _) => outcomes.misplaced += 1,
-            (None, _) => outcomes.missed.push(format!(
-                "{} in {}: {}\n-{old}\n+{new}",
-                pass_of(&snapshots[step].banner),
-                snapshots[step].function,
-                own.cloned().unwrap_or_default(),
-            )),
+            (Some((_, later)), _) => outcomes
+                .misplaced
+                .push(format!("{}\nthen {later}", described())),
+            (None, _) => outcomes.missed.push(described()),
         }
     }
     outcomes
