@@ -59,6 +59,11 @@ pub fn trials() -> Vec<Trial> {
             takes_llvm_ir,
         ),
         trial("reduce::reduces_llvm_ir_as_such", &[22], reduces_llvm_ir),
+        trial(
+            "reduce::holds_wrong_code_from_llvm_ir",
+            &[22],
+            holds_wrong_code_from_llvm_ir,
+        ),
         trial("reduce::takes_wave32_code", &[22], takes_wave32_code),
         trial(
             "reduce::holds_an_abort_on_ill_formed_input",
@@ -383,4 +388,29 @@ fn exports_updatable_checks() {
     sandbox
         .run("FileCheck-14", "test.mir --input-file output")
         .exits(0);
+}
+
+fn holds_wrong_code_from_llvm_ir() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in.ll",
+        LOOP.replace("ret void", "store volatile i32 77, ptr %p\n  ret void"),
+    );
+    // Its dumps show one constant changed from the end of PHI elimination on.
+    let damage = "/After .*phi-node-elimination/,$ s/noreg, 77/noreg, 78/";
+    sandbox.write(
+        "llc",
+        format!("#!/bin/sh\n{{ llc-22 \"$@\" 2>&1 >&3 | sed '{damage}' >&2; }} 3>&1\n"),
+    );
+    std::fs::set_permissions(sandbox.path("llc"), PermissionsExt::from_mode(0o755)).unwrap();
+    let ran = sandbox
+        .mirfuzz("reduce in.ll -o small.ll --max-tests 20 -- ./llc -mtriple=x86_64")
+        .exits(0);
+    assert!(
+        ran.stderr
+            .contains("holding: wrong-code in phi-node-elimination"),
+        "{}",
+        ran.stderr
+    );
+    assert!(sandbox.read("small.ll").contains("i32 77"));
 }

@@ -204,13 +204,6 @@ impl Report {
             .collect()
     }
 
-    /// The first violation of a rule that is not among those `already_broken` by the input.
-    pub fn first_new(&self, already_broken: RuleSet) -> Option<&Violation> {
-        self.violations
-            .iter()
-            .find(|violation| !already_broken.contains(violation.rule))
-    }
-
     /// One line for each violation.
     pub fn render(&self, function: &Function) -> String {
         self.violations

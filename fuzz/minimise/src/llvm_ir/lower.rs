@@ -1,6 +1,7 @@
 //! Turns LLVM IR into MIR with the subject's own pipeline.
 
 use mirfuzz_ir::Module;
+use mirfuzz_oracle::{self as oracle, Checks, audit};
 use mirfuzz_subject::{self as subject, Anchor, Halt, Passes, Setup};
 
 use crate::goal::{Goal, Held};
@@ -14,7 +15,11 @@ pub(crate) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Erro
         ));
     }
     let reply = setup.subject.compile(setup, text)?;
-    if let Some(held) = Held::of_reply(setup, goal, &reply, text)?
+    let held = match Held::of_reply(setup, goal, &reply, text)? {
+        None if !setup.passes.prints_mir() => Some(learn_verdict(setup, text)?),
+        held => held,
+    };
+    if let Some(held) = held
         && let Some(case) =
             shorten::isolate_in_range(setup, &held, &|stop| stop_at(setup, text, stop))?
     {
@@ -31,8 +36,31 @@ pub(crate) fn lower(setup: &Setup, text: &str, goal: &Goal) -> Result<Case, Erro
     })
 }
 
+/// The IR in the form in which the oracles judge the setup's passes. `None` if llc does not take it.
+pub(super) fn judged_case(setup: &Setup, text: &str) -> Result<Option<Case>, subject::Error> {
+    match audit::case_of_ir(setup.clone(), text) {
+        Ok((setup, module)) => Ok(Some(Case::new(setup, module))),
+        Err(subject::Error::Refused { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Holds what the oracles say of IR that llc does not stop on.
+pub(super) fn learn_verdict(setup: &Setup, text: &str) -> Result<Held, Error> {
+    let (setup, module) = audit::case_of_ir(setup.clone(), text)?;
+    let case = Case::new(setup, module);
+    let verdict = oracle::judge_one(&case.setup, &case.module, &Checks::default())?.verdict;
+    let Some(failure) = verdict.failure() else {
+        let subject = &case.setup.subject;
+        return Err(Error::NotInteresting(format!(
+            "it does not fail on {subject}; the verdict is {verdict}"
+        )));
+    };
+    Ok(Held::learn(&case, &Goal::Signature(failure.signature.clone()))?.0)
+}
+
 /// The MIR after instruction selection, with the passes that are left. `None` if llc does not get there.
-pub(super) fn selected(setup: &Setup, text: &str) -> Result<Option<Case>, subject::Error> {
+fn selected(setup: &Setup, text: &str) -> Result<Option<Case>, subject::Error> {
     let Passes::Range { stop, .. } = &setup.passes else {
         return Ok(None);
     };

@@ -5,7 +5,6 @@ mod tools;
 
 use std::path::Path;
 
-use mirfuzz_oracle::Verdict;
 use mirfuzz_reducer::Completion;
 use mirfuzz_subject::{self as subject, Setup};
 
@@ -18,8 +17,8 @@ pub use tools::{ToolError, disassemble};
 /// What makes a text of LLVM IR interesting.
 struct IrTest {
     held: Held,
-    /// It takes an oracle to see the failure, and so the MIR after instruction selection.
-    is_lowered: bool,
+    /// It takes an oracle to see the failure.
+    needs_oracle: bool,
     /// They compile the IR themselves: MIR does not carry over between releases.
     baselines: Vec<Baseline>,
 }
@@ -28,22 +27,8 @@ impl IrTest {
     fn learn(setup: &Setup, text: &str, options: &Options) -> Result<Self, Error> {
         let reply = setup.subject.compile(setup, text)?;
         let by_reply = Held::of_reply(setup, &options.goal, &reply, text)?;
-        let is_lowered = by_reply.is_none();
-        let held = match by_reply {
-            Some(held) => held,
-            None => match (lower::selected(setup, text)?, reply.end) {
-                (Some(case), _) => Held::learn(&case, &options.goal)?.0,
-                (None, Err(halt)) => {
-                    return Err(Error::NotInteresting(Verdict::from(halt).to_string()));
-                }
-                (None, Ok(())) => {
-                    return Err(Error::NotInteresting(format!(
-                        "it does not fail on {}",
-                        setup.subject
-                    )));
-                }
-            },
-        };
+        let needs_oracle = by_reply.is_none();
+        let held = by_reply.map_or_else(|| lower::learn_verdict(setup, text), Ok)?;
         let baselines = options
             .must_pass
             .iter()
@@ -51,7 +36,7 @@ impl IrTest {
         let test = Self {
             baselines: baselines.collect(),
             held,
-            is_lowered,
+            needs_oracle,
         };
         if let Some(baseline) = test.failing_baseline(setup, text)? {
             return Err(baseline.refusal("it stops on the IR, or shows the same failure"));
@@ -59,15 +44,16 @@ impl IrTest {
         if !test.holds(setup, text)? {
             return Err(Error::Flaky);
         }
-        if !is_lowered && test.shows_failure(setup, "")? {
+        if !needs_oracle && test.shows_failure(setup, "")? {
             return Err(Error::EmptyIsInteresting);
         }
         Ok(test)
     }
 
     fn shows_failure(&self, setup: &Setup, text: &str) -> Result<bool, subject::Error> {
-        if self.is_lowered {
-            return lower::selected(setup, text)?.map_or(Ok(false), |case| self.held.holds(&case));
+        if self.needs_oracle {
+            return lower::judged_case(setup, text)?
+                .map_or(Ok(false), |case| self.held.holds(&case));
         }
         match setup.subject.compile(setup, text) {
             Err(subject::Error::Refused { .. }) => Ok(false),
@@ -82,7 +68,7 @@ impl IrTest {
     ) -> Result<Option<&Baseline>, subject::Error> {
         for baseline in &self.baselines {
             if !baseline.compiles(setup, text)?
-                || (self.is_lowered && self.shows_failure(&baseline.setup(setup), text)?)
+                || (self.needs_oracle && self.shows_failure(&baseline.setup(setup), text)?)
             {
                 return Ok(Some(baseline));
             }
