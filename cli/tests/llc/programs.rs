@@ -166,7 +166,9 @@ fn miscompile() {
     let sandbox = with_llc(
         r#"case " $* " in *"-opt-bisect-limit="[0-3]" "*) ;; *) ir=$(printf '%s\n' "$ir" | sed 's/ = sub / = add /'); esac"#,
     );
-    let fuzz = format!("fuzz --llc ./llc --input ir --mtriple {X86} --size 12 --seed 7 --cases 10 --json --out out");
+    let fuzz = format!(
+        "fuzz --llc ./llc --input ir --mtriple {X86} --size 12 --seed 7 --cases 10 --json --out out"
+    );
     let summary = sandbox.mirfuzz(&fuzz).exits(1).json();
     let (finding, folder) = first_finding(&summary);
     assert_eq!(finding["kind"], "wrong-code");

@@ -9,6 +9,7 @@ use mirfuzz_oracle::execute::{Execution, RUNS_WRONGLY};
 use mirfuzz_oracle::programs::{self as oracle, Outcome};
 use mirfuzz_oracle::{Checks, Failure, Kind, Signature, judge_one};
 use mirfuzz_reducer::Completion;
+use mirfuzz_subject::programs::INSTRUCTION_SELECTION;
 use mirfuzz_subject::runner::Runner;
 use mirfuzz_subject::{Error, Header, Llc, Setup, SharedSubject};
 use serde::{Deserialize, Serialize};
@@ -175,7 +176,7 @@ fn as_mir(
     events: &mut dyn FnMut(minimise::Event<'_>) -> ControlFlow<()>,
 ) -> Result<Option<Minimised>, minimise::Error> {
     let signature = &failure.signature;
-    if signature.detail == RUNS_WRONGLY || signature.pass.ends_with("isel") {
+    if signature.detail == RUNS_WRONGLY || signature.pass == INSTRUCTION_SELECTION {
         return Ok(None);
     }
     let mut options = options.clone();

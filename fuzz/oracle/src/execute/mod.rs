@@ -11,8 +11,6 @@ use mirfuzz_generate::program::{Answer, OUTPUT_BYTES, Platform, Program};
 use mirfuzz_subject::runner::{Call, CallEnd, Runner};
 use mirfuzz_subject::{Error, Failure, Kind, Setup, Signature, programs};
 
-/// What is blamed for a run that is wrong whichever optional passes are off.
-pub const REQUIRED_PASSES: &str = "instruction-selection";
 /// The detail of every signature that this judge gives.
 pub const RUNS_WRONGLY: &str = "the compiled program runs wrongly";
 
@@ -189,14 +187,14 @@ pub fn trace(
     }
     let (pass, reason) = match wrong.checked_sub(1).map(|at| titles[at]) {
         None => (
-            REQUIRED_PASSES.to_owned(),
+            programs::INSTRUCTION_SELECTION.to_owned(),
             "It is wrong with every optional pass off (-opt-bisect-limit=0), so the fault is in instruction \
              selection or another pass that always runs."
                 .to_owned(),
         ),
         Some(title) => (
             match title.ends_with("Instruction Selection") {
-                true => REQUIRED_PASSES.to_owned(),
+                true => programs::INSTRUCTION_SELECTION.to_owned(),
                 false => programs::pass_titled(setup, title)?,
             },
             format!(

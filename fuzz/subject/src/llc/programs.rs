@@ -5,10 +5,17 @@ use std::sync::Arc;
 use super::reply::{Ran, reply_to};
 use super::{Llc, program, schedule};
 use crate::process::{End, Limits};
-use crate::{Error, Reply, Setup, flags};
+use crate::{Error, Halt, Reply, Setup, flags};
 
 /// This many more functions double the time limit. A hang costs the whole of it.
 const FUNCTIONS_PER_LIMIT: u32 = 40;
+
+/// The one name for the selectors of all targets. Their own differ by release, and some lack one.
+pub const INSTRUCTION_SELECTION: &str = "instruction-selection";
+
+fn selects_instructions(pass: &str) -> bool {
+    pass.ends_with(INSTRUCTION_SELECTION) || (pass.ends_with("-isel") && pass != "finalize-isel")
+}
 
 #[derive(Debug)]
 pub struct Compiled {
@@ -88,8 +95,14 @@ pub fn compile(setup: &Setup, ir: &str, functions: usize) -> Result<Compiled, Er
         stdout: String::new(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     };
+    let mut reply = reply_to(&llc, setup, ran)?;
+    if let Err(Halt::Failed(failure)) = &mut reply.end
+        && selects_instructions(&failure.signature.pass)
+    {
+        INSTRUCTION_SELECTION.clone_into(&mut failure.signature.pass);
+    }
     Ok(Compiled {
-        reply: reply_to(&llc, setup, ran)?,
+        reply,
         object: output.stdout,
     })
 }
