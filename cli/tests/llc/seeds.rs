@@ -21,9 +21,10 @@ pub fn trials() -> Vec<Trial> {
         };
         crate::trial(name, release.as_slice(), move || {
             let sandbox = Sandbox::new();
-            sandbox.write("case.mir", text);
+            let file = format!("case.{}", path.extension().unwrap().display());
+            sandbox.write(&file, text);
             let replay = sandbox
-                .mirfuzz("replay --expect --json case.mir")
+                .mirfuzz(&format!("replay --expect --json {file}"))
                 .exits(0)
                 .json();
             assert_eq!(replay["results"][0]["as_recorded"], true);
