@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -verify-machineinstrs -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='crash in instruction-selection: unsupported library call operation'
+; MIRFUZZ: v1 subject=llc-22 fails-on=16,19 signature='crash in instruction-selection: unsupported library call operation'
 target triple = "amdgcn-amd-amdhsa"
 
 define void @f(ptr addrspace(1) %in, ptr addrspace(1) %out, i32 %a, i32 %b) {

@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx908 -verify-machineinstrs -O3 -global-isel -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='invalid in amdgpu-postlegalizer-combiner: Copy Instruction is illegal with mismatching types'
+; MIRFUZZ: v1 subject=llc-22 fails-on=16,19 signature='invalid in amdgpu-postlegalizer-combiner: Copy Instruction is illegal with mismatching types'
 target triple = "amdgcn-amd-amdhsa"
 
 define void @f(ptr addrspace(1) %in, ptr addrspace(1) %out, i32 %a, i32 %b) {

@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=hexagon -mcpu=hexagonv68 -mattr=+hvxv68,+hvx-length128b -verify-machineinstrs -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='invalid in if-converter: Using an undefined physical register'
+; MIRFUZZ: v1 subject=llc-22 fails-on=16,19 signature='invalid in if-converter: Using an undefined physical register'
 target triple = "hexagon"
 
 define void @f(ptr %in, ptr %out, i32 %a, i32 %b) {

@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=thumbv7-linux-gnueabihf -mattr=+vfp3,+neon,+hwdiv -verify-machineinstrs -enable-subreg-liveness -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='invalid in greedy: No live subrange at use'
+; MIRFUZZ: v1 subject=llc-22 fails-on=19 signature='invalid in greedy: No live subrange at use'
 target triple = "thumbv7-linux-gnueabihf"
 
 define i64 @f.0(i64 %p0, <2 x i32> %p1) {

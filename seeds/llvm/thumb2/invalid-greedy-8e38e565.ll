@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=armv7-linux-gnueabihf -mcpu=cortex-a7 -mattr=+neon -verify-machineinstrs -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='invalid in greedy: Illegal virtual register for instruction'
+; MIRFUZZ: v1 subject=llc-22 fails-on=16,19 signature='invalid in greedy: Illegal virtual register for instruction'
 target triple = "armv7-linux-gnueabihf"
 
 define float @f.0(float %p0) {

@@ -1,5 +1,5 @@
 ; RUN: llc -mtriple=x86_64-linux-gnu -verify-machineinstrs -o - %s
-; MIRFUZZ: v1 subject=llc-22 signature='invalid in instruction-selection: Metadata instruction should not have a value tracking number'
+; MIRFUZZ: v1 subject=llc-22 fails-on=19 signature='invalid in instruction-selection: Metadata instruction should not have a value tracking number'
 target triple = "x86_64-linux-gnu"
 
 define void @f(ptr %in, ptr %out, i32 %a, i32 %b) !dbg !5 {
