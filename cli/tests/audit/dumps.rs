@@ -8,7 +8,7 @@ use crate::support::{Ran, Sandbox};
 crate::trials! {
     [] a_right_compile_passes,
     [] the_first_wrong_pass_is_blamed_with_its_source_line,
-    [] planted_damage_is_never_blamed_on_another_pass,
+    [] planted_damage_is_blamed_on_its_pass,
     [] a_paste_is_judged_as_far_as_it_goes,
     [] an_unreadable_snapshot_costs_its_two_steps,
     [] functions_may_take_turns,
@@ -80,14 +80,9 @@ fn the_first_wrong_pass_is_blamed_with_its_source_line() {
     );
 }
 
-fn planted_damage_is_never_blamed_on_another_pass() {
+fn planted_damage_is_blamed_on_its_pass() {
     let outcomes = planting::plant(DUMP.as_bytes(), 60, 1);
-    assert!(
-        outcomes.blamed + outcomes.suspected >= 40,
-        "{:#?}",
-        outcomes.missed
-    );
-    assert!(outcomes.misplaced.is_empty(), "{:#?}", outcomes.misplaced);
+    assert!(outcomes.blamed >= 48, "{outcomes:#?}");
 }
 
 fn a_paste_is_judged_as_far_as_it_goes() {

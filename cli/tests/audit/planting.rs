@@ -2,6 +2,7 @@
 //!
 //! A damage gives an instruction another immediate or another register to read, or deletes it. It is
 //! chosen blindly, so a few damages change nothing that can be observed, and count as misses.
+//! Such a damage can also do its harm only after a later pass, which is then blamed.
 
 use mirfuzz_ir::dump::{Event, Snapshot, Splitter};
 use mirfuzz_oracle::Verdict;
@@ -110,7 +111,12 @@ fn damage<'a>(text: &'a str, rng: &mut impl Rng) -> Option<(&'a str, String)> {
     let lines: Vec<_> = body.filter(is_code).collect();
     let line = *lines.choose(rng)?;
     let reads_in = |line: &'a str| {
-        let code = line.split(" :: ").next().unwrap_or(line);
+        // What a mask lists is not read.
+        let code = line
+            .split(" :: ")
+            .flat_map(|code| code.split("<regmask"))
+            .next()
+            .unwrap_or(line);
         let reads = code.split_once(" = ").map_or(code, |(_, reads)| reads);
         reads
             .split(", implicit")
