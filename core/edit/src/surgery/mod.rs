@@ -84,6 +84,10 @@ pub fn remove_blocks(function: &mut Function, blocks: &[BlockId]) -> bool {
     })
 }
 
+/// To bypass the headers of a nest of loops would lead all its latches to one block, where every
+/// counter then meets every latch. So past this many, conditional branches back to a block just go.
+const MOST_LATCHES: usize = 16;
+
 /// Like [`remove_blocks`], but predecessors go on to a successor of the block, if it has one.
 pub fn bypass_blocks(function: &mut Function, blocks: &[BlockId]) -> bool {
     let mut left = function.blocks.len();
@@ -100,11 +104,11 @@ pub fn bypass_blocks(function: &mut Function, blocks: &[BlockId]) -> bool {
         let heir = onward
             .into_iter()
             .find(|&next| next != block && !is_pad(next) && !is_pad(block));
-        for pred in patient
-            .preds(block)
-            .into_iter()
-            .filter(|&pred| pred != block)
-        {
+        let mut preds = patient.preds(block);
+        let is_latch = |pred: BlockId| pred > block && contents[pred].successors.len() > 1;
+        let is_crowded = preds.iter().filter(|&&pred| is_latch(pred)).count() > MOST_LATCHES;
+        preds.retain(|&pred| pred != block && !(is_crowded && is_latch(pred)));
+        for pred in preds {
             heir.into_iter()
                 .for_each(|heir| redirect(patient, pred, block, heir));
         }
