@@ -101,26 +101,29 @@ impl Feature {
 
     /// Whether generated functions of this target and stage can have it.
     pub fn applies(self, arch: Arch, stage: Stage) -> bool {
-        let has_tuples = arch != Arch::X86_64;
-        match self {
-            Self::WideTuple => has_tuples,
-            Self::LaneShuffle => stage == Stage::PreRa && has_tuples,
-            Self::PartialDef | Self::UndefDef => stage == Stage::PreRa,
-            Self::RegSequence => stage == Stage::Ssa && has_tuples,
-            Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
-            Self::SubregToReg => {
-                stage != Stage::PostRa && matches!(arch, Arch::Aarch64 | Arch::X86_64)
+        let fits_stage = match self {
+            Self::LaneShuffle | Self::PartialDef | Self::UndefDef | Self::CopyBundle => {
+                stage == Stage::PreRa
             }
-            Self::SubRegCopy | Self::FixedReg | Self::Pressure => stage != Stage::PostRa,
+            Self::RegSequence | Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
+            Self::SubregToReg | Self::SubRegCopy | Self::FixedReg | Self::Pressure => {
+                stage != Stage::PostRa
+            }
             Self::SelfCopy => stage != Stage::Ssa,
-            Self::Bundle | Self::Renamable => stage == Stage::PostRa,
-            Self::CopyBundle => stage == Stage::PreRa && has_tuples,
-            Self::Divergence => arch == Arch::Amdgpu,
-            Self::TiedOperand if arch == Arch::Riscv64 => stage != Stage::PostRa,
-            Self::Select => arch != Arch::Riscv64,
-            Self::Predication | Self::ItBlock => stage == Stage::PostRa && arch == Arch::Thumb2,
+            Self::Bundle | Self::Renamable | Self::Predication | Self::ItBlock => {
+                stage == Stage::PostRa
+            }
             _ => true,
-        }
+        };
+        fits_stage && crate::palette::offers(arch, self, stage)
+    }
+
+    /// Whether a target has it unless its palette says otherwise.
+    pub(crate) fn is_common(self) -> bool {
+        !matches!(
+            self,
+            Self::SubregToReg | Self::Divergence | Self::Predication | Self::ItBlock
+        )
     }
 }
 

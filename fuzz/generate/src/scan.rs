@@ -2,8 +2,8 @@
 
 use fixedbitset::FixedBitSet;
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Cfg, Function, Inst, Reg, RegFlags, RegOperand, Target, op};
-use mirfuzz_target::{Arch, HasArch};
+use mirfuzz_ir::{Cfg, Function, Inst, Reg, RegFlags, RegOperand, Stage, Target, op};
+use mirfuzz_target::HasArch;
 
 use super::{Feature, Features};
 
@@ -84,7 +84,10 @@ impl Scan<'_> {
                 .position(|info| info.predicate)?;
             inst.reg(position + 1)?.reg.phys()
         };
-        function.target().and_then(Target::arch) == Some(Arch::Thumb2)
+        function
+            .target()
+            .and_then(Target::arch)
+            .is_some_and(|arch| Feature::Predication.applies(arch, Stage::PostRa))
             && !function.has_flag(inst, OpcodeFlags::BRANCH | OpcodeFlags::SELECT)
             && condition().is_some()
     }

@@ -1,6 +1,11 @@
 //! AArch64 with NEON. Writing a W, S or D register clears the rest of the X or Q register.
 
 use super::{Bank, Family, Role, Sketch};
+use crate::Feature;
+
+pub(super) fn offers(feature: Feature) -> bool {
+    feature.is_common() || feature == Feature::SubregToReg
+}
 
 pub fn sketch() -> Sketch {
     let integers = vec![

@@ -1,6 +1,11 @@
 //! AMDGPU, gfx900. A vector instruction reads at most one scalar register or literal.
 
 use super::{Bank, Family, Form, Role, Sketch};
+use crate::Feature;
+
+pub(super) fn offers(feature: Feature) -> bool {
+    feature.is_common() || feature == Feature::Divergence
+}
 
 pub fn sketch(release: u32, form: Form) -> Sketch {
     let scalars = vec![

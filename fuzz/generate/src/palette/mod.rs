@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use mirfuzz_ir::{Function, Mapping, PhysReg, RegMask, Stage, Target, Yaml};
 use mirfuzz_target::Arch;
 
-use super::Config;
+use super::{Config, Feature};
 use kinds::Family;
 pub use kinds::{Bank, Kind, KindId, KindSet, Part};
 pub use recipe::{Line, Recipe, Token};
@@ -121,6 +121,17 @@ pub struct Palette {
     pub has_inline_asm: bool,
     pub properties: Arc<Mapping>,
     recipes: [Vec<Recipe>; ROLE_COUNT],
+}
+
+/// Whether the target's palette has what the feature takes.
+pub fn offers(arch: Arch, feature: Feature, stage: Stage) -> bool {
+    match arch {
+        Arch::Amdgpu => amdgpu::offers(feature),
+        Arch::Thumb2 => thumb2::offers(feature),
+        Arch::Aarch64 => aarch64::offers(feature),
+        Arch::X86_64 => x86_64::offers(feature),
+        Arch::Riscv64 => riscv64::offers(feature, stage),
+    }
 }
 
 const OLDEST_RELEASE: u32 = 10;

@@ -1,6 +1,17 @@
 //! RISC-V with the V extension. A vector register counts as 64 bits, its smallest size.
 
+use mirfuzz_ir::Stage;
+
 use super::{Bank, Family, Form, Role, Sketch};
+use crate::Feature;
+
+pub(super) fn offers(feature: Feature, stage: Stage) -> bool {
+    match feature {
+        Feature::Select => false,
+        Feature::TiedOperand => stage != Stage::PostRa,
+        _ => feature.is_common(),
+    }
+}
 
 pub fn sketch(release: u32, form: Form) -> Sketch {
     let mut sketch = Sketch {

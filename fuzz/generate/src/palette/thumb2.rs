@@ -1,6 +1,11 @@
 //! Thumb2 with VFP and NEON. Condition codes 0 to 13 are the ones that depend on `$cpsr`.
 
 use super::{Bank, Family, Role, Sketch};
+use crate::Feature;
+
+pub(super) fn offers(feature: Feature) -> bool {
+    feature.is_common() || matches!(feature, Feature::Predication | Feature::ItBlock)
+}
 
 const CONSTANTS: &str = "
     rgpr = t2MOVi #256, @, $noreg

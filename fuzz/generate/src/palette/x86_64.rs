@@ -1,6 +1,18 @@
 //! x86-64. Writing 32 bits clears the top half; writing 8 or 16 keeps the rest.
 
 use super::{Bank, Family, Role, Sketch};
+use crate::Feature;
+
+pub(super) fn offers(feature: Feature) -> bool {
+    match feature {
+        Feature::SubregToReg => true,
+        // It has no tuples.
+        Feature::WideTuple | Feature::LaneShuffle | Feature::RegSequence | Feature::CopyBundle => {
+            false
+        }
+        _ => feature.is_common(),
+    }
+}
 
 const ADDRESS: &str = "%P, 1, $noreg, offset, $noreg";
 
