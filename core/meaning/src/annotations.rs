@@ -145,6 +145,14 @@ impl<'a> MemoryOperand<'a> {
         operand
     }
 
+    /// What it reads from and how many bytes, unless that is known to be there.
+    pub fn load_that_may_trap(&self) -> Option<(u64, u64)> {
+        let is_there = self.dereferenceable
+            || self.is_in_frame()
+            || self.object.is_some_and(|it| CONSTANT_PLACES.contains(&it));
+        (self.loads && !is_there).then_some((fingerprint(self.object), self.bytes?))
+    }
+
     pub fn is_ordered(&self) -> bool {
         self.volatile || self.atomic.iter().any(|&word| word != "unordered")
     }

@@ -111,6 +111,15 @@ fn laid_out(function: &Function, object: &StackObject, layouts: &Layouts) -> Loc
     )
 }
 
+/// Whether a local object reaches into the caller's frame, or is not aligned.
+fn is_misplaced(function: &Function, object: &StackObject, layouts: &Layouts) -> bool {
+    let area = layouts.target.table().hooks.local_area_offset;
+    let alignment = number(object, "alignment").unwrap_or(1).max(1);
+    matches!(laid_out(function, object, layouts), Location::Entry(start)
+        if start.saturating_add_unsigned(object.size().unwrap_or(0)) > 0
+            || start.wrapping_add(area.into()) % alignment != 0)
+}
+
 /// For each object of the first function, the one of the second. llc keeps their numbers, unless
 /// it reads a file whose numbers have gaps.
 fn namesakes([before, after]: [&Function; 2]) -> IndexVec<StackId, Option<StackId>> {
@@ -322,8 +331,8 @@ impl Frames {
             let same_size =
                 |it: &&StackObject| it.is_spill_slot() && it.size() == before.stack[id].size();
             if let Some(slot) = map[id].map(|it| &after.stack[it]).filter(same_size) {
-                self.is_damaged |= number(slot, "alignment")
-                    .is_some_and(|new| Some(new) < number(&before.stack[id], "alignment"));
+                let is_aligned = number(slot, "alignment").is_some();
+                self.compare_objects(if is_aligned { &before.stack[id] } else { slot }, slot);
             }
         }
         for object in mentions(before)
@@ -412,6 +421,7 @@ impl Frames {
                     return;
                 };
                 self.compare_objects(object, host);
+                self.is_damaged |= is_misplaced(after, host, layouts);
                 self.settings[0].objects[id] = laid_out(after, host, layouts);
             }
             if let Location::Entry(start) = self.settings[0].objects[id] {
@@ -479,7 +489,11 @@ fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &Layouts) -> b
         && mentions(after).next().is_none()
         && (layouts.stack_pointer.is_none()
             || names_stack_pointer(after) > names_stack_pointer(before));
+    // A target with waves does not flag its prologue.
+    let saves =
+        has(&|_, inst| inst.memory().contains("into %stack.") && objects_of(inst).next().is_none());
     has_prologue == [false, true]
+        || layouts.stack_pointer.is_none() && saves == [false, true]
         || resolves_objects
         || has(&|function, inst| function.has_flag(inst, OpcodeFlags::FRAME_SETUP)) == [true, false]
             && has(&|function, inst| function.has_flag(inst, OpcodeFlags::CALL))[1]

@@ -10,6 +10,7 @@
 
 mod annotations;
 mod changes;
+mod details;
 mod frame;
 mod interpreter;
 mod lower;

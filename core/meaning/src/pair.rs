@@ -6,6 +6,7 @@ use mirfuzz_ir::{Function, Inst, RegFlags};
 
 use crate::annotations::Promises;
 use crate::changes::{Changes, changes_generic_code, changes_properties};
+use crate::details::{Details, gains_a_constant, spends_a_promise};
 use crate::frame::{Frames, Setting, Stage};
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::lower::{Layouts, lower};
@@ -32,6 +33,7 @@ pub struct Lowered {
     /// With whole writes, and with writes under `$exec`.
     liveness: [OnceCell<Option<Liveness>>; 2],
     promises: OnceCell<Promises>,
+    details: OnceCell<Details>,
 }
 
 impl Lowered {
@@ -47,6 +49,7 @@ impl Lowered {
             program,
             liveness: <_>::default(),
             promises: OnceCell::new(),
+            details: OnceCell::new(),
         })
     }
 }
@@ -154,6 +157,9 @@ impl<'a> Pair<'a> {
             Equivalence::Proved | Equivalence::Agreed if self.promises_more() => {
                 Equivalence::Inconclusive(Obstacle::ChangedAnnotations)
             }
+            Equivalence::Proved | Equivalence::Agreed if self.changes_details() => {
+                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
+            }
             Equivalence::Differs(_) | Equivalence::Suspect(_) if self.frames.is_obscure => {
                 Equivalence::Inconclusive(Obstacle::ChangedFrame)
             }
@@ -172,6 +178,11 @@ impl<'a> Pair<'a> {
             // A pass may reach one object from the address of another.
             Equivalence::Differs(witness)
                 if self.frames.has_moved && self.pass == PassKind::PlacesObjects =>
+            {
+                Equivalence::Suspect(witness)
+            }
+            Equivalence::Differs(witness)
+                if self.pass != PassKind::MovesValues && spends_a_promise(self.functions) =>
             {
                 Equivalence::Suspect(witness)
             }
@@ -196,8 +207,22 @@ impl<'a> Pair<'a> {
         before.are_exceeded_by(after, self.frames.has_merged) || changes_properties(self.functions)
     }
 
+    fn changes_details(&self) -> bool {
+        let [before, after] = [0, 1].map(|side| {
+            self.lowered[side]
+                .details
+                .get_or_init(|| Details::of(self.functions[side], self.layouts))
+        });
+        before.may_trap_less_than(after)
+            || before.has_mark_missing_from(after)
+            || self.frames.settings[0].stage == Stage::Same
+                && before.writes_other_reserved_registers_than(after)
+    }
+
     fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
         let lays_out = self.frames.settings[0].stage != Stage::Same;
+        // Runs have only a few threads of a wave.
+        let mut may_miss_threads = false;
         let validation = match options.judges {
             Judges::Interpreter => None,
             _ if lays_out => Some(Validation::Unknown(Obstacle::ChangedFrame)),
@@ -206,6 +231,7 @@ impl<'a> Pair<'a> {
                 Validation::Mismatch(_)
                     if self.diverges() && self.pass != PassKind::MovesValues =>
                 {
+                    may_miss_threads = gains_a_constant(self.functions);
                     Validation::Unknown(Obstacle::DivergentThreads)
                 }
                 validation => validation,
@@ -284,6 +310,7 @@ impl<'a> Pair<'a> {
             (_, Some(witness), _) => Equivalence::Suspect(witness),
             (.., Some(obstacle)) => Equivalence::Inconclusive(obstacle),
             _ if !agrees => Equivalence::Inconclusive(silence.unwrap_or(Obstacle::NothingObserved)),
+            _ if may_miss_threads => Equivalence::Inconclusive(Obstacle::DivergentThreads),
             _ if options.judges == Judges::Interpreter && !self.changes().is_transparent => {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }

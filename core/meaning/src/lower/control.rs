@@ -1,11 +1,12 @@
 //! Branches, predicates and PHIs.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, RegOperand, Yaml};
+use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, RegOperand, Yaml, op};
 use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::emit::{Guard, node_of};
+use crate::frame::Stage;
 use crate::program::{Cell, NodeId, Primitive};
 use crate::rows::Meaning;
 
@@ -114,6 +115,23 @@ impl Lowerer<'_> {
             targets.push(next);
             self.leave(Some(choice), &targets, next);
         }
+    }
+
+    /// The call or `asm goto` before `end` from which the block leaves for its pads. Where the frame
+    /// is laid out there is none, as the unwinder would have to mend the stack pointer.
+    pub(super) fn thrower(&self, block: &Block, end: usize) -> Option<usize> {
+        let mut successors = block.succs();
+        let has_pads = successors.any(|it| is_pad(&self.function.blocks[it]));
+        (has_pads && self.setting.stage == Stage::Same).then_some(())?;
+        let insts = &block.insts[..end];
+        let last_before = |end: usize| {
+            let leaves = |it: &Inst| {
+                it.opcode == op::INLINEASM_BR || self.function.has_flag(it, OpcodeFlags::CALL)
+            };
+            insts[..end].iter().rposition(leaves)
+        };
+        let label = insts.iter().rposition(|it| it.opcode == op::EH_LABEL);
+        label.and_then(last_before).or_else(|| last_before(end))
     }
 
     pub(super) fn take_exit(&mut self) {

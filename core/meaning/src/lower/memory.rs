@@ -8,6 +8,7 @@ use super::cells::Cells;
 use super::emit::Side;
 use super::fields::{Fields, Write, slice, width};
 use super::row::Values;
+use crate::Obstacle;
 use crate::annotations::{Alias, MemoryOperand};
 use crate::frame::Location;
 use crate::program::{
@@ -155,21 +156,22 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A volatile or atomic access is an effect, which observes its address and any value.
+    /// A volatile or atomic access is an effect, which observes its address, and the value that it
+    /// stores or that this thread left there.
     fn ordered_access(
         &mut self,
         address: Cell,
         access: Access,
-        stored: &[Cell],
+        value: &[Cell],
         loaded_bits: u32,
     ) -> Cells {
         let mut reads = Side::default();
         reads.add_fixed(&self.cells_with(&self.fields_of(&[address])));
-        reads.add_fixed(stored);
+        reads.add_fixed(value);
         if access.per_thread {
             reads.add_fixed(&self.program.exec);
         }
-        let extent = fingerprint((access.space, stored.len(), loaded_bits));
+        let extent = fingerprint((access.space, value.len(), loaded_bits));
         let traits = Traits {
             per_thread: access.per_thread,
             sees_memory: self.manner.fences,
@@ -225,11 +227,13 @@ impl Lowerer<'_> {
         let per_thread = self.moves_vectors(values.inst);
         let access = self.access(space, values.meaning.values[address].bits, per_thread);
         let address = self.number(values, address)?;
+        let found = self.load_from(address, access, bits);
         if self.manner.ordered {
-            let cells = self.ordered_access(address, access, &[], bits);
+            let found = self.cells_with(&found);
+            let cells = self.ordered_access(address, access, &found, bits);
             return Some(slice(&self.fields_of(&cells), 0, bits));
         }
-        Some(self.load_from(address, access, bits))
+        Some(found)
     }
 
     pub(super) fn prepare_store(
@@ -265,6 +269,9 @@ impl Lowerer<'_> {
     ) -> Option<Write> {
         let (address, access) = match destination {
             Destination::Slot(cells, low) => {
+                if low + width(&value) > cells.len() as u32 * self.layouts.cell_bits {
+                    self.fail(Obstacle::ChangedFrame);
+                }
                 return Some(self.overlay(&cells, &cells, low, &value));
             }
             Destination::Memory(address, access) => (address, access),

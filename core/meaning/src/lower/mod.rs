@@ -199,6 +199,7 @@ impl<'a> Lowerer<'a> {
         let restores = self.hoisted_restores(block);
         let vector_phis_at = self.end_of_prologue(block);
         let first_terminator = self.function.first_terminator(id);
+        let thrower = self.thrower(block, first_terminator);
         let mut ranges = block.bundle_ranges();
         loop {
             let range = ranges
@@ -214,12 +215,18 @@ impl<'a> Lowerer<'a> {
             }
             if range.start == first_terminator {
                 self.give_phi_inputs(None);
-                self.leave_for_pads(block);
+                if thrower.is_none() {
+                    self.leave_for_pads(block);
+                }
             }
             if range.is_empty() {
                 break;
             }
-            self.bundle(range.start, &block.insts[range]);
+            self.bundle(range.start, &block.insts[range.clone()]);
+            if thrower.is_some_and(|index| range.contains(&index)) {
+                self.give_phi_inputs(None);
+                self.leave_for_pads(block);
+            }
         }
         self.it_block.clear();
         let next = Some(id + 1).filter(|&next| next < self.function.blocks.len());

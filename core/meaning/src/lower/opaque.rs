@@ -375,7 +375,7 @@ impl Lowerer<'_> {
             per_thread: per_thread && matches!(kind, Kind::Store | Kind::Effect(Effect::Ordered)),
             crosses_lanes: is_convergent || !per_thread && effect.is_none(),
             raises: raises && effect.is_none(),
-            sees_memory: effect.is_some() && touches_memory,
+            sees_memory: effect.is_some() && touches_memory || effect == Some(Effect::Ordered),
             changes_memory: effect.is_some() && touches_memory,
             alias: self.manner.alias,
         };

@@ -58,7 +58,8 @@ impl Lowerer<'_> {
                 .all(|it| it == "i32 -1")
                 && untyped.starts_with('<');
         let word = match (untyped, scalar(value)) {
-            ("zeroinitializer" | "0.000000e+00", _) | (_, Some((0, _))) => 0,
+            ("zeroinitializer" | "0.000000e+00", _) => 0,
+            (_, Some((0, size))) if bits <= size => 0,
             _ if is_all_ones => u64::MAX,
             (_, Some((number, size))) if offset == 0 && bits <= size => {
                 let cell = self.constant(number, size);

@@ -221,7 +221,15 @@ impl Places {
         }
         let extent = Extent::at(terms, address, access);
         let mut bytes = [None; 8];
-        if access.alias.invariant {
+        // A tail call's arguments may take the place of immutable ones.
+        let is_overwritten = || {
+            let stores =
+                std::iter::successors(last_store(terms, memory), |it| last_store(terms, it.0));
+            stores
+                .take(MAX_LOOK_BACK)
+                .any(|it| extent.is_apart(it.1, terms) == Some(false))
+        };
+        if access.alias.invariant && !(access.alias.in_frame && is_overwritten()) {
             memory = terms.make(Head::Frozen, 1, &[]);
         }
         for _ in 0..MAX_LOOK_BACK {

@@ -34,8 +34,8 @@ use super::program::NodeId;
 use super::{Obstacle, Pair, PassKind};
 
 /// How many statements may be run, and how many claims made, for each of the two programs.
-const FUEL_PER_STATEMENT: usize = 200;
-const CLAIMS_PER_STATEMENT: usize = 60;
+const FUEL_PER_STATEMENT: usize = 60;
+const CLAIMS_PER_STATEMENT: usize = 20;
 const BASE_BUDGET: usize = 1 << 16;
 /// How many pairs of instructions are named as readers of a wrong value.
 const MAX_READERS: usize = 3;

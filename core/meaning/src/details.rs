@@ -1,0 +1,127 @@
+//! What the statements leave out, and a pass could still get wrong. Each is compared as it is
+//! written, and a change withholds a favourable verdict.
+
+use mirfuzz_ir::target::OpcodeFlags;
+use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reserved};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::annotations::{MemoryOperand, has_flag};
+use crate::lower::Layouts;
+use crate::program::fingerprint;
+
+/// Trailers that name an instruction, or have it checked.
+const MARKS: [&str; 3] = ["pre-instr-symbol", "post-instr-symbol", "cfi-type"];
+
+/// The loads from one IR value that may trap.
+struct Loads {
+    first_block: BlockId,
+    widest: u64,
+    bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Details {
+    /// Stands for the edges between the blocks.
+    edges: u64,
+    loads: FxHashMap<u64, Loads>,
+    /// Each with what its instruction refers to.
+    marks: FxHashSet<u64>,
+    /// The reserved registers that are written, which code elsewhere may read, each with whether
+    /// an explicit operand does it.
+    reserved: FxHashMap<PhysReg, bool>,
+}
+
+impl Details {
+    pub fn of(function: &Function, layouts: &Layouts) -> Self {
+        let (mut all, reserved) = (Self::default(), Reserved::new(function));
+        let is_global = |&reg: &PhysReg| {
+            let mut followed = [layouts.stack_pointer, layouts.exec, layouts.link].into_iter();
+            reserved.contains(reg)
+                && !followed.any(|it| it.is_some_and(|it| layouts.target.overlap(it, reg)))
+                && layouts
+                    .target
+                    .reg(reg)
+                    .is_some_and(|it| !it.constant && !it.frame_reserved)
+        };
+        let bookkeeps = OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP | OpcodeFlags::FRAME_DESTROY;
+        for (id, block) in function.blocks.iter_enumerated() {
+            let successors = block.succs().map(|successor| fingerprint((id, successor)));
+            all.edges = successors.fold(all.edges, u64::wrapping_add);
+            for inst in &block.insts {
+                all.add_notes(inst, id);
+                if function.has_flag(inst, bookkeeps) {
+                    continue;
+                }
+                for def in inst.defs().filter(|def| !def.is_dead()) {
+                    if let Some(reg) = def.reg.phys().filter(is_global) {
+                        *all.reserved.entry(reg).or_default() |= !def.is_implicit();
+                    }
+                }
+            }
+        }
+        all
+    }
+
+    fn add_notes(&mut self, inst: &Inst, block: BlockId) {
+        let Some(notes) = &inst.notes else { return };
+        for (object, bytes) in MemoryOperand::all(inst).filter_map(|it| it.load_that_may_trap()) {
+            let loads = self.loads.entry(object).or_insert(Loads {
+                first_block: block,
+                widest: 0,
+                bytes: 0,
+            });
+            loads.widest = loads.widest.max(bytes);
+            loads.bytes = loads.bytes.saturating_add(bytes);
+        }
+        let is_mark = |text: &&String| MARKS.iter().any(|mark| text.starts_with(mark));
+        for mark in notes.trailers.iter().filter(is_mark) {
+            let symbol = inst
+                .operands
+                .iter()
+                .find(|it| matches!(it, Operand::Text(_)));
+            self.marks.insert(fingerprint((mark, symbol)));
+        }
+    }
+
+    /// Whether the second function may read memory that the first does not: a load is wider, or is
+    /// in an earlier block.
+    pub fn may_trap_less_than(&self, after: &Self) -> bool {
+        after.loads.iter().any(|(object, new)| {
+            self.loads.get(object).is_some_and(|old| {
+                new.widest > old.bytes
+                    || self.edges == after.edges && new.first_block < old.first_block
+            })
+        })
+    }
+
+    pub fn has_mark_missing_from(&self, after: &Self) -> bool {
+        !self.marks.is_subset(&after.marks)
+    }
+
+    pub fn writes_other_reserved_registers_than(&self, after: &Self) -> bool {
+        let is_new = |(reg, &explicit): (_, &bool)| explicit && !self.reserved.contains_key(reg);
+        self.reserved
+            .keys()
+            .any(|reg| !after.reserved.contains_key(reg))
+            || after.reserved.iter().any(is_new)
+    }
+}
+
+/// Whether the second function has an immediate that the first lacks, and that could be a mask.
+pub fn gains_a_constant([before, after]: [&Function; 2]) -> bool {
+    let constants = |function: &Function| -> FxHashSet<i64> {
+        let operands = function.insts().flat_map(|inst| &inst.operands);
+        operands
+            .filter_map(Operand::as_imm)
+            .chain([0, -1])
+            .collect()
+    };
+    !constants(after).is_subset(&constants(before))
+}
+
+/// Whether the pass may have used that two operands share no bit, which the inputs do not honour.
+pub fn spends_a_promise(functions: [&Function; 2]) -> bool {
+    let [before, after] =
+        functions.map(|it| it.insts().filter(|inst| has_flag(inst, "disjoint")).count());
+    after < before
+}
