@@ -2,7 +2,7 @@
 //! written, and a change withholds a favourable verdict.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reserved};
+use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, RegFlags, Reserved, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::annotations::{MemoryOperand, has_flag};
@@ -24,7 +24,7 @@ pub struct Details {
     /// Stands for the edges between the blocks.
     edges: u64,
     loads: FxHashMap<u64, Loads>,
-    /// Each with what its instruction refers to.
+    /// Trailers, each with what its instruction refers to, and the constraints of inline assembly.
     marks: FxHashSet<u64>,
     /// The reserved registers that are written, which code elsewhere may read, each with whether
     /// an explicit operand does it.
@@ -43,12 +43,18 @@ impl Details {
                     .reg(reg)
                     .is_some_and(|it| !it.constant && !it.frame_reserved)
         };
-        let bookkeeps = OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP | OpcodeFlags::FRAME_DESTROY;
+        let bookkeeps = OpcodeFlags::CALL
+            | OpcodeFlags::RETURN
+            | OpcodeFlags::FRAME_SETUP
+            | OpcodeFlags::FRAME_DESTROY;
         for (id, block) in function.blocks.iter_enumerated() {
             let successors = block.succs().map(|successor| fingerprint((id, successor)));
             all.edges = successors.fold(all.edges, u64::wrapping_add);
             for inst in &block.insts {
                 all.add_notes(inst, id);
+                if matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR) {
+                    all.add_constraints(inst);
+                }
                 if function.has_flag(inst, bookkeeps) {
                     continue;
                 }
@@ -60,6 +66,31 @@ impl Details {
             }
         }
         all
+    }
+
+    /// The text may name a register that no allocator chose.
+    fn add_constraints(&mut self, asm: &Inst) {
+        let text = asm.operands.first();
+        for (index, operand) in asm.operands.iter().enumerate() {
+            let Some(operand) = operand.as_reg() else {
+                continue;
+            };
+            let named = operand
+                .reg
+                .phys()
+                .filter(|_| !operand.flags.contains(RegFlags::RENAMABLE));
+            let is_stated =
+                named.is_some() && (operand.is_early_clobber() || !operand.is_implicit());
+            self.marks
+                .extend(is_stated.then(|| fingerprint((text, named))));
+            self.marks.extend(
+                operand
+                    .is_early_clobber()
+                    .then(|| fingerprint((text, index))),
+            );
+            self.marks
+                .extend(operand.tied_def.map(|def| fingerprint((text, index, def))));
+        }
     }
 
     fn add_notes(&mut self, inst: &Inst, block: BlockId) {
