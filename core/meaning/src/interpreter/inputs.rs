@@ -90,7 +90,7 @@ impl<'a> Inputs<'a> {
 
     /// Eight bytes of memory, as one number if `wide` allows, else as two.
     pub fn chunk(&self, key: u64, wide: bool) -> u64 {
-        match wide && key % 3 > 0 {
+        match wide && !key.is_multiple_of(3) {
             true => self.number(key),
             false => self.number(key) << 32 | self.number(!key) & 0xffff_ffff,
         }

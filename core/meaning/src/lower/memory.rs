@@ -214,7 +214,7 @@ impl Lowerer<'_> {
         address: ValueId,
         bits: u32,
     ) -> Option<Fields> {
-        (bits % 8 == 0).then_some(())?;
+        bits.is_multiple_of(8).then_some(())?;
         if let Some((cells, low)) = self.in_slot(values, address) {
             return Some(slice(&self.fields_of(&cells), low, bits));
         }
@@ -243,7 +243,7 @@ impl Lowerer<'_> {
     ) -> Option<PreparedStore> {
         let value = self
             .value(values, store.value)
-            .filter(|it| width(it) % 8 == 0)?;
+            .filter(|it| width(it).is_multiple_of(8))?;
         let is_push = values.meaning.stores.len() == 1 && !values.meaning.writes.is_empty();
         let bits = self
             .manner

@@ -423,7 +423,7 @@ impl Solver<'_> {
         let terms = &self.world.terms;
         let age = terms.age(b).max(terms.age(a));
         let is_phi = |it| matches!(terms.head(it), Head::Phi { .. });
-        (age % 2 == 0 && (is_phi(b) || is_phi(a))).then_some(())?;
+        (age.is_multiple_of(2) && (is_phi(b) || is_phi(a))).then_some(())?;
         let graph = self.graph;
         let restate = |&arrival: &usize| {
             let (known, memo) = (

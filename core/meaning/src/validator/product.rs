@@ -237,9 +237,9 @@ impl<'a> Product<'a> {
             1 + self.sides[0].live[nodes[0]].len() + self.sides[1].live[nodes[1]].len(),
         );
         values.push(self.walks[0].memory);
-        for side in 0..2 {
+        for (side, &node) in nodes.iter().enumerate() {
             values.extend(
-                self.sides[side].live[nodes[side]]
+                self.sides[side].live[node]
                     .iter()
                     .map(|&cell| self.walks[side].cells[cell]),
             );
@@ -459,8 +459,8 @@ impl<'a> Product<'a> {
             known: deciding,
         };
         let mut stops = [Stop::End; 2];
-        for side in 0..2 {
-            stops[side] = self.advance(side, cut.nodes[side], cut.joined, position)?;
+        for (side, stop) in stops.iter_mut().enumerate() {
+            *stop = self.advance(side, cut.nodes[side], cut.joined, position)?;
         }
         let forks = self.sides.each_ref().map(|side| side.skeleton.forks);
         let richer = usize::from(forks[1] > forks[0]);
