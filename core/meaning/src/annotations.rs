@@ -24,6 +24,8 @@ pub struct MemoryOperand<'a> {
     volatile: bool,
     invariant: bool,
     dereferenceable: bool,
+    /// It has `!range`.
+    bounded: bool,
     /// Its scope and orderings.
     atomic: SmallVec<[&'a str; 1]>,
     /// Flags for the cache and the target.
@@ -138,6 +140,7 @@ impl<'a> MemoryOperand<'a> {
         for (key, value) in clauses.filter_map(|clause| clause.split_once(' ')) {
             match key {
                 "align" => operand.alignment = value.parse().ok(),
+                "!range" => operand.bounded = true,
                 "addrspace" => operand.address_space = value.parse().unwrap_or(0),
                 _ => {}
             }
@@ -155,6 +158,14 @@ impl<'a> MemoryOperand<'a> {
 
     pub fn is_ordered(&self) -> bool {
         self.volatile || self.atomic.iter().any(|&word| word != "unordered")
+    }
+
+    pub fn size_and_alignment(&self) -> Option<(u64, u64)> {
+        self.bytes.zip(self.alignment)
+    }
+
+    pub fn is_unordered_atomic(&self) -> bool {
+        self.atomic.contains(&"unordered")
     }
 
     /// Whether other accesses may not pass it.
@@ -269,11 +280,12 @@ impl Promises {
                 promise(Promise::Flag(fingerprint(flag)));
             }
             for mut operand in MemoryOperand::all(inst) {
-                let named = [operand.invariant, operand.dereferenceable];
+                let named = [operand.invariant, operand.dereferenceable, operand.bounded];
                 for (_, flag) in named.into_iter().zip(0..).filter(|it| it.0) {
                     promise(Promise::Flag(flag));
                 }
-                (operand.invariant, operand.dereferenceable) = (false, false);
+                (operand.invariant, operand.dereferenceable, operand.bounded) =
+                    (false, false, false);
                 // Stack objects are numbered and aligned anew by many passes.
                 if operand.is_in_frame() {
                     (operand.object, operand.alignment) = (None, None);

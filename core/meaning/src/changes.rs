@@ -193,7 +193,39 @@ pub fn changes_generic_code(functions: [&Function; 2]) -> bool {
     before != after
 }
 
-/// Whether a constant became less aligned, or the mode of floating-point arithmetic changed.
+/// Whether the jump tables are laid out or numbered otherwise.
+fn changes_jump_tables(functions: [&Function; 2]) -> bool {
+    let [Some(before), Some(after)] = functions.map(|it| it.properties.map("jumpTable")) else {
+        return false;
+    };
+    let [old_ids, new_ids] = [before, after].map(|table| {
+        let entries = table
+            .get("entries")
+            .and_then(Yaml::as_list)
+            .unwrap_or_default();
+        entries.iter().map(|entry| entry.as_map()?.text("id"))
+    });
+    before.text("kind") != after.text("kind") || old_ids.zip(new_ids).any(|(old, new)| old != new)
+}
+
+/// Whether a kernel gets less memory, or another mode of floating-point arithmetic.
+fn changes_environment(functions: [&Function; 2]) -> bool {
+    let infos = functions.map(|it| it.properties.map("machineFunctionInfo"));
+    let [old_size, new_size] = infos.map(|info| info?.text("ldsSize")?.parse::<u64>().ok());
+    let [old_mode, new_mode] = infos.map(|info| info?.map("mode"));
+    // A part of the mode is on unless it says otherwise.
+    let turns_on = |from: Option<&Mapping>, to: Option<&Mapping>| {
+        let mut parts = from.into_iter().flat_map(|mode| &mode.0);
+        parts.any(|(key, value)| {
+            value.as_text() == Some("false") && to.and_then(|mode| mode.text(key)) != Some("false")
+        })
+    };
+    new_size.unwrap_or(0) < old_size.unwrap_or(0)
+        || turns_on(old_mode, new_mode)
+        || old_mode.is_some() && turns_on(new_mode, old_mode)
+}
+
+/// Whether a constant became less aligned, or the function's tables or environment changed.
 pub fn changes_properties(functions: [&Function; 2]) -> bool {
     let [before, after] = functions.map(|function| {
         let pool = function.properties.get("constants").and_then(Yaml::as_list);
@@ -211,16 +243,11 @@ pub fn changes_properties(functions: [&Function; 2]) -> bool {
         }
         widest
     });
-    let modes = functions.map(|it| it.properties.map("machineFunctionInfo")?.map("mode"));
-    let contradicts = |old: &Mapping, new: &Mapping| {
-        old.0
-            .iter()
-            .any(|(key, value)| new.text(key).is_some_and(|it| Some(it) != value.as_text()))
-    };
     before
         .iter()
         .any(|(value, old)| after.get(value).is_some_and(|new| new < old))
-        || matches!(modes, [Some(old), Some(new)] if contradicts(old, new))
+        || changes_jump_tables(functions)
+        || changes_environment(functions)
 }
 
 /// Whether operands correspond by position. The rewriter appends implicit super-registers, and

@@ -2,15 +2,18 @@
 //! written, and a change withholds a favourable verdict.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, RegFlags, Reserved, op};
+use mirfuzz_ir::{BlockId, Function, Inst, Opcode, Operand, PhysReg, RegFlags, Reserved, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::annotations::{MemoryOperand, has_flag};
+use crate::hazards::Hazards;
 use crate::lower::Layouts;
 use crate::program::fingerprint;
 
 /// Trailers that name an instruction, or have it checked.
 const MARKS: [&str; 3] = ["pre-instr-symbol", "post-instr-symbol", "cfi-type"];
+
+const GENERIC_DIVISIONS: [&str; 4] = ["G_SDIV", "G_UDIV", "G_SREM", "G_UREM"];
 
 /// The loads from one IR value that may trap.
 struct Loads {
@@ -21,9 +24,12 @@ struct Loads {
 
 #[derive(Default)]
 pub struct Details {
+    pub hazards: Hazards,
     /// Stands for the edges between the blocks.
     edges: u64,
     loads: FxHashMap<u64, Loads>,
+    /// The first block of each opcode that divides.
+    divisions: FxHashMap<Opcode, BlockId>,
     /// Trailers, each with what its instruction refers to, and the constraints of inline assembly.
     marks: FxHashSet<u64>,
     /// The reserved registers that are written, which code elsewhere may read, each with whether
@@ -34,6 +40,7 @@ pub struct Details {
 impl Details {
     pub fn of(function: &Function, layouts: &Layouts) -> Self {
         let (mut all, reserved) = (Self::default(), Reserved::new(function));
+        all.hazards = Hazards::of(function, layouts);
         let is_global = |&reg: &PhysReg| {
             let mut followed = [layouts.stack_pointer, layouts.exec, layouts.link].into_iter();
             reserved.contains(reg)
@@ -47,11 +54,18 @@ impl Details {
             | OpcodeFlags::RETURN
             | OpcodeFlags::FRAME_SETUP
             | OpcodeFlags::FRAME_DESTROY;
+        let names = GENERIC_DIVISIONS.iter().chain(layouts.facts.divisions);
+        let divisions: Vec<_> = names
+            .filter_map(|name| layouts.target.opcode_named(name))
+            .collect();
         for (id, block) in function.blocks.iter_enumerated() {
             let successors = block.succs().map(|successor| fingerprint((id, successor)));
             all.edges = successors.fold(all.edges, u64::wrapping_add);
             for inst in &block.insts {
                 all.add_notes(inst, id);
+                if divisions.contains(&inst.opcode) {
+                    all.divisions.entry(inst.opcode).or_insert(id);
+                }
                 if matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR) {
                     all.add_constraints(inst);
                 }
@@ -114,15 +128,17 @@ impl Details {
         }
     }
 
-    /// Whether the second function may read memory that the first does not: a load is wider, or is
-    /// in an earlier block.
+    /// Whether the second function may trap where the first does not: a load is wider, or it or a
+    /// division is in an earlier block.
     pub fn may_trap_less_than(&self, after: &Self) -> bool {
-        after.loads.iter().any(|(object, new)| {
-            self.loads.get(object).is_some_and(|old| {
-                new.widest > old.bytes
-                    || self.edges == after.edges && new.first_block < old.first_block
+        let is_earlier = |(opcode, new)| self.divisions.get(opcode).is_some_and(|old| new < old);
+        self.edges == after.edges && after.divisions.iter().any(is_earlier)
+            || after.loads.iter().any(|(object, new)| {
+                self.loads.get(object).is_some_and(|old| {
+                    new.widest > old.bytes
+                        || self.edges == after.edges && new.first_block < old.first_block
+                })
             })
-        })
     }
 
     pub fn has_mark_missing_from(&self, after: &Self) -> bool {
@@ -155,4 +171,26 @@ pub fn spends_a_promise(functions: [&Function; 2]) -> bool {
     let [before, after] =
         functions.map(|it| it.insts().filter(|inst| has_flag(inst, "disjoint")).count());
     after < before
+}
+
+/// Whether the pass has done what only the caller's or the loader's conventions explain: given a
+/// placeholder its register, or let a shader run on into its epilogue instead of returning.
+pub fn lowers_a_convention(functions: [&Function; 2], layouts: &Layouts) -> bool {
+    let placeholders = functions.map(|function| {
+        let regs = function
+            .insts()
+            .flat_map(Inst::uses)
+            .filter(|it| !it.is_implicit());
+        regs.filter_map(|it| it.reg.phys())
+            .any(|reg| layouts.bookkeeping.contains(&reg))
+    });
+    let returns = functions.map(|function| {
+        let returns = |inst: &&Inst| function.has_flag(inst, OpcodeFlags::RETURN);
+        function.insts().filter(returns).count()
+    });
+    let ends_open = functions[1]
+        .blocks
+        .last()
+        .is_some_and(|it| it.insts.is_empty());
+    placeholders == [true, false] || layouts.exec.is_some() && returns[1] < returns[0] && ends_open
 }

@@ -490,10 +490,14 @@ fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &Layouts) -> b
         && (layouts.stack_pointer.is_none()
             || names_stack_pointer(after) > names_stack_pointer(before));
     // A target with waves does not flag its prologue.
-    let saves =
-        has(&|_, inst| inst.memory().contains("into %stack.") && objects_of(inst).next().is_none());
+    let saves = functions.map(|function| {
+        let is_save = |inst: &&Inst| {
+            inst.memory().contains("into %stack.") && objects_of(inst).next().is_none()
+        };
+        function.insts().filter(is_save).count()
+    });
     has_prologue == [false, true]
-        || layouts.stack_pointer.is_none() && saves == [false, true]
+        || layouts.stack_pointer.is_none() && saves[0] < saves[1]
         || resolves_objects
         || has(&|function, inst| function.has_flag(inst, OpcodeFlags::FRAME_SETUP)) == [true, false]
             && has(&|function, inst| function.has_flag(inst, OpcodeFlags::CALL))[1]

@@ -12,6 +12,7 @@ mod annotations;
 mod changes;
 mod details;
 mod frame;
+mod hazards;
 mod interpreter;
 mod lower;
 mod pair;

@@ -2,11 +2,12 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, RegFlags};
 
 use crate::annotations::Promises;
 use crate::changes::{Changes, changes_generic_code, changes_properties};
-use crate::details::{Details, gains_a_constant, spends_a_promise};
+use crate::details::{Details, gains_a_constant, lowers_a_convention, spends_a_promise};
 use crate::frame::{Frames, Setting, Stage};
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::lower::{Layouts, lower};
@@ -15,7 +16,7 @@ use crate::skeleton::{Skeleton, have_same_shape, tour};
 use crate::validator::{
     Assumptions, Liveness, Mismatch, Validation, holds_for_each_thread, liveness, validate,
 };
-use crate::{Equivalence, Exemption, Harm, Judges, Obstacle, Options, PassKind};
+use crate::{Equivalence, Exemption, Harm, Judges, Obstacle, Options, PassKind, Witness};
 
 /// Statements that the interpreter may spend, roughly, on looking for an input that shows more.
 const SEARCH_EFFORT: usize = 100_000;
@@ -168,6 +169,18 @@ impl<'a> Pair<'a> {
             {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }
+            Equivalence::Differs(_) | Equivalence::Suspect(_)
+                if lowers_a_convention(self.functions, self.layouts) =>
+            {
+                Equivalence::Inconclusive(Obstacle::ChangedInstructions)
+            }
+            // What a return must restore depends on the calling convention, which MIR does not give.
+            Equivalence::Differs(witness)
+                if self.frames.settings[0].stage == Stage::Promised
+                    && self.is_at_return(&witness) =>
+            {
+                Equivalence::Suspect(witness)
+            }
             // A waterfall loop makes one call or access into several.
             Equivalence::Differs(_) | Equivalence::Suspect(_)
                 if self.programs[1].has_waterfall
@@ -198,6 +211,13 @@ impl<'a> Pair<'a> {
         (verdict, exemptions)
     }
 
+    fn is_at_return(&self, witness: &Witness) -> bool {
+        let before = self.functions[0];
+        let observer = witness.trails[0].observer;
+        let inst = observer.and_then(|at| before.blocks.get(at.block)?.insts.get(at.index));
+        inst.is_some_and(|inst| before.has_flag(inst, OpcodeFlags::RETURN))
+    }
+
     fn promises_more(&self) -> bool {
         let [before, after] = [0, 1].map(|side| {
             self.lowered[side]
@@ -214,6 +234,7 @@ impl<'a> Pair<'a> {
                 .get_or_init(|| Details::of(self.functions[side], self.layouts))
         });
         before.may_trap_less_than(after)
+            || before.hazards.are_exceeded_by(&after.hazards)
             || before.has_mark_missing_from(after)
             || self.frames.settings[0].stage == Stage::Same
                 && before.writes_other_reserved_registers_than(after)

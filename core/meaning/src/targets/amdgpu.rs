@@ -6,6 +6,7 @@ pub const FACTS: Facts = Facts {
     cell_bits: 32,
     fine_cell_bits: 16,
     link: Some("sgpr30_sgpr31"),
+    position_reader: Some("S_GETPC_B64"),
     exec: Some("exec"),
     truth: Some("scc"),
     is_per_thread: |name| name.starts_with("vgpr") || name.starts_with("agpr"),

@@ -7,8 +7,10 @@ pub const FACTS: Facts = Facts {
     fine_cell_bits: 32,
     flags: Some("cpsr"),
     link: Some("lr"),
+    program_counter: Some("pc"),
     bookkeeping: &["itstate"],
     predication: Some(("t2IT", 14)),
     observers: &["tHINT", "t2HINT", "HINT"],
+    may_need_more_alignment: |bytes, alignment| alignment < bytes.min(4),
     ..UNKNOWN
 };

@@ -28,6 +28,10 @@ pub struct Facts {
     pub flags: Option<&'static str>,
     /// The register that holds the return address.
     pub link: Option<&'static str>,
+    /// The register that reads as the address of the instruction.
+    pub program_counter: Option<&'static str>,
+    /// The opcode that gives its own address.
+    pub position_reader: Option<&'static str>,
     /// The mask of active threads, on a target with waves.
     pub exec: Option<&'static str>,
     /// A truth value, which a copy converts to and from a number.
@@ -50,6 +54,10 @@ pub struct Facts {
     pub whole_moves: &'static [&'static str],
     /// A load that has a row, and the address operands of the opcodes that others fold into.
     pub plain_load: Option<&'static str>,
+    /// Whether some opcode traps on an access of so many bytes, with this alignment.
+    pub may_need_more_alignment: fn(u64, u64) -> bool,
+    /// Opcodes that trap on a divisor of zero.
+    pub divisions: &'static [&'static str],
     /// Address spaces that nothing writes.
     pub constant_spaces: &'static [u32],
 }
@@ -65,6 +73,8 @@ const UNKNOWN: Facts = Facts {
     orders_parts_by_name: false,
     flags: None,
     link: None,
+    program_counter: None,
+    position_reader: None,
     exec: None,
     truth: None,
     truth_class: None,
@@ -76,6 +86,8 @@ const UNKNOWN: Facts = Facts {
     observers: &[],
     whole_moves: &[],
     plain_load: None,
+    may_need_more_alignment: |_, _| false,
+    divisions: &[],
     constant_spaces: &[],
 };
 

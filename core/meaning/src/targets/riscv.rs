@@ -7,6 +7,7 @@ pub const FACTS: Facts = Facts {
     fine_cell_bits: 16,
     nests: true,
     link: Some("x1"),
+    position_reader: Some("AUIPC"),
     zero: &["x0", "x0_w", "x0_h"],
     whole_moves: &["VMV1R_V", "VMV2R_V", "VMV4R_V", "VMV8R_V"],
     ..UNKNOWN

@@ -10,5 +10,9 @@ pub const FACTS: Facts = Facts {
     bookkeeping: &["ssp", "rip", "eip"],
     observers: &["NOOP"],
     plain_load: Some("MOV8rm"),
+    may_need_more_alignment: |bytes, alignment| bytes >= 16 && alignment < bytes,
+    divisions: &[
+        "DIV8r", "DIV16r", "DIV32r", "DIV64r", "IDIV8r", "IDIV16r", "IDIV32r", "IDIV64r",
+    ],
     ..UNKNOWN
 };

@@ -97,6 +97,10 @@ fn stack_object(reader: &mut Reader, text: &str, fixed_count: usize) -> Option<(
             return Some(());
         }
     }
+    // To LLVM an offset of -1 also means "not placed", so it prints none.
+    if fields.text("offset").is_none() {
+        fields.set("offset", Yaml::plain("-1"));
+    }
     let id = reader.function.stack.push(StackObject {
         fixed,
         number,

@@ -196,7 +196,9 @@ pub fn add(rows: &mut Rows) {
         for variant in ["", "_ec"].into_iter().take(if words > 1 { 2 } else { 1 }) {
             rows.add(format!("S_LOAD_DWORD{size}_IMM{variant}"), move |b| {
                 unmodified(b, 3)?;
-                set(b, 0, b.load(b.read(1, 64)? + b.imm(2, ..)?, 32 * words))
+                // The hardware drops the low bits of a byte offset. Before gfx8 the offset counts words.
+                let offset = b.imm(2, ..).filter(|offset| offset % 4 == 0)?;
+                set(b, 0, b.load(b.read(1, 64)? + offset, 32 * words))
             });
         }
     }
