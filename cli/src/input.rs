@@ -52,7 +52,7 @@ pub fn llc(path: &PathBuf) -> Result<SharedSubject> {
 }
 
 /// The subject that `--llvm-config` chooses.
-pub fn linked(llvm_config: &PathBuf) -> Result<SharedSubject> {
+pub fn linked(llvm_config: &Path) -> Result<SharedSubject> {
     Ok(Linked::open(llvm_config)?)
 }
 

@@ -10,6 +10,7 @@ crate::trials! {
     ["rustc"] rustc_is_audited,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
     ["llc-22"] llc_is_audited_on_mir,
+    ["llc-22"] no_pass_is_accused_over_a_convention,
     ["llc-19", "llc-22"] the_manuals_miscompile_is_found_where_it_is,
     ["llc-22", "llvm-as-22"] run_and_replay_take_llvm_ir,
     ["llc-22"] a_range_takes_no_process_for_each_pass,
@@ -162,4 +163,18 @@ fn the_manuals_miscompile_is_found_where_it_is() {
     sandbox
         .mirfuzz("audit -- llc-22 -mtriple=armv7 a.ll")
         .exits(0);
+}
+
+/// llc compiles each of these rightly, by a convention that its MIR does not state.
+fn no_pass_is_accused_over_a_convention() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/audit/conventions");
+    for file in std::fs::read_dir(folder).unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let run_line = text.lines().next().unwrap();
+        let command = run_line.replace("; RUN: llc", "audit --json -- llc-22");
+        let sandbox = Sandbox::new();
+        sandbox.write("a.ll", &text);
+        let report = sandbox.mirfuzz(&command.replace("%s", "a.ll")).json();
+        assert_eq!(report["findings"], serde_json::json!([]), "{text}");
+    }
 }

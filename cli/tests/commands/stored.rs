@@ -49,7 +49,7 @@ fn a_table_serves_the_verifier() {
         "case.mir",
         "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    $r12 = COPY $r13\n",
     );
-    sandbox.mirfuzz("verify case.mir").exits(0);
+    sandbox.mirfuzz("verify case.mir").exits(3);
     let complaint = sandbox
         .mirfuzz("verify --table msp430.table case.mir")
         .exits(1)

@@ -78,7 +78,7 @@ fn read(file: &Path, args: &Args) -> Result<Source> {
 fn setups(args: &Args, job: &Job) -> Result<Vec<Setup>> {
     let linked = args
         .llvm_config
-        .as_ref()
+        .as_deref()
         .map(crate::input::linked)
         .transpose()?;
     let mut choice = Choice {
