@@ -109,7 +109,7 @@ pub fn judge_with(
         .iter()
         .map(|case| programs::ir_of(setup, case))
         .collect();
-    if let Some(programs) = programs {
+    if let Some(programs) = programs.filter(|programs| !programs.is_empty()) {
         return programs
             .into_iter()
             .map(|ir| programs::judge_stored(setup, ir))
