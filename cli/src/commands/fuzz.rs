@@ -136,7 +136,7 @@ impl Args {
             .llc
             .as_ref()
             .map(llc)
-            .or_else(|| self.llvm_config.as_ref().map(linked))
+            .or_else(|| self.llvm_config.as_deref().map(linked))
             .transpose()?;
         let built_in = BuiltIn::with_faults(&self.fault)?;
         if llvm.is_some() && !self.fault.is_empty() && !self.both {
