@@ -1,7 +1,6 @@
 //! `mirfuzz audit`. A test whose compiler is missing shows as ignored; with MIRFUZZ_REQUIRE_LLC set, it fails.
 
 #[path = "../support/mod.rs"]
-#[allow(dead_code)]
 mod support;
 
 mod compilers;
