@@ -138,7 +138,7 @@ pub fn confirm(
         input: true,
         ..checks(plan, &setup)
     };
-    let judgement = oracle::judge_one(&setup, &case, &checks)?;
+    let judgement = oracle::judge_with(&setup, std::slice::from_ref(&case), &checks)?.remove(0);
     let (Verdict::Fail(failure), None) = (judgement.verdict, judgement.ill_formed) else {
         return Ok(None);
     };

@@ -98,10 +98,14 @@ fn failure_of<T>(end: Result<T, Halt>) -> Option<Failure> {
 
 impl Held {
     /// Also checks that the input is interesting twice, and an empty function is not.
-    pub(super) fn learn(case: &Case, goal: &Goal) -> Result<(Self, Option<Failure>), Error> {
+    pub(super) fn learn(case: &mut Case, goal: &Goal) -> Result<(Self, Option<Failure>), Error> {
         let started = Instant::now();
         let (mut held, failure) = Self::of_first_run(case, goal)?;
         held.usual_time = started.elapsed();
+        // Where memory is corrupted, the shim may fail in another way than llc does.
+        if case.setup.subject.plain().is_some() && !held.holds(case)? {
+            case.turn_plain();
+        }
         if !matches!(goal, Goal::Signature(_)) {
             let pair = [mirfuzz_reducer::emptied(&case.module), case.module.clone()];
             loop {

@@ -174,6 +174,12 @@ impl Case {
         Self { setup, module }
     }
 
+    /// Goes over to the plain subject. False if it has that already.
+    fn turn_plain(&mut self) -> bool {
+        let plain = self.setup.subject.plain();
+        plain.map(|plain| self.setup.subject = plain).is_some()
+    }
+
     /// Whether the first pass gets the form that it expects. A smaller case must keep that.
     fn has_form(&self) -> bool {
         self.setup.unmet_expectation(&self.module).is_none()

@@ -10,8 +10,6 @@ use mirfuzz_subject::{Error, Setup};
 
 use crate::goal::Held;
 
-/// llc reads about this many instructions in the time that it takes to start.
-const INSTRUCTIONS_PER_PROCESS: usize = 3000;
 /// What a function costs llc before its first instruction, in instructions.
 const FUNCTION_OVERHEAD: usize = 20;
 /// An abort spares the later candidates everything but being read. Output is made for all of them.
@@ -74,7 +72,8 @@ impl Predicate for Tester<'_> {
         } else {
             1
         };
-        INSTRUCTIONS_PER_PROCESS / (weight * (instructions + FUNCTION_OVERHEAD))
+        self.setup.subject.abilities().instructions_per_start
+            / (weight * (instructions + FUNCTION_OVERHEAD))
     }
 
     fn is_worth_a_thread(&self, instructions: usize) -> bool {

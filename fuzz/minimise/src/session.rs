@@ -31,7 +31,7 @@ pub fn minimise(
         Input::Mir(module) => Case::new(setup.clone(), module),
         Input::Ir(text) => llvm_ir::lower(setup, &text, &options.goal)?,
     };
-    let (mut held, first) = Held::learn(&case, &options.goal)?;
+    let (mut held, first) = Held::learn(&mut case, &options.goal)?;
     for subject in &options.must_pass {
         held.baselines.push(Baseline::new(subject, &case, &held)?);
     }
@@ -112,7 +112,7 @@ impl Session<'_, '_> {
     ) -> Result<Option<Failure>, subject::Error> {
         shorten::passes(case, held)?;
         shorten::flags(case, held, false)?;
-        let start = case.clone();
+        let mut start = case.clone();
         loop {
             self.reduce_under_pressure(case, held)?;
             if self.end == Completion::Stopped {
@@ -124,8 +124,8 @@ impl Session<'_, '_> {
             shorten::flags(case, held, true)?;
             match held.check(case)? {
                 Some(seen) => return Ok(seen.failure),
-                // A shortcut misled the reducer: a batch, or the short time limit of a hang.
-                None if held.take_care() => *case = start.clone(),
+                // A shortcut misled the reducer: the shim, a batch, or the short time limit of a hang.
+                None if start.turn_plain() || held.take_care() => *case = start.clone(),
                 // Only a flaky failure gets here. What was checked twice is the last safe result.
                 None => {
                     *case = start;

@@ -2,7 +2,7 @@
 
 use mirfuzz_ir::{Function, Module};
 use mirfuzz_passes::Counters;
-use mirfuzz_subject::{Halt, Passes, Setup};
+use mirfuzz_subject::{Halt, Passes, Reply, Setup};
 use mirfuzz_target::passes::PASSES;
 use mirfuzz_verify::{Rule, contract, verify};
 
@@ -229,23 +229,39 @@ fn try_latent(
 ) -> Result<(), Error> {
     let mut probe = setup.with_passes(Passes::list(["liveintervals"]));
     probe.add_option("-verify-machineinstrs");
+    let alone = |case: usize, function: &Function| Module {
+        functions: vec![function.clone()],
+        ..cases[case].clone()
+    };
+    let failures = |modules: Vec<Module>| -> Result<Vec<Option<Box<Failure>>>, Error> {
+        if modules.is_empty() {
+            return Ok(Vec::new());
+        }
+        let replies = probe.subject.replies(&probe, &Vec::from_iter(&modules))?;
+        let failure = |reply: Reply| match reply.end {
+            Err(Halt::Failed(failure)) => Some(failure),
+            _ => None,
+        };
+        Ok(replies.into_iter().map(failure).collect())
+    };
+    let (mut open, mut outputs) = (Vec::new(), Vec::new());
     for (case, first) in latent {
-        let (Some(before), Some(after), None) = (
-            &first.before,
-            &first.after,
-            judgements[case].verdict.failure(),
-        ) else {
-            continue;
-        };
-        let alone = |function: &Function| Module {
-            functions: vec![function.clone()],
-            ..cases[case].clone()
-        };
-        if after.has_vregs()
+        if let (Some(before), Some(after)) = (&first.before, &first.after)
+            && judgements[case].verdict.failure().is_none()
+            && after.has_vregs()
             && contract::unmet_expectation("register-coalescer", after).is_none()
-            && let Err(Halt::Failed(later)) = probe.reply(&alone(after))?.end
-            && !matches!(probe.reply(&alone(before))?.end, Err(Halt::Failed(_)))
         {
+            outputs.push(alone(case, after));
+            open.push((alone(case, before), (case, first)));
+        }
+    }
+    let (inputs, suspects): (Vec<_>, Vec<_>) = open
+        .into_iter()
+        .zip(failures(outputs)?)
+        .filter_map(|((input, latent), later)| Some((input, (latent, later?))))
+        .unzip();
+    for (((case, first), later), of_input) in suspects.into_iter().zip(failures(inputs)?) {
+        if of_input.is_none() && judgements[case].verdict.failure().is_none() {
             judgements[case].verdict = with_consequence(first, &later).into();
         }
     }

@@ -23,6 +23,7 @@ impl Subject for Absent {
     fn abilities(&self) -> Abilities {
         Abilities {
             batches: false,
+            instructions_per_start: 0,
             shows_steps_freely: true,
             has_pipeline: true,
             has_coverage: false,

@@ -78,6 +78,7 @@ impl Subject for BuiltIn {
     fn abilities(&self) -> Abilities {
         Abilities {
             batches: false,
+            instructions_per_start: 0,
             shows_steps_freely: true,
             has_pipeline: false,
             has_coverage: false,

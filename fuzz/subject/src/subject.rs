@@ -20,6 +20,8 @@ pub type Wanted<'a> = dyn Fn(&Reply) -> bool + 'a;
 pub struct Abilities {
     /// A start costs as much as many small cases, so they share one; a failure costs another.
     pub batches: bool,
+    /// About how many instructions it reads in the time of a start.
+    pub instructions_per_start: usize,
     /// Showing the output of every pass costs no more than showing the last.
     pub shows_steps_freely: bool,
     /// It has LLVM's own pipeline and flags, so it takes LLVM IR and any RUN line.

@@ -48,7 +48,7 @@ pub(super) fn judged_case(setup: &Setup, text: &str) -> Result<Option<Case>, sub
 /// Holds what the oracles say of IR that llc does not stop on.
 pub(super) fn learn_verdict(setup: &Setup, text: &str) -> Result<Held, Error> {
     let (setup, module) = audit::case_of_ir(setup.clone(), text)?;
-    let case = Case::new(setup, module);
+    let mut case = Case::new(setup, module);
     let verdict = oracle::judge_one(&case.setup, &case.module, &Checks::default())?.verdict;
     let Some(failure) = verdict.failure() else {
         let subject = &case.setup.subject;
@@ -56,7 +56,7 @@ pub(super) fn learn_verdict(setup: &Setup, text: &str) -> Result<Held, Error> {
             "it does not fail on {subject}; the verdict is {verdict}"
         )));
     };
-    Ok(Held::learn(&case, &Goal::Signature(failure.signature.clone()))?.0)
+    Ok(Held::learn(&mut case, &Goal::Signature(failure.signature.clone()))?.0)
 }
 
 /// The MIR after instruction selection, with the passes that are left. `None` if llc does not get there.

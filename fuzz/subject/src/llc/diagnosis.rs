@@ -276,7 +276,11 @@ fn crash_site(end: End, stderr: &str) -> String {
         End::Exited(code @ 129..=159) => signal_name(code - 128).to_owned(),
         _ => "exits with an error".to_owned(),
     };
-    match stderr.lines().filter_map(own_frame).next() {
+    // What called the pass manager says nothing of the crash.
+    let mut in_pass = stderr
+        .lines()
+        .take_while(|line| !(is_frame(line) && line.contains("FPPassManager")));
+    match in_pass.find_map(own_frame) {
         Some(frame) => format!("{what} in {}", generalise(&frame)),
         None => what,
     }

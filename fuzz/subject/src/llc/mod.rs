@@ -37,6 +37,7 @@ impl Subject for Llc {
     fn abilities(&self) -> Abilities {
         Abilities {
             batches: true,
+            instructions_per_start: 3000,
             shows_steps_freely: false,
             has_pipeline: true,
             has_coverage: false,

@@ -1,4 +1,4 @@
-//! Complaint an llc, starting it, and asking what it supports.
+//! Finding an llc, starting it, and asking what it supports.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -290,6 +290,10 @@ impl Llc {
         lock(&self.confirmed)
             .get(end)
             .is_some_and(|&times| times >= Some(CONFIRMATIONS))
+    }
+
+    pub(super) fn is_refuted(&self, end: &str) -> bool {
+        lock(&self.confirmed).get(end) == Some(&None)
     }
 
     pub(super) fn note_confirmation(&self, end: String, held: bool) {

@@ -1,22 +1,33 @@
 //! Puts cases to the shim, and to plain llc whatever the shim cannot answer for.
 
-use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::process::Command;
 
 use mirfuzz_ir::Module;
 use mirfuzz_target::passes::{THUMB2_IT, name_in};
 
-use super::super::batch::{MAX_WINDOW_BYTES, NAME, TIME_PER_BYTE, renamed};
+use super::super::batch::{NAME, TIME_PER_BYTE, renamed};
 use super::super::program::lock;
-use super::super::reply::{Ran, check_command, reply_to};
+use super::super::reply::{Ran, reply_to};
 use super::Linked;
 use super::protocol::{self, Answer, Death, Request};
 use crate::process::{self, Limits, Server};
-use crate::{Error, Halt, Passes, Reply, Setup, Subject, Wanted, flags};
+use crate::{Error, Halt, Kind, Passes, Reply, Setup, Subject, Wanted, flags};
 
 /// Each takes about as much memory as an llc.
 const MOST_IDLE_SERVERS: usize = 16;
+
+/// What follows a failure is sent again, so a request is no longer than pays for its fork.
+const WINDOW_BYTES: usize = 256 << 10;
+
+/// What a caller needs to know of its cases.
+#[derive(Clone, Copy)]
+pub(super) enum Need<'a> {
+    /// The verdicts that llc would give, from the MIR after every pass or after the last.
+    Verdicts { every_pass: bool },
+    /// The replies up to the first that is wanted. The caller has llc confirm the one that it keeps.
+    Search(&'a Wanted<'a>),
+}
 
 /// The shim's word on one case.
 pub(super) struct Told {
@@ -39,103 +50,80 @@ pub(super) fn stands_alone(case: &Module) -> bool {
 }
 
 impl Linked {
-    /// In order, and at least up to the first that is `wanted`. `None` for a case that llc has to run.
+    /// In order. `None` for a case that llc has to run.
     pub(super) fn tell(
         &self,
         setup: &Setup,
         cases: &[&Module],
-        every_pass: bool,
-        wanted: &Wanted<'_>,
+        need: Need<'_>,
     ) -> Result<Vec<Option<Told>>, Error> {
-        let mut told: Vec<Option<Told>> = cases.iter().map(|_| None).collect();
         let names = setup.passes.names();
-        if names.is_empty() || names.iter().any(|name| name == THUMB2_IT) {
-            return Ok(told);
-        }
-        let mut pending: VecDeque<_> = (0..cases.len()).collect();
-        let mut is_alone: Vec<_> = cases.iter().map(|case| stands_alone(case)).collect();
-        while let Some(&first) = pending.front() {
-            if let Some(found) = told[..first]
-                .iter()
-                .position(|told| told.as_ref().is_some_and(|told| wanted(&told.reply)))
-            {
-                told.truncate(found + 1);
-                break;
-            }
-            let (mut window, mut text) = (Vec::new(), String::new());
-            while let Some(&case) = pending.front()
-                && (window.is_empty()
-                    || (!is_alone[first] && !is_alone[case] && text.len() < MAX_WINDOW_BYTES))
-            {
-                text += &self.llc.readable(match is_alone[case] {
-                    true => cases[case].to_string(),
-                    false => renamed(
-                        &cases[case].functions[0].to_string(),
-                        &format!("name: {NAME}{case}"),
-                    ),
-                });
-                window.extend(pending.pop_front());
+        let can_run = !names.is_empty() && names.iter().all(|name| name != THUMB2_IT);
+        let release = self.llc.release().unwrap_or(u32::MAX);
+        let (mut told, mut documents) = (Vec::new(), Vec::new());
+        let mut goes_alone = false;
+        while can_run && told.len() < cases.len() {
+            let (first, mut text, mut count) = (told.len(), String::new(), 0);
+            let is_alone = std::mem::take(&mut goes_alone) || stands_alone(cases[first]);
+            for (number, case) in cases.iter().enumerate().skip(first) {
+                if count > 0 && (is_alone || stands_alone(case) || text.len() >= WINDOW_BYTES) {
+                    break;
+                }
+                if number == documents.len() {
+                    documents.push(self.document(case, number));
+                }
+                text += &documents[number];
+                count += 1;
             }
             let time = setup.limits.time
-                + TIME_PER_BYTE * u32::try_from(text.len() / window.len()).unwrap_or(u32::MAX);
-            let passes = names
-                .iter()
-                .map(|name| name_in(name, self.llc.release().unwrap_or(u32::MAX)))
-                .collect();
+                + TIME_PER_BYTE * u32::try_from(text.len() / count).unwrap_or(u32::MAX);
             let request = Request {
-                passes,
-                every_pass,
+                passes: names.iter().map(|name| name_in(name, release)).collect(),
+                every_pass: matches!(need, Need::Verdicts { every_pass: true }),
+                has_ir: cases[first].ir.is_some(),
                 limits: Limits {
                     time,
                     ..setup.limits
                 },
                 text,
             };
-            let Some(mut answers) = self.exchange(setup, &request)? else {
-                break;
-            };
+            let mut answers = self.exchange(setup, &request)?.unwrap_or_default();
             if answers.is_empty() {
                 break;
             }
-            if let [case] = window[..] {
-                // Of several functions, the first that dies ends the case.
-                let end = answers
-                    .iter()
-                    .position(|(_, answer)| answer.death.is_some())
-                    .unwrap_or(0);
-                told[case] =
-                    self.interpret(setup, cases[case], case, answers.swap_remove(end).1)?;
-                continue;
-            }
-            let mut rest = window.as_slice();
-            for (position, answer) in answers {
-                if answer
-                    .death
-                    .as_ref()
-                    .is_some_and(|death| death.pass.is_none())
-                {
-                    // The reader stopped in this function, or in the YAML of the next.
-                    window
-                        .iter()
-                        .skip(position.min(window.len() - 1))
-                        .take(2)
-                        .for_each(|&case| is_alone[case] = true);
-                } else if let Some(&case) = window.get(position) {
-                    told[case] = self.interpret(setup, cases[case], case, answer)?;
-                    rest = &window[position + 1..];
+            // Of a case with several functions, the last one that ran says how it ended.
+            answers.drain(..answers.len().saturating_sub(count));
+            for answer in answers {
+                let number = told.len();
+                // A function runs once the YAML of the next is read, which may be what the reader refuses.
+                if answer.is_unread() && number + 1 < first + count {
+                    goes_alone = true;
+                    break;
+                }
+                let word = self.interpret(setup, cases[number], number, answer, need)?;
+                let is_found = matches!((need, &word), (Need::Search(wanted), Some(word)) if wanted(&word.reply));
+                told.push(word);
+                if is_found {
+                    return Ok(told);
                 }
             }
-            rest.iter().rev().for_each(|&case| pending.push_front(case));
         }
+        told.resize_with(cases.len(), || None);
         Ok(told)
     }
 
+    fn document(&self, case: &Module, number: usize) -> String {
+        self.llc.readable(match stands_alone(case) {
+            true => case.to_string(),
+            false => renamed(
+                &case.functions[0].to_string(),
+                &format!("name: {NAME}{number}"),
+            ),
+        })
+    }
+
     /// `None` if the shim lacks a flag or a pass, or has died.
-    fn exchange(
-        &self,
-        setup: &Setup,
-        request: &Request,
-    ) -> Result<Option<Vec<(usize, Answer)>>, Error> {
+    fn exchange(&self, setup: &Setup, request: &Request) -> Result<Option<Vec<Answer>>, Error> {
         let args = [setup.machine.llc_args(), setup.options.clone()].concat();
         let waiting = {
             let mut idle = lock(&self.idle);
@@ -143,7 +131,7 @@ impl Linked {
                 .rposition(|idle| idle.args == args)
                 .map(|position| idle.remove(position))
         };
-        let mut idle = waiting.map_or_else(|| self.start(setup, args), Ok)?;
+        let mut idle = waiting.map_or_else(|| self.start(args), Ok)?;
         match protocol::exchange(&mut idle.server, request) {
             Err(error) if error.kind() == ErrorKind::TimedOut => {
                 Err(process::Error::Stopped.into())
@@ -167,8 +155,7 @@ impl Linked {
         }
     }
 
-    fn start(&self, setup: &Setup, args: Vec<String>) -> Result<Idle, Error> {
-        check_command(&self.llc, setup)?;
+    fn start(&self, args: Vec<String>) -> Result<Idle, Error> {
         let mut command = Command::new(&self.shim);
         command
             .arg("--serve")
@@ -190,13 +177,15 @@ impl Linked {
         })
     }
 
-    /// A failure is taken at the shim's word only once llc has shown the same twice.
+    /// Where a crash or a hang strikes may depend on the layout of memory. So for a verdict it is taken
+    /// at the shim's word only once llc has shown the same twice.
     fn interpret(
         &self,
         setup: &Setup,
         case: &Module,
         number: usize,
         answer: Answer,
+        need: Need<'_>,
     ) -> Result<Option<Told>, Error> {
         let Answer {
             snapshots,
@@ -228,9 +217,16 @@ impl Linked {
         };
         let reply = reply_to(&self.llc, &setup.with_passes(Passes::list([guilty])), ran)?;
         let identity = format!("shim: {}", reply.identity());
-        let is_failure = matches!(reply.end, Err(Halt::Failed(_)));
-        // A later pass that objects to its input blames the one before.
-        if (is_failure || pass > Some(0)) && !self.llc.is_confirmed(&identity) {
+        let is_in_doubt = matches!(need, Need::Verdicts { .. })
+            && match &reply.end {
+                Err(Halt::Failed(failure)) => failure.signature.kind != Kind::Invalid,
+                // A later pass that objects to its input blames the one before.
+                _ => pass > Some(0),
+            };
+        if is_in_doubt && !self.llc.is_confirmed(&identity) {
+            if self.llc.is_refuted(&identity) {
+                return Ok(None);
+            }
             let held = self.llc.replies(setup, &[case])?[0].identity() == reply.identity();
             tracing::debug!(held, "tried on llc: {identity}");
             self.llc.note_confirmation(identity, held);

@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
+use serde::{Deserialize, Serialize};
+
 use crate::installation::{Error, output_of};
 
 /// A feature is an edge with about the logarithm of how often a case took it.
 pub const FEATURES_PER_EDGE: u32 = 8;
 
 /// One instrumented function.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Instrumented {
     pub name: String,
     /// Without its folder; `??` without debug information.

@@ -1,7 +1,7 @@
 //! The subject that is linked with an LLVM.
 //!
-//! The *shim* is a small program of ours, built against that LLVM's libraries. It stays running, reads a
-//! batch once, and forks to run the passes, so neither a batch nor a failure costs a start of llc. It
+//! The *shim* is a small program of ours, built against that LLVM's libraries. It stays running, and
+//! forks to run the passes, so neither a batch nor a failure costs a start of llc. It
 //! shows every pass's output, and the edges that a case reaches if LLVM counts them.
 //!
 //! The *plain* subject is the llc of the same build. It runs what the shim cannot, and confirms what
@@ -29,7 +29,7 @@ use crate::{
     Abilities, Anchor, Error, Halt, Machine, Passes, Reason, Reply, Run, Setup, SharedSubject,
     Step, Subject, Wanted, Watch, extract, files,
 };
-use batch::{Idle, Told, stands_alone};
+use batch::{Idle, Need, Told, stands_alone};
 pub use edges::{FEATURES_PER_EDGE, Instrumented};
 
 const SHIM: &str = include_str!("shim.cpp");
@@ -57,10 +57,19 @@ impl Linked {
         let shim = cache.file("shim", SHIM, |file| {
             installation.build(SHIM, &["-rdynamic"], file)
         })?;
-        let mut list = Command::new(&shim);
-        list.arg("--edges");
-        let listing = output_of("starting the shim", list, "")?;
-        let instrumented = edges::locate(&listing, &shim, &installation.tool("llvm-symbolizer")?)?;
+        let edges = cache.file("edges", SHIM, |file| {
+            let mut list = Command::new(&shim);
+            list.arg("--edges");
+            let listing = output_of("starting the shim", list, "")?;
+            let located = edges::locate(&listing, &shim, &installation.tool("llvm-symbolizer")?)?;
+            Ok(files::write(file, serde_json::to_vec(&located)?)?)
+        })?;
+        let instrumented =
+            serde_json::from_slice(&files::read_bytes(&edges).map_err(installation::Error::from)?)
+                .map_err(|damage| installation::Error::Step {
+                    step: format!("reading {}", edges.display()),
+                    output: damage.to_string(),
+                })?;
         Ok(Arc::new(Self {
             llc,
             installation,
@@ -152,6 +161,7 @@ impl fmt::Debug for Linked {
 impl Subject for Linked {
     fn abilities(&self) -> Abilities {
         Abilities {
+            instructions_per_start: 500,
             has_coverage: !self.instrumented.is_empty(),
             ..self.llc.abilities()
         }
@@ -172,7 +182,7 @@ impl Subject for Linked {
         for (&case, told) in
             shared
                 .iter()
-                .zip(self.tell(setup, &pick(&shared), every_pass, &|_| false)?)
+                .zip(self.tell(setup, &pick(&shared), Need::Verdicts { every_pass })?)
         {
             let Some(mut told) = told else {
                 for_llc.push(case);
@@ -213,7 +223,7 @@ impl Subject for Linked {
             return self.llc.replies(setup, cases);
         }
         let told: Option<Vec<_>> = self
-            .tell(setup, cases, false, &|_| false)?
+            .tell(setup, cases, Need::Search(&|_| false))?
             .into_iter()
             .collect();
         let reply = |(told, case): (Told, &&Module)| {
@@ -239,7 +249,7 @@ impl Subject for Linked {
         cases: &[&Module],
         wanted: &Wanted<'_>,
     ) -> Result<Vec<Option<Reply>>, Error> {
-        let told = self.tell(setup, cases, false, wanted)?;
+        let told = self.tell(setup, cases, Need::Search(wanted))?;
         if told.iter().all(Option::is_none) {
             return self.llc.search(setup, cases, wanted);
         }

@@ -13,6 +13,14 @@ pub(super) struct Answer {
     pub death: Option<Death>,
 }
 
+impl Answer {
+    pub fn is_unread(&self) -> bool {
+        self.death
+            .as_ref()
+            .is_some_and(|death| death.pass.is_none())
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Death {
     /// The position of the pass that was running; `None` while the file was read.
@@ -24,6 +32,7 @@ pub(super) struct Death {
 pub(super) struct Request<'a> {
     pub passes: Vec<&'a str>,
     pub every_pass: bool,
+    pub has_ir: bool,
     pub limits: Limits,
     pub text: String,
 }
@@ -32,29 +41,28 @@ pub(super) fn features(bytes: &[u8]) -> impl Iterator<Item = u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes)
 }
 
-/// The functions that were finished or died, each with its position. `None` if the passes cannot run there.
-pub(super) fn exchange(
-    server: &mut Server,
-    request: &Request,
-) -> io::Result<Option<Vec<(usize, Answer)>>> {
+/// The functions in order, up to the first that died. `None` if the passes cannot run there.
+pub(super) fn exchange(server: &mut Server, request: &Request) -> io::Result<Option<Vec<Answer>>> {
     let Request {
         passes,
         every_pass,
+        has_ir,
         limits,
         text,
     } = request;
     let head = format!(
-        "{} {} {} {} {}\n",
+        "{} {} {} {} {} {}\n",
         text.len(),
         limits.time.as_millis(),
         limits.memory,
         u8::from(*every_pass),
+        u8::from(*has_ir),
         passes.join(" ")
     );
     let records = server.ask((head + text).as_bytes(), limits.until)?;
     let (mut answers, mut answer, mut is_supported) = (Vec::new(), Answer::default(), true);
     loop {
-        let (tag, function, pass, payload) = record(records)?;
+        let (tag, pass, payload) = record(records)?;
         match tag {
             'M' => answer
                 .snapshots
@@ -64,28 +72,27 @@ pub(super) fn exchange(
             'Z' => return Ok(is_supported.then_some(answers)),
             _ => {
                 answer.death = (tag == 'E').then(|| death(pass, &payload));
-                answers.push((function, std::mem::take(&mut answer)));
+                answers.push(std::mem::take(&mut answer));
             }
         }
     }
 }
 
-fn record(records: &mut impl BufRead) -> io::Result<(char, usize, Option<usize>, Vec<u8>)> {
+fn record(records: &mut impl BufRead) -> io::Result<(char, Option<usize>, Vec<u8>)> {
     let mut line = String::new();
     records.read_line(&mut line)?;
     let head = || {
         let mut words = line.split_whitespace();
         Some((
             words.next()?.parse().ok()?,
-            words.next()?.parse().ok()?,
             words.next()?.parse().ok(),
             words.next()?.parse().ok()?,
         ))
     };
-    let (tag, function, pass, bytes) = head().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let (tag, pass, bytes) = head().ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut payload = vec![0; bytes];
     records.read_exact(&mut payload)?;
-    Ok((tag, function, pass, payload))
+    Ok((tag, pass, payload))
 }
 
 fn death(pass: Option<usize>, payload: &[u8]) -> Death {

@@ -4,15 +4,14 @@
 // --edges       Lists the instrumented functions: `FIRST_EDGE EDGES OFFSET OBJECT`.
 // otherwise     Compiles the LLVM IR on standard input, as llc does.
 //
-// A request is a line `BYTES CPU_MILLISECONDS MEMORY_BYTES EVERY_PASS PASS...` and a MIR file. A process
-// of its own reads the file, and forks a runner, which takes the functions in turn. When a runner dies,
-// the next starts from the function after. So a failure costs a fork, and the file is read once.
+// A request is a line `BYTES CPU_MILLISECONDS MEMORY_BYTES EVERY_PASS HAS_IR PASS...` and a MIR file. A forked
+// runner reads and runs one function after another, until the file ends or one of them kills it.
 //
-// The answer is records, each a line `TAG FUNCTION PASS BYTES` and that many bytes:
+// The answer is records, each a line `TAG PASS BYTES` and that many bytes:
 //   M  the function's MIR after a pass        C  the edges that it reached, as 32-bit features
 //   D  it went through all passes             E  it did not: a line on how it ended, then its messages
 //   U  these passes cannot run here           Z  the end of the answer
-// PASS is -1 while the file is read. After a time-out the answer ends early, as it is a long wait.
+// PASS is -1 while the function is read.
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/CommandFlags.h"
@@ -20,6 +19,7 @@
 #include "llvm/CodeGen/MIRPrinter.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/RegisterClassInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -32,6 +32,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetLoweringObjectFile.h"
@@ -39,6 +40,7 @@
 #include "llvm/TargetParser/Host.h"
 #include <csignal>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <iostream>
 #include <iterator>
 #include <link.h>
@@ -108,14 +110,14 @@ int listEdges() {
 
 struct Request {
   long milliseconds, memory;
-  bool everyPass;
+  bool everyPass, hasIR;
   std::vector<std::string> passes;
   std::string text;
 } request;
 
 // What a process was doing, for its parent to read once it has died.
 struct Progress {
-  int function, pass;
+  int pass;
   long ticks;
   char limit;
 } *volatile progress;
@@ -125,8 +127,7 @@ int answers;
 
 void answer(char tag, StringRef payload = "") {
   std::string record;
-  raw_string_ostream(record) << tag << ' ' << progress->function << ' ' << progress->pass << ' ' << payload.size()
-                             << '\n' << payload;
+  raw_string_ostream(record) << tag << ' ' << progress->pass << ' ' << payload.size() << '\n' << payload;
   // A limit must not cut a record short.
   sigset_t timers, old;
   sigemptyset(&timers);
@@ -154,38 +155,60 @@ void onTick(int) {
 }
 
 // Starts the limits and the messages of one function afresh.
-void begin(int function) {
-  *progress = {function, -1, 0, 0};
+void begin() {
+  *progress = {-1, 0, 0};
   // The timer counts CPU time, and so would miss a deadlock.
   alarm(60 + request.milliseconds / 100);
+  errs().flush();
   if (ftruncate(STDERR_FILENO, 0) || lseek(STDERR_FILENO, 0, SEEK_SET))
     _exit(1);
 }
 
-// Runs `work` in a child. Says whether it came to its end, and answers for the function that it died in.
-bool supervise(function_ref<void()> work) {
-  alarm(0);
-  pid_t child = fork();
-  if (child == 0) {
-    signal(SIGPROF, onTick);
-    signal(SIGXFSZ, [](int) { progress->limit = 'F', _exit(1); });
-    itimerval tick{{0, tickMilliseconds * 1000}, {0, tickMilliseconds * 1000}};
-    setitimer(ITIMER_PROF, &tick, nullptr);
-    work();
-    _exit(0);
-  }
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) < 0)
-    _exit(1);
-  if (status == 0)
-    return true;
+[[noreturn]] void leave(int status) {
+  errs().flush();
+  // To take everything apart would cost as much as to make it.
+  _exit(status);
+}
+
+void becomeRunner() {
+  signal(SIGPROF, onTick);
+  signal(SIGXFSZ, [](int) { progress->limit = 'F', _exit(1); });
+  itimerval tick{{0, tickMilliseconds * 1000}, {0, tickMilliseconds * 1000}};
+  setitimer(ITIMER_PROF, &tick, nullptr);
+  begin();
+}
+
+// Answers for the function that a runner died in.
+void reportDeath(int status) {
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
     progress->limit = 'T';
   char kind = progress->limit ? progress->limit : WIFSIGNALED(status) ? 'S' : 'X';
   std::string messages(lseek(STDERR_FILENO, 0, SEEK_END), '\0');
   messages.resize(std::max<ssize_t>(0, pread(STDERR_FILENO, messages.data(), messages.size(), 0)));
   answer('E', kind + std::to_string(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)) + '\n' + messages);
-  return false;
+}
+
+// Returns only in runners, once for each request.
+void forkForEachRequest() {
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream words(line);
+    size_t bytes = 0;
+    words >> bytes >> request.milliseconds >> request.memory >> request.everyPass >> request.hasIR;
+    request.passes.assign(std::istream_iterator<std::string>(words), {});
+    request.text.resize(bytes);
+    if (!std::cin.read(request.text.data(), bytes))
+      _exit(1);
+    pid_t runner = fork();
+    if (runner == 0)
+      return becomeRunner();
+    int status = 0;
+    if (runner < 0 || waitpid(runner, &status, 0) < 0)
+      _exit(1);
+    if (status != 0)
+      reportDeath(status);
+    answer('Z');
+  }
+  _exit(0);
 }
 
 // Stands before each pass and after the last.
@@ -266,90 +289,147 @@ bool addPasses(legacy::FunctionPassManager &manager, TargetPassConfig &config) {
   return true;
 }
 
-void readAndRun(Machine &machine) {
+// One MIR file on its way through the request's passes.
+class Session {
+  Machine &machine;
   LLVMContext context;
-  int read = 0;
-  begin(0);
-  // Without embedded IR, this is called just before each function is read.
-  auto parser = createMIRParser(MemoryBuffer::getMemBuffer(request.text, "<stdin>"), context, [&](Function &function) {
-    begin(read++);
-    setAttributes(function);
-  });
-  std::unique_ptr<Module> module = parser->parseIRModule(
-      [&](StringRef, StringRef) { return machine.createDataLayout().getStringRepresentation(); });
-  if (!module)
-    _exit(1);
-  setTarget(*module, machine);
-  for (Function &function : *module)
-    setAttributes(function);
-  legacy::FunctionPassManager manager(module.get());
-  auto *functions = new MachineModuleInfoWrapperPass(&machine);
-  TargetPassConfig *config = machine.createPassConfig(manager);
-  manager.add(new TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
-  manager.add(config);
-  manager.add(functions);
-  if (!addPasses(manager, *config))
-    answer('U'), _exit(0);
-  machine.getObjFileLowering()->Initialize(functions->getMMI().getContext(), machine);
-  if (parser->parseMachineFunctions(*module, functions->getMMI()))
-    _exit(1);
-  manager.doInitialization();
-  std::vector<Function *> all;
-  for (Function &function : *module)
-    if (!function.isDeclaration())
-      all.push_back(&function);
-  takeFeatures();
-  signal(SIGPROF, SIG_IGN);
-  auto runFrom = [&](size_t first) {
-    for (size_t position = first; position < all.size(); ++position) {
-      begin(position);
-      manager.run(*all[position]);
-      if (objectCount)
-        answer('C', takeFeatures());
-      answer('D');
+  std::unique_ptr<Module> module;
+  // The manager comes to own it.
+  MachineModuleInfoWrapperPass *functions = new MachineModuleInfoWrapperPass(&machine);
+  std::optional<legacy::FunctionPassManager> manager;
+
+public:
+  explicit Session(Machine &machine) : machine(machine) {}
+
+  // Without embedded IR, `beforeBody` is called for each function, once its YAML is read and no more than that.
+  Module &read(StringRef text, function_ref<void(Function &)> beforeBody) {
+    auto parser = createMIRParser(MemoryBuffer::getMemBuffer(text, "<stdin>"), context, [&](Function &function) {
+      setAttributes(function);
+      beforeBody(function);
+    });
+    module = parser->parseIRModule(
+        [&](StringRef, StringRef) { return machine.createDataLayout().getStringRepresentation(); });
+    if (!module)
+      leave(1);
+    setTarget(*module, machine);
+    for (Function &function : *module)
+      setAttributes(function);
+    machine.getObjFileLowering()->Initialize(functions->getMMI().getContext(), machine);
+    if (parser->parseMachineFunctions(*module, functions->getMMI()))
+      leave(1);
+    return *module;
+  }
+
+  MachineFunction &machineFunction(Function &function) { return *functions->getMMI().getMachineFunction(function); }
+
+  void preparePasses() {
+    manager.emplace(module.get());
+    TargetPassConfig *config = machine.createPassConfig(*manager);
+    manager->add(new TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
+    manager->add(config);
+    manager->add(functions);
+    if (!addPasses(*manager, *config))
+      answer('U'), _exit(0);
+    manager->doInitialization();
+  }
+
+  void run(Function &function) {
+    takeFeatures();
+    manager->run(function);
+    if (objectCount)
+      answer('C', takeFeatures());
+    answer('D');
+    functions->getMMI().deleteMachineFunctionFor(function);
+  }
+};
+
+[[noreturn]] void runWithNewParser(Machine &machine) {
+  Session session(machine);
+  Module &module = session.read(request.text, [](Function &) {});
+  session.preparePasses();
+  for (Function &function : module)
+    if (!function.isDeclaration()) {
+      begin();
+      session.run(function);
     }
-  };
-  for (size_t first = 0; first < all.size() && !supervise([&] { runFrom(first); }) && progress->limit != 'T';)
-    first = progress->function + 1;
-  // To take all this apart would cost as much as to read it.
   _exit(0);
 }
 
-int serve() {
-  std::unique_ptr<Machine> machine = machineFor(tripleName);
-  // The machine keeps its subtarget, which takes milliseconds to make.
-  LLVMContext context;
-  Module blank("", context);
-  setTarget(blank, *machine);
-  auto *function = Function::Create(FunctionType::get(Type::getVoidTy(context), false), Function::ExternalLinkage, "f", blank);
-  setAttributes(*function);
-  machine->getSubtargetImpl(*function);
+// A new parser takes longer to make its tables of names than a pass takes for thirty functions, and it cannot be given a
+// second file. But it reads no further than it has to. So the server stops one in the middle of a file whose rest is still
+// blank, and each runner fills that in with its request.
+[[noreturn]] void runWithWarmParser(Machine &machine) {
+  constexpr size_t capacity = 1 << 20;
+  auto document = [](StringRef name, StringRef body) {
+    return ("\n---\nname: " + name + "\nbody: |\n  bb.0:\n    " + body + "\n...\n").str();
+  };
+  const std::string start = document("mirfuzz.tables", "KILL $noreg") + document("mirfuzz.fork", "");
+  const std::string end = document("mirfuzz.end", "");
+  char *text = static_cast<char *>(calloc(capacity + 1, 1));
+  char *rest = copy(start, text);
+  Session session(machine);
+  Function *latest = nullptr;
+  bool isRunner = false;
+  session.read({text, capacity}, [&](Function &next) {
+    Function *last = std::exchange(latest, &next);
+    if (isRunner) {
+      if (last->getName() != "mirfuzz.fork")
+        session.run(*last);
+      if (next.getName() == "mirfuzz.end")
+        _exit(0);
+      begin();
+    } else if (last) {
+      // This fills the target's cache of each register's aliases.
+      RegisterClassInfo().runOnMachineFunction(session.machineFunction(*last));
+      forkForEachRequest();
+      isRunner = true;
+      if (request.hasIR || start.size() + request.text.size() + end.size() > capacity)
+        runWithNewParser(machine);
+      copy(end, copy(request.text, rest));
+      session.preparePasses();
+    }
+  });
+  _exit(1);
+}
 
-  progress = static_cast<Progress *>(mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+template <typename T> T *sharedWithRunners() {
+  void *memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED)
+    _exit(1);
+  return static_cast<T *>(memory);
+}
+
+// What `dladdr` has said of the frames of earlier crashes. It takes a millisecond for each, and all runners have the same code.
+struct Frame {
+  const void *address;
+  Dl_info symbol;
+};
+std::array<Frame, 4093> *knownFrames;
+
+int serve() {
+  progress = sharedWithRunners<Progress>();
+  knownFrames = sharedWithRunners<std::remove_pointer_t<decltype(knownFrames)>>();
+  // Its first call loads the unwinder.
+  void *frame;
+  backtrace(&frame, 1);
   int messages = memfd_create("messages", 0);
   rlimit output{64 << 20, 64 << 20}, noCore{0, 0};
   answers = dup(STDOUT_FILENO);
-  if (progress == MAP_FAILED || dup2(messages, STDOUT_FILENO) < 0 || dup2(messages, STDERR_FILENO) < 0)
+  if (dup2(messages, STDOUT_FILENO) < 0 || dup2(messages, STDERR_FILENO) < 0)
     return 1;
   setrlimit(RLIMIT_FSIZE, &output);
   setrlimit(RLIMIT_CORE, &noCore);
+  // The verifier prints a whole function, word by word.
+  errs().SetBufferSize(1 << 16);
+  sys::AddSignalHandler([](void *) { errs().flush(); }, nullptr);
+  std::atexit([] { leave(1); });
   // A stack dump takes longer than all else, and an error's text says enough.
   install_fatal_error_handler([](void *, const char *reason, bool) {
     errs() << "LLVM ERROR: " << reason << '\n';
-    _exit(128 + SIGABRT);
+    leave(128 + SIGABRT);
   });
-  for (std::string line; std::getline(std::cin, line);) {
-    std::istringstream words(line);
-    size_t bytes = 0;
-    words >> bytes >> request.milliseconds >> request.memory >> request.everyPass;
-    request.passes.assign(std::istream_iterator<std::string>(words), {});
-    request.text.resize(bytes);
-    if (!std::cin.read(request.text.data(), bytes))
-      return 1;
-    supervise([&] { readAndRun(*machine); });
-    answer('Z');
-  }
-  return 0;
+  std::ios::sync_with_stdio(false);
+  runWithWarmParser(*machineFor(tripleName));
 }
 
 int compile() {
@@ -382,6 +462,19 @@ int compile() {
 } // namespace
 
 extern "C" {
+__attribute__((visibility("default"))) int dladdr(const void *address, Dl_info *symbol) noexcept {
+  Frame own{};
+  Frame &frame = knownFrames ? (*knownFrames)[reinterpret_cast<uintptr_t>(address) % knownFrames->size()] : own;
+  if (frame.address != address || !address) {
+    frame.address = nullptr;
+    if (!dladdr1(address, &frame.symbol, nullptr, 0))
+      return 0;
+    frame.address = address;
+  }
+  *symbol = frame.symbol;
+  return 1;
+}
+
 __attribute__((visibility("default"))) void __sanitizer_cov_8bit_counters_init(uint8_t *start, uint8_t *end) {
   if (objectCount < std::size(objects) && (!objectCount || objects[objectCount - 1].start != start))
     objects[objectCount++] = {start, end, nullptr};
