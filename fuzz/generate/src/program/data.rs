@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::targets::{Effect, Intrinsic};
-use super::types::Type;
+use super::types::{Type, mask_below};
 
 pub const INPUT_BYTES: usize = 256;
 /// The output is zero when a program starts.
@@ -130,9 +130,9 @@ pub enum Operation {
     Funnel {
         left: bool,
     },
-    /// Adds or subtracts. The second result says whether that overflowed.
+    /// Adds, subtracts or multiplies. The second result says whether that overflowed.
     Checked {
-        subtracts: bool,
+        operator: Binary,
         signed: bool,
     },
     Compare(Predicate),
@@ -187,7 +187,7 @@ pub enum Unary {
     FloatAbs,
 }
 
-/// A shift takes only the low bits of its amount, and a division makes its divisor positive.
+/// Amounts and divisors are first made safe: see [`Binary::safe_bits`] and [`Binary::safe_lane`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Binary {
@@ -235,6 +235,24 @@ impl Binary {
         )
     }
 
+    /// The bits that a right operand keeps and those that it gains, unless it is a constant.
+    pub fn safe_bits(self, ty: Type) -> Option<(u128, u128)> {
+        match self {
+            _ if self.shifts() => Some((mask_below(ty.lane_bits() as usize), 0)),
+            _ if self.divides() => Some((ty.ones() >> 1, 1)),
+            _ => None,
+        }
+    }
+
+    /// What a lane of a constant right operand stands for.
+    pub fn safe_lane(self, ty: Type, lane: u128) -> u128 {
+        match self {
+            _ if self.shifts() => lane % u128::from(ty.lane_bits()),
+            _ if self.divides() && (lane == 0 || lane == ty.ones()) => 1,
+            _ => lane,
+        }
+    }
+
     pub fn divides(self) -> bool {
         matches!(self, Self::UDiv | Self::URem | Self::SDiv | Self::SRem)
     }
@@ -246,13 +264,23 @@ pub enum Predicate {
     Eq,
     Ne,
     Ult,
+    Ule,
+    Ugt,
     Uge,
     Slt,
     Sgt,
     Sle,
+    Sge,
     /// Of floats, as are the next.
     Olt,
     Oge,
+}
+
+impl Predicate {
+    pub const OF_INTEGERS: &[Self] = {
+        use Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
+        &[Ult, Ult, Ule, Ugt, Uge, Slt, Slt, Sle, Sgt, Sge, Eq, Ne]
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]

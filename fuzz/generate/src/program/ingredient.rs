@@ -28,6 +28,8 @@ ingredients! {
     NarrowElements 40,
     /// `i128`, and widths that no register has.
     WideIntegers 25,
+    /// Lanes that are no whole number of bytes. They never reach memory as they are.
+    OddIntegers 20,
     Floats 25,
     Aggregates 15,
     /// As an operand, a lane of a constant or an element of a shuffle's mask.
@@ -39,6 +41,8 @@ ingredients! {
     Arithmetic 75,
     /// Counts of bits, rotations, saturation, overflow, minima and reductions.
     BitTricks 35,
+    /// Chains of operations that selectors match as a whole.
+    Idioms 35,
     Division 12,
     Conversions 55,
     Selects 45,
@@ -65,10 +69,15 @@ ingredients! {
     /// Those of the target that take or give tuples of registers.
     Intrinsics 45,
     /// Such as `optsize`.
-    Attributes 30,
+    Attributes 40,
     /// The program does little else than move partly defined vectors through PHIs, which is what the
     /// passes that track lanes get wrong most.
-    LaneTraffic 45,
+    LaneTraffic 40,
+    /// Unless it has the last, the program does little else than compute with defined integers, so that
+    /// any wrong bit shows.
+    Twiddling 45,
+    /// Unless it has one of the last two, the program mostly loads and stores neighbouring bytes.
+    MemoryTraffic 35,
 }
 
 #[derive(Clone, Copy)]
@@ -76,11 +85,7 @@ pub struct Ingredients(u64);
 
 impl Ingredients {
     pub fn draw(dice: &mut Dice<'_, '_>) -> Self {
-        use Ingredient::{
-            Attributes, Branches, Freeze, Indexing, InlineAssembly, Intrinsics, Irreducible,
-            LaneTraffic, Loops, OddVectors, Poison, Pressure, UndefinedPhis, Vectors, Volatile,
-            WideVectors,
-        };
+        use Ingredient::*;
         let mut bits = 0;
         for some in Ingredient::ALL.chunks(crate::dice::RECORD_BYTES) {
             dice.next_record();
@@ -89,21 +94,33 @@ impl Ingredients {
             }
         }
         let drawn = Self(bits);
-        if !drawn.has(Ingredient::LaneTraffic) {
+        let themes = [LaneTraffic, Twiddling, MemoryTraffic];
+        let Some(theme) = themes.into_iter().find(|&theme| drawn.has(theme)) else {
             return drawn;
-        }
-        dice.next_record();
-        let mut keeps = |ingredient: &Ingredient| match ingredient {
-            LaneTraffic | Vectors | Poison | UndefinedPhis | Branches => true,
-            Loops | WideVectors | Indexing | Volatile | Intrinsics => dice.chance(70),
-            OddVectors | Freeze | Pressure | InlineAssembly | Attributes | Irreducible => {
-                drawn.has(*ingredient)
-            }
-            _ => drawn.has(*ingredient) && dice.chance(30),
         };
-        let kept = Ingredient::ALL
-            .iter()
-            .filter(|ingredient| keeps(ingredient));
+        dice.next_record();
+        let mut keeps = |ingredient: Ingredient| match (theme, ingredient) {
+            _ if themes.contains(&ingredient) => ingredient == theme,
+            (LaneTraffic, Vectors | Poison | UndefinedPhis | Branches) => true,
+            (LaneTraffic, Loops | WideVectors | Indexing | Volatile | Intrinsics) => {
+                dice.chance(70)
+            }
+            (LaneTraffic, OddVectors | Freeze | Pressure | InlineAssembly | Irreducible) => {
+                drawn.has(ingredient)
+            }
+            (Twiddling, Arithmetic | Conversions | Selects) => true,
+            (Twiddling, BitTricks | NarrowElements) => dice.chance(70),
+            (Twiddling, Vectors | OddIntegers | Division) => dice.chance(45),
+            (Twiddling, OddVectors | WideIntegers) => drawn.has(ingredient),
+            (MemoryTraffic, Aliasing | Arithmetic) => true,
+            (MemoryTraffic, NarrowElements | Loops | Indexing | Conversions) => dice.chance(60),
+            (MemoryTraffic, Vectors | Branches | Allocas | Pressure | Calls | Floats) => {
+                drawn.has(ingredient) && dice.chance(70)
+            }
+            (_, Attributes) => drawn.has(ingredient),
+            _ => drawn.has(ingredient) && dice.chance(30),
+        };
+        let kept = Ingredient::ALL.iter().filter(|&&one| keeps(one));
         Self(kept.fold(0, |bits, &ingredient| bits | 1 << ingredient as u32))
     }
 

@@ -150,7 +150,7 @@ impl Program {
             {
                 become_(Operation::Copy, std::slice::from_ref(operand), None);
             }
-            if !ty.is_mask() {
+            if ty.is_storable() {
                 let start = Place {
                     region: Region::Input,
                     offset: 0,
@@ -176,7 +176,7 @@ impl Program {
             for other in self.sources_of(&action.operands[0]) {
                 let fits =
                     self.variables[other.0].ty.bytes() <= self.type_of(&action.operands[0]).bytes();
-                if fits && !self.variables[other.0].ty.is_mask() {
+                if fits && self.variables[other.0].ty.is_storable() {
                     add(&|action| action.operands[0] = Operand::Variable(other));
                 }
             }

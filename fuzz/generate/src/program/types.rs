@@ -99,6 +99,16 @@ impl Type {
         self.element == Element::Int(1)
     }
 
+    /// Whether each lane is a whole number of bytes.
+    pub fn is_storable(self) -> bool {
+        self.lane_bits().is_multiple_of(8)
+    }
+
+    /// The type that a value which is not storable is extended to, or truncated from.
+    pub fn container(self) -> Self {
+        Self::int(self.lane_bits().next_power_of_two().max(8)).shaped(self.shape)
+    }
+
     pub fn is_vector(self) -> bool {
         matches!(self.shape, Shape::Vector(_))
     }

@@ -31,6 +31,16 @@ const RISCV: System = System {
     exit: 93,
 };
 
+/// Never run natively, as programs may count on this length of SVE's vectors.
+const AARCH64: System = System {
+    architectures: &["aarch64", "arm64"],
+    emulator: "aarch64",
+    cpu: Some("max,sve-default-vector-length=32"),
+    instruction: "svc 0",
+    constraints: "={x0},{x8},0,{x1},{x2}",
+    ..RISCV
+};
+
 const SYSTEMS: &[System] = &[
     System {
         architectures: &["x86_64", "amd64"],
@@ -54,14 +64,11 @@ const SYSTEMS: &[System] = &[
         write: 4,
         exit: 1,
     },
-    // Never run natively, as programs may count on this length of SVE's vectors.
+    AARCH64,
     System {
-        architectures: &["aarch64", "arm64"],
-        emulator: "aarch64",
-        cpu: Some("max,sve-default-vector-length=32"),
-        instruction: "svc 0",
-        constraints: "={x0},{x8},0,{x1},{x2}",
-        ..RISCV
+        architectures: &["aarch64_be"],
+        emulator: "aarch64_be",
+        ..AARCH64
     },
     System {
         architectures: &["arm", "thumb"],
@@ -113,17 +120,18 @@ pub(super) fn of(machine: &Machine) -> Option<&'static System> {
     // A bare architecture gives ELF too. QEMU has no user mode for microcontrollers.
     let rest: Vec<_> = parts.collect();
     let is_linux = rest.is_empty() || rest.contains(&"linux");
-    let is_variant = ["eb", "_be", "_32", "m.main", "m.base", "v6m", "v7m", "v7em"]
-        .iter()
-        .any(|mark| architecture.contains(mark));
-    let serves = |system: &&System| {
-        system
-            .architectures
+    let is_variant = |suffix: &str| {
+        ["eb", "_be", "_32", "m.main", "m.base", "v6m", "v7m", "v7em"]
             .iter()
-            .any(|start| architecture.starts_with(start))
+            .any(|mark| suffix.contains(mark))
+    };
+    let serves = |system: &&System| {
+        let starts = system.architectures.iter();
+        let mut suffixes = starts.filter_map(|start| architecture.strip_prefix(start));
+        suffixes.any(|suffix| !is_variant(suffix))
     };
     SYSTEMS
         .iter()
         .find(serves)
-        .filter(|_| is_linux && !is_variant && !machine.triple.ends_with("x32"))
+        .filter(|_| is_linux && !machine.triple.ends_with("x32"))
 }

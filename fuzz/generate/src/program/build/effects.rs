@@ -13,6 +13,10 @@ pub(super) const CHOICES: &[Choice] = &[
     (6, None, |builder| builder.store()),
     (6, Some(Ingredient::Aliasing), |builder| builder.load()),
     (4, Some(Ingredient::Aliasing), |builder| builder.store_row()),
+    (2, Some(Ingredient::Aliasing), |builder| builder.cluster()),
+    (22, Some(Ingredient::MemoryTraffic), |builder| {
+        builder.cluster()
+    }),
     (5, Some(Ingredient::MaskedMemory), |builder| {
         builder.masked_access()
     }),
@@ -131,8 +135,8 @@ impl Builder<'_, '_> {
     /// Stores a value where nothing else overwrites it.
     pub(super) fn observe(&mut self, mut value: Operand) {
         let mut ty = self.program.type_of(&value);
-        if ty.is_mask() {
-            ty = Type::int(8).shaped(ty.shape);
+        if !ty.is_storable() {
+            ty = ty.container();
             let widen = Operation::Convert(self.one_of(&[Conversion::ZExt, Conversion::SExt]));
             value =
                 Operand::Variable(self.define(action(widen, vec![value], None), &[ty], false)[0]);
@@ -142,13 +146,13 @@ impl Builder<'_, '_> {
     }
 
     fn load(&mut self) -> Option<()> {
-        let ty = self.type_where(|_| true)?;
+        let ty = self.storable_type(|_| true)?;
         let place = self.source(ty, ty.bytes());
         self.assign(action(Operation::Load, Vec::new(), Some(place)), &[ty])
     }
 
     fn store(&mut self) -> Option<()> {
-        let ty = self.type_where(|_| true)?;
+        let ty = self.storable_type(|_| true)?;
         let value = self.operand(ty);
         let place = self.destination(ty, ty.bytes());
         self.push(action(Operation::Store, vec![value], Some(place)));
@@ -157,7 +161,7 @@ impl Builder<'_, '_> {
 
     /// Stores to neighbouring places, in any order, for the passes that merge them.
     fn store_row(&mut self) -> Option<()> {
-        let ty = self.type_where(|ty| ty.bytes() <= 16 && ty.bytes().is_power_of_two())?;
+        let ty = self.storable_type(|ty| ty.bytes() <= 16 && ty.bytes().is_power_of_two())?;
         let count = 2 + self.dice.below(3);
         let first = self.destination(ty, count * ty.bytes());
         let (start, has_zeros) = (self.dice.below(count), self.dice.chance(30));
@@ -180,9 +184,52 @@ impl Builder<'_, '_> {
         Some(())
     }
 
+    /// Loads and stores of mixed sizes in a few bytes, which are first filled so that a stray zero shows.
+    fn cluster(&mut self) -> Option<()> {
+        let filling = Type::int(64).times(self.one_of(&[2, 4, 4, 8]));
+        let (value, bytes) = (self.variable(filling, false), filling.bytes());
+        let mut window = self.destination(filling, bytes);
+        window.is_volatile = self.dice.chance(70);
+        self.push(action(Operation::Store, vec![value], Some(window.clone())));
+        let (mut ty, mut offset, mut kind) = (Type::I32, 0, 0);
+        for step in 0..3 + self.dice.below(5) {
+            if step == 0 || self.dice.chance(25) {
+                let scalar = Type::int(self.one_of(&[8, 16, 32, 32, 64, 64]));
+                let own = self.storable_type(|ty| ty.bytes() <= 16 && ty.bytes().is_power_of_two());
+                ty = own.filter(|_| self.dice.chance(40)).unwrap_or(scalar);
+            }
+            if step == 0 || self.dice.chance(35) {
+                kind = self.dice.below(6);
+            }
+            let size = ty.bytes();
+            offset = match self.dice.below(8) {
+                0 | 1 => self.dice.below(bytes) / size * size,
+                2 => offset + bytes - size,
+                _ => offset + size,
+            } % bytes;
+            offset = offset.min(bytes - size);
+            let place = Some(Place {
+                offset: window.offset + offset,
+                is_volatile: false,
+                ..window.clone()
+            });
+            let value = match kind {
+                0 | 1 => {
+                    self.assign(action(Operation::Load, Vec::new(), place), &[ty]);
+                    continue;
+                }
+                2 => Operand::splat(ty, 0),
+                3 => self.constant(ty, true),
+                _ => self.variable(ty, false),
+            };
+            self.push(action(Operation::Store, vec![value], place));
+        }
+        Some(())
+    }
+
     /// Fills the start of the innermost scope's object.
     pub(super) fn fill_local(&mut self) -> Option<(Place, Type)> {
-        let ty = self.type_where(|_| true)?;
+        let ty = self.storable_type(|_| true)?;
         let value = self.variable(ty, false);
         let mut place = self.place(Region::Local(0), 0, ty, ty.bytes());
         // Or the load would be forwarded, and the object would go.
@@ -193,7 +240,7 @@ impl Builder<'_, '_> {
     }
 
     fn masked_access(&mut self) -> Option<()> {
-        let ty = self.type_where(|ty| ty.is_vector() && ty.lanes() <= 8)?;
+        let ty = self.storable_type(|ty| ty.is_vector() && ty.lanes() <= 8)?;
         let operands = vec![self.variable(ty.mask(), true), self.filler(ty)];
         if self.dice.chance(50) {
             let place = self.source(ty, ty.bytes());
@@ -253,7 +300,7 @@ impl Builder<'_, '_> {
         let most = if platform.word_bits() == 64 { 4 } else { 2 };
         let (mut types, mut operands) = (Vec::new(), Vec::new());
         for _ in 0..self.dice.below(most + 1) {
-            let ty = self.type_where(fits).unwrap_or(Type::I32);
+            let ty = self.storable_type(fits).unwrap_or(Type::I32);
             types.push(ty);
             operands.push(self.operand(ty));
         }

@@ -6,14 +6,15 @@
 
 mod control;
 mod effects;
+mod idioms;
 mod values;
 
 use std::sync::Arc;
 
 use super::Platform;
 use super::data::{
-    ARGUMENTS, Action, INPUT_BYTES, Operand, Operation, Place, Program, Statement, Variable,
-    VariableId,
+    ARGUMENTS, Action, Conversion, INPUT_BYTES, Operand, Operation, Place, Program, Statement,
+    Variable, VariableId,
 };
 use super::ingredient::{Ingredient, Ingredients};
 use super::targets::Intrinsic;
@@ -166,6 +167,16 @@ impl Builder<'_, '_> {
             self.types.extend([Type::int(bits); 2]);
         }
         self.dice.next_record();
+        if self.has(Ingredient::OddIntegers) {
+            let widest = self.one_of(&[8, 32, 32, 64, 128]);
+            let odd = Type::int(2 + self.dice.below(widest - 2) as u32);
+            self.types.extend([odd; 2]);
+            if self.has(Ingredient::Vectors) && widest <= 64 {
+                let lanes = self.one_of(&[2, 3, 4, 4, 8]);
+                self.types.push(odd.times(lanes));
+            }
+        }
+        self.dice.next_record();
         if self.has(Ingredient::Intrinsics) {
             self.draw_intrinsics();
         }
@@ -215,6 +226,10 @@ impl Builder<'_, '_> {
         self.dice.pick(&options).copied()
     }
 
+    fn storable_type(&mut self, fits: impl Fn(Type) -> bool) -> Option<Type> {
+        self.type_where(|ty| ty.is_storable() && fits(ty))
+    }
+
     /// Loads values that stay live until they are stored at the very end.
     fn hold_values(&mut self) -> Vec<VariableId> {
         self.dice.next_record();
@@ -226,6 +241,7 @@ impl Builder<'_, '_> {
         let mut held = Vec::new();
         for _ in 0..count {
             let ty = self.one_of(&self.types.clone());
+            let ty = if ty.is_storable() { ty } else { ty.container() };
             held.push(self.load_input(ty, true));
         }
         self.unread.clear();
@@ -235,6 +251,7 @@ impl Builder<'_, '_> {
     fn statements(&mut self, count: usize) {
         let choices = values::CHOICES
             .iter()
+            .chain(idioms::CHOICES)
             .chain(effects::CHOICES)
             .chain(control::CHOICES);
         let allowed = choices.filter(|(_, needs, _)| needs.is_none_or(|needs| self.has(needs)));
@@ -338,8 +355,12 @@ impl Builder<'_, '_> {
             self.one_of(&all)
         } else if ty.is_mask() {
             self.comparison(ty.shape, must_be_sure)
-        } else {
+        } else if ty.is_storable() {
             self.load_input(ty, must_be_sure)
+        } else {
+            let whole = vec![self.variable(ty.container(), must_be_sure)];
+            let truncate = action(Operation::Convert(Conversion::Trunc), whole, None);
+            self.define(truncate, &[ty], must_be_sure)[0]
         };
         self.unread.retain(|&other| other != id);
         Operand::Variable(id)

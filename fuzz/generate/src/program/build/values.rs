@@ -26,10 +26,14 @@ pub(super) const CHOICES: &[Choice] = &[
         builder.bitcast()
     }),
     (7, Some(Ingredient::Selects), |builder| builder.select()),
+    (12, Some(Ingredient::Twiddling), |builder| {
+        builder.bit_trick()
+    }),
+    (4, Some(Ingredient::Twiddling), |builder| builder.logic()),
     (4, Some(Ingredient::Freeze), |builder| builder.freeze()),
 ];
 
-fn is_integer(ty: Type) -> bool {
+pub(super) fn is_integer(ty: Type) -> bool {
     ty.is_int() && !ty.is_aggregate()
 }
 
@@ -101,7 +105,11 @@ impl Builder<'_, '_> {
     fn binary(&mut self, operators: &[Binary], ty: Type) -> Option<()> {
         let operator = self.one_of(operators);
         let left = self.variable(ty, false);
-        let right = match self.dice.chance(if operator.shifts() { 60 } else { 20 }) {
+        let right = match self.dice.chance(if operator.safe_bits(ty).is_some() {
+            60
+        } else {
+            20
+        }) {
             true => self.constant(ty, operator.divides()),
             false if operator.divides() => self.variable(ty, true),
             false => self.operand(ty),
@@ -127,8 +135,12 @@ impl Builder<'_, '_> {
     }
 
     fn logic(&mut self) -> Option<()> {
+        use Binary::{Add, And, Or, SMax, Sub, UMin, Xor};
         let ty = self.type_where(|ty| !ty.is_aggregate())?;
-        self.binary(&[Binary::And, Binary::Or, Binary::Xor], ty.mask())
+        self.binary(
+            &[And, And, Or, Or, Xor, Xor, Add, Sub, UMin, SMax],
+            ty.mask(),
+        )
     }
 
     fn divide(&mut self) -> Option<()> {
@@ -145,7 +157,7 @@ impl Builder<'_, '_> {
         use Binary::{SAddSat, SMax, SMin, SSubSat, UAddSat, UMax, UMin, USubSat};
         use Unary::{Abs, CountOnes, LeadingZeros, ReverseBits, SwapBytes, TrailingZeros};
         let ty = self.type_where(|ty| is_integer(ty) && ty.lanes() <= 16)?;
-        match self.dice.below(8) {
+        match self.dice.below(9) {
             0..=2 => self.binary(
                 &[SMin, SMax, UMin, UMax, UAddSat, USubSat, SAddSat, SSubSat],
                 ty,
@@ -175,9 +187,13 @@ impl Builder<'_, '_> {
             }
             _ => {
                 let operands = vec![self.variable(ty, false), self.operand(ty)];
-                let (subtracts, signed) = (self.dice.chance(50), self.dice.chance(50));
+                // A wider product takes a library.
+                let multiplies = ty.lane_bits() <= self.platform.word_bits();
+                let operators = [Binary::Add, Binary::Sub, Binary::Mul];
+                let operator = self.one_of(&operators[..2 + usize::from(multiplies)]);
+                let signed = self.dice.chance(50);
                 self.assign(
-                    action(Operation::Checked { subtracts, signed }, operands, None),
+                    action(Operation::Checked { operator, signed }, operands, None),
                     &[ty, ty.mask()],
                 )
             }
@@ -185,9 +201,9 @@ impl Builder<'_, '_> {
     }
 
     fn reduce(&mut self) -> Option<()> {
-        use Binary::{Add, And, Or, SMax, UMin, Xor};
+        use Binary::{Add, And, Mul, Or, SMax, SMin, UMax, UMin, Xor};
         let ty = self.type_where(|ty| ty.is_vector() && ty.is_int())?;
-        let operator = self.one_of(&[Add, Add, And, Or, Xor, SMax, UMin]);
+        let operator = self.one_of(&[Add, Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax]);
         let value = self.variable(ty, false);
         self.compute(Operation::Reduce(operator), vec![value], ty.scalar())
     }
@@ -268,7 +284,6 @@ impl Builder<'_, '_> {
 
     /// A new mask.
     pub(super) fn comparison(&mut self, shape: Shape, must_be_sure: bool) -> VariableId {
-        use Predicate::{Eq, Ne, Oge, Olt, Sgt, Sle, Slt, Uge, Ult};
         let fits = |ty: Type| ty.shape == shape && (ty.is_int() || !must_be_sure);
         let usual = Type::int(if shape == Shape::Scalar { 32 } else { 8 }).shaped(shape);
         let ty = self
@@ -276,9 +291,9 @@ impl Builder<'_, '_> {
             .filter(|_| shape != Shape::Scalar || self.dice.chance(60));
         let ty = ty.unwrap_or(usual);
         let predicate = self.one_of(if ty.is_int() {
-            &[Ult, Ult, Uge, Slt, Slt, Sgt, Sle, Eq, Ne]
+            Predicate::OF_INTEGERS
         } else {
-            &[Olt, Oge]
+            &[Predicate::Olt, Predicate::Oge]
         });
         let left = self.variable(ty, must_be_sure);
         let mut right = self.variable(ty, must_be_sure);

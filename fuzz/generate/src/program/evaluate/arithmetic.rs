@@ -1,7 +1,7 @@
 //! What the operators do to one lane. `None` is a result that targets may differ on.
 
 use crate::program::data::{Binary, Conversion, Lanes, Predicate, Unary};
-use crate::program::types::{Element, Type, mask_below};
+use crate::program::types::{Element, Type};
 
 pub fn unary(operator: Unary, ty: Type, x: u128) -> u128 {
     let bits = ty.lane_bits();
@@ -18,11 +18,10 @@ pub fn unary(operator: Unary, ty: Type, x: u128) -> u128 {
     }
 }
 
+/// An amount or a divisor has been made safe.
 pub fn binary(operator: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
     let (signed_a, signed_b) = (ty.signed(a), ty.signed(b));
     let largest = (ty.ones() >> 1) as i128;
-    let amount = b & mask_below(ty.lane_bits() as usize);
-    let divisor = b & ty.ones() >> 1 | 1;
     let saturated = |exact: i128| exact.clamp(-largest - 1, largest) as u128;
     let result = match operator {
         Binary::Add => a.wrapping_add(b),
@@ -31,13 +30,13 @@ pub fn binary(operator: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,
-        Binary::Shl => a << amount,
-        Binary::LShr => a >> amount,
-        Binary::AShr => (signed_a >> amount) as u128,
-        Binary::UDiv => a / divisor,
-        Binary::URem => a % divisor,
-        Binary::SDiv => (signed_a / divisor as i128) as u128,
-        Binary::SRem => (signed_a % divisor as i128) as u128,
+        Binary::Shl => a << b,
+        Binary::LShr => a >> b,
+        Binary::AShr => (signed_a >> b) as u128,
+        Binary::UDiv => a / b,
+        Binary::URem => a % b,
+        Binary::SDiv => (signed_a / signed_b) as u128,
+        Binary::SRem => (signed_a % signed_b) as u128,
         Binary::SMin => signed_a.min(signed_b) as u128,
         Binary::SMax => signed_a.max(signed_b) as u128,
         Binary::UMin => a.min(b),
@@ -65,17 +64,17 @@ pub fn funnel(left: bool, ty: Type, high: u128, low: u128, amount: u128) -> u128
 }
 
 /// The wrapped result, and whether it is not the exact one.
-pub fn checked(subtracts: bool, signed: bool, ty: Type, a: u128, b: u128) -> (u128, bool) {
-    let result = if subtracts {
-        a.wrapping_sub(b)
-    } else {
-        a.wrapping_add(b)
-    } & ty.ones();
-    let overflows = match (subtracts, signed) {
-        (false, false) => result < a,
-        (true, false) => a < b,
-        (false, true) => ty.signed(a).checked_add(ty.signed(b)) != Some(ty.signed(result)),
-        (true, true) => ty.signed(a).checked_sub(ty.signed(b)) != Some(ty.signed(result)),
+pub fn checked(operator: Binary, signed: bool, ty: Type, a: u128, b: u128) -> (u128, bool) {
+    let (signed_a, signed_b) = (ty.signed(a), ty.signed(b));
+    let ((wrapped, is_beyond), exact) = match operator {
+        Binary::Add => (a.overflowing_add(b), signed_a.checked_add(signed_b)),
+        Binary::Sub => (a.overflowing_sub(b), signed_a.checked_sub(signed_b)),
+        _ => (a.overflowing_mul(b), signed_a.checked_mul(signed_b)),
+    };
+    let result = wrapped & ty.ones();
+    let overflows = match signed {
+        true => exact != Some(ty.signed(result)),
+        false => is_beyond || wrapped != result,
     };
     (result, overflows)
 }
@@ -85,10 +84,13 @@ pub fn compare(predicate: Predicate, ty: Type, a: u128, b: u128) -> Option<bool>
         Predicate::Eq => a == b,
         Predicate::Ne => a != b,
         Predicate::Ult => a < b,
+        Predicate::Ule => a <= b,
+        Predicate::Ugt => a > b,
         Predicate::Uge => a >= b,
         Predicate::Slt => ty.signed(a) < ty.signed(b),
         Predicate::Sgt => ty.signed(a) > ty.signed(b),
         Predicate::Sle => ty.signed(a) <= ty.signed(b),
+        Predicate::Sge => ty.signed(a) >= ty.signed(b),
         Predicate::Olt => decode(ty, a)? < decode(ty, b)?,
         Predicate::Oge => decode(ty, a)? >= decode(ty, b)?,
     })

@@ -258,12 +258,18 @@ impl Run<'_> {
         vec![match &action.operation {
             Operation::Copy | Operation::Freeze => values.swap_remove(0),
             Operation::Unary(operator) => lanewise(&|x| Some(unary(*operator, to(), x[0]))),
-            Operation::Binary(operator) => lanewise(&|x| binary(*operator, to(), x[0], x[1])),
+            Operation::Binary(operator) => {
+                let safe = |lane: u128| match (&action.operands[1], operator.safe_bits(to())) {
+                    (Operand::Constant(..), _) | (_, None) => operator.safe_lane(to(), lane),
+                    (_, Some((kept, set))) => lane & kept | set,
+                };
+                lanewise(&|x| binary(*operator, to(), x[0], safe(x[1])))
+            }
             Operation::Funnel { left } => {
                 lanewise(&|x| Some(funnel(*left, to(), x[0], x[1], x[2])))
             }
-            &Operation::Checked { subtracts, signed } => {
-                let both = |x: &[u128]| checked(subtracts, signed, to(), x[0], x[1]);
+            &Operation::Checked { operator, signed } => {
+                let both = |x: &[u128]| checked(operator, signed, to(), x[0], x[1]);
                 return vec![
                     lanewise(&|x| Some(both(x).0)),
                     lanewise(&|x| Some(both(x).1.into())),

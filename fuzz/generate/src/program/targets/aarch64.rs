@@ -10,6 +10,10 @@ use crate::program::write::{Body, Value};
 
 const TRIPLE: &str = "aarch64-linux-gnu";
 
+/// With the length known, fixed vectors go into SVE's registers. Programs are run with this one.
+const KNOWN_LENGTH: &str = "vscale_range(2,2)";
+const BRANCH_PROTECTION: &str = r#""branch-target-enforcement"="true" "sign-return-address"="all""#;
+
 pub const DIALECT: Dialect = Dialect {
     processors: &[
         row(TRIPLE, "", "", 0),
@@ -17,13 +21,9 @@ pub const DIALECT: Dialect = Dialect {
         row(TRIPLE, "neoverse-n1", "", 0),
         row(TRIPLE, "cortex-a57", "", 0),
     ],
-    // With the length known, fixed vectors go into SVE's registers. Programs are run with this one.
-    attributes: |platform| {
-        if has_sve(platform) {
-            &["vscale_range(2,2)"]
-        } else {
-            &[]
-        }
+    attributes: |platform| match has_sve(platform) {
+        true => &[KNOWN_LENGTH, KNOWN_LENGTH, BRANCH_PROTECTION],
+        false => &[BRANCH_PROTECTION, "speculative_load_hardening", "uwtable"],
     },
     flags: super::FLAGS_FOR_TUPLES,
     intrinsics,

@@ -15,7 +15,12 @@ pub const DIALECT: Dialect = Dialect {
         row("riscv32-linux-gnu", "", "+m,+a,+f,+d,+c,+v", 14),
         row("riscv64-linux-gnu", "", "+m,+a,+f,+d,+c", 0),
     ],
-    flags: super::FLAGS_FOR_TUPLES,
+    flags: &[
+        super::FLAGS_FOR_TUPLES[0],
+        super::FLAGS_FOR_TUPLES[1],
+        // Before release 16, fixed vectors use the vector unit only with this.
+        (50, &["-riscv-v-vector-bits-min=128"]),
+    ],
     intrinsics,
     assembly: Some(&AssemblySyntax {
         constraints: |platform, ty| match ty {

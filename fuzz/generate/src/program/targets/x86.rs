@@ -7,6 +7,8 @@ use crate::program::write::{Body, Value};
 
 const TRIPLE: &str = "x86_64-linux-gnu";
 
+const PATCHABLE: &str = r#""patchable-function-entry"="2" "zero-call-used-regs"="used-gpr""#;
+
 pub const DIALECT: Dialect = Dialect {
     processors: &[
         row(TRIPLE, "", "", 0),
@@ -15,6 +17,14 @@ pub const DIALECT: Dialect = Dialect {
         row(TRIPLE, "nehalem", "", 0),
         row("i686-linux-gnu", "pentium4", "+sse2", 0),
     ],
+    attributes: |platform| match platform.word_bits() {
+        64 => &[
+            PATCHABLE,
+            r#""target-features"="+lvi-cfi,+lvi-load-hardening""#,
+            "speculative_load_hardening",
+        ],
+        _ => &[PATCHABLE, "uwtable"],
+    },
     intrinsics,
     assembly: Some(&AssemblySyntax {
         constraints,

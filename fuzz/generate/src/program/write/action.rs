@@ -126,12 +126,9 @@ impl Writer<'_> {
                 self.debug_record(&values[0]);
                 Vec::new()
             }
-            (&Operation::Checked { subtracts, signed }, _) => {
+            (&Operation::Checked { operator, signed }, _) => {
                 let ty = self.result_type(action);
-                let (sign, verb) = (
-                    if signed { 's' } else { 'u' },
-                    if subtracts { "sub" } else { "add" },
-                );
+                let (sign, verb) = (if signed { 's' } else { 'u' }, <&str>::from(operator));
                 let name = format!("{sign}{verb}.with.overflow.{}", ty.suffix());
                 self.body.call_for_fields(&[ty, ty.mask()], &name, &values)
             }
@@ -230,10 +227,13 @@ impl Writer<'_> {
     }
 
     fn binary(&mut self, operator: Binary, ty: Type, left: &Value, right: &Operand) -> Value {
-        let right = match operator {
-            _ if operator.shifts() => self.masked(right, mask_below(ty.lane_bits() as usize)),
-            _ if operator.divides() => self.adjusted(right, ty.ones() >> 1, 1),
-            _ => self.operand(right),
+        let right = match (right, operator.safe_bits(ty)) {
+            (Operand::Constant(_, lanes), _) => {
+                let safe = |lane: &Option<u128>| lane.map(|lane| operator.safe_lane(ty, lane));
+                Value::new(ty, constant(ty, &Vec::from_iter(lanes.iter().map(safe))))
+            }
+            (_, Some((kept, set))) => self.adjusted(right, kept, set),
+            (_, None) => self.operand(right),
         };
         let name = <&str>::from(operator);
         if operator.is_intrinsic() {
