@@ -102,6 +102,9 @@ pub struct Args {
     /// Reduce at least this many cases of each signature; each new shape is a finding
     #[arg(long, value_name = "N", default_value = "1")]
     per_signature: NonZeroUsize,
+    /// Report the first failure of each signature as it is, and only count the others
+    #[arg(long, conflicts_with_all = ["per_signature", "known"])]
+    no_reduce: bool,
     /// Let llc have input that its pipeline never hands to a pass, such as a COPY of undef
     #[arg(long)]
     unusual: bool,
@@ -177,6 +180,7 @@ impl Args {
             baseline: self.baseline.as_ref().map(llc).transpose()?,
             other_releases: crate::input::llcs(&self.compare)?,
             per_signature: self.per_signature.get(),
+            reduces: !self.no_reduce,
             audit_every: self.audit_every,
             timeout: self.timeout,
         })

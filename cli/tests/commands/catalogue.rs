@@ -10,6 +10,7 @@ use mirfuzz_campaign::finding::{self, Reach};
 use mirfuzz_campaign::programs::instruction_count;
 use mirfuzz_campaign::triage::Cause;
 use mirfuzz_ir::Module;
+use mirfuzz_oracle::execute;
 use mirfuzz_subject::{BuiltIn, Failure, Header, Machine, Recorded, RunLine, Signature, files};
 use mirfuzz_verify as verify;
 use mirfuzz_verify::contract::unusual::Census;
@@ -68,6 +69,10 @@ fn read(path: PathBuf) -> Case {
     };
     let signature = header.signature.unwrap();
     let failure = Failure {
+        operations: match signature.detail == execute::RUNS_WRONGLY {
+            true => execute::operations(&text),
+            false => Vec::new(),
+        },
         before: module
             .as_ref()
             .and_then(|module| module.functions.first().cloned()),

@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use mirfuzz_generate::{Config, seeded};
 use mirfuzz_ir::{Module, Stage};
 use mirfuzz_oracle::judge;
-use mirfuzz_subject::{Linked, Machine, Passes, Setup, SharedSubject};
+use mirfuzz_subject::{Halt, Linked, Machine, Passes, Setup, SharedSubject};
 use mirfuzz_target::Arch;
 
 use crate::support::Sandbox;
@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
     vec![
         trial("linked::gives_the_verdicts_of_llc", same_verdicts),
         trial("linked::outlives_a_hang_a_crash_and_bad_input", survives),
+        trial("linked::outlives_a_lack_of_memory", lacks_memory),
         trial("linked::a_finding_runs_on_plain_llc", finding),
     ]
 }
@@ -108,6 +109,26 @@ fn survives() {
     assert!(
         after_crash[0].starts_with("crash in regallocbasic") && after_crash[1] == "proved",
         "{after_crash:?}"
+    );
+}
+
+/// The hang runs until the limit is noticed.
+fn lacks_memory() {
+    let mut setup = setup(Arch::Thumb2, "greedy,virtregrewriter");
+    let text = include_str!("../../../seeds/llvm/thumb2/hang-greedy-9ffeae99.mir");
+    let hang = mirfuzz_ir::parse(text, setup.machine.target()).unwrap();
+    let ample = std::mem::replace(&mut setup.limits.memory, 1 << 20);
+    let replies = setup.subject.replies(&setup, &[&hang]).unwrap();
+    let Err(Halt::Failed(failure)) = &replies[0].end else {
+        panic!("{:?}", replies[0]);
+    };
+    assert_eq!(failure.signature.detail, "exceeds the memory limit");
+    setup.limits.memory = ample;
+    let next = seeded(&Config::new(Arch::Thumb2, Stage::PreRa), 1, 0).function;
+    assert!(
+        setup.subject.replies(&setup, &[&next.into()]).unwrap()[0]
+            .end
+            .is_ok()
     );
 }
 

@@ -23,6 +23,8 @@ const LONGEST_LINEAGE: usize = 24;
 /// One case in so many is new, and no variation.
 const FRESH_ONE_IN: u32 = 3;
 const BYTES_PER_INSTRUCTION: usize = 32;
+/// A variation may be this many times as long as a new case.
+const MOST_GROWTH: usize = 4;
 const LISTED_FUNCTIONS: usize = 20;
 
 pub type Lineage = Vec<u64>;
@@ -86,9 +88,11 @@ impl Coverage {
     /// Headers are left out: their templates count once for each file that uses them.
     pub fn of(functions: &[Instrumented], seen: &Seen) -> Self {
         let mut coverage = Self::default();
+        let is_placed = |function: &Instrumented| function.file.ends_with(".cpp");
+        let has_places = functions.iter().any(is_placed);
         for function in functions
             .iter()
-            .filter(|function| function.file.ends_with(".cpp") || function.file == "??")
+            .filter(|function| is_placed(function) || !has_places)
         {
             let reached = function
                 .edges
@@ -137,25 +141,30 @@ pub fn lineage(kept: &[Lineage], seed: u64, number: u64) -> Lineage {
         .collect()
 }
 
-/// A variation either changes some of the generator's bytes, and so some statements, or mutates the MIR.
+/// A variation changes some of the generator's bytes, and so some statements; or adds statements; or mutates the MIR.
 pub fn case(plan: &Plan, config: &Config, setup: &Setup, lineage: &[u64]) -> Module {
     let (seed, is_free) = (plan.settings.seed, plan.allows_unusual(setup));
-    let mut bytes = vec![0; config.size * BYTES_PER_INSTRUCTION + 512];
+    let (mut config, largest) = (config.clone(), config.size * MOST_GROWTH);
+    let bytes_for = |size: usize| size * BYTES_PER_INSTRUCTION + 512;
+    let mut bytes = vec![0; bytes_for(largest)];
     random(seed, lineage[0]).fill(&mut bytes[..]);
     let mut mutations = Vec::new();
     for &number in &lineage[1..] {
         let mut random = random(seed, number);
-        if random.random_ratio(1, 3) {
-            mutations.push(number);
-            continue;
-        }
-        for _ in 0..random.random_range(1..=8) {
-            // Few cases use more than the first half.
-            let at = random.random_range(0..bytes.len() / 2);
-            let length = random.random_range(1..=8);
-            random.fill(&mut bytes[at..at + length]);
+        match random.random_range(0..6) {
+            0 | 1 => mutations.push(number),
+            2 if config.size < largest => config.size = largest.min(config.size.div_ceil(2) * 3),
+            _ => {
+                for _ in 0..random.random_range(1..=8) {
+                    // Few cases use more than the first half.
+                    let at = random.random_range(0..bytes_for(config.size) / 2);
+                    let length = random.random_range(1..=8);
+                    random.fill(&mut bytes[at..at + length]);
+                }
+            }
         }
     }
+    let config = &config;
     let mut decisions = Unstructured::new(&bytes);
     let generated = match is_free {
         true => Some(generate::generate(config, &mut decisions)),

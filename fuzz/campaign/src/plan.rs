@@ -47,6 +47,8 @@ pub struct Settings {
     pub other_releases: Vec<SharedSubject>,
     /// How many cases of one signature are reduced at least.
     pub per_signature: usize,
+    /// If not, the first failure of each signature is reported as it is, and the others are only counted.
+    pub reduces: bool,
     /// One batch of programs in this many is audited; with 0, none. A program that runs wrongly always is.
     pub audit_every: u64,
     pub timeout: Duration,
@@ -72,6 +74,7 @@ impl Settings {
             baseline: None,
             other_releases: Vec::new(),
             per_signature: 1,
+            reduces: true,
             audit_every: programs::AUDIT_EVERY,
             timeout: Setup::DEFAULT_TIMEOUT,
         }

@@ -14,7 +14,7 @@ use super::corpus::MUTANTS_PER_VISIT;
 use super::folder::Folder;
 use super::plan::{Plan, Track};
 use super::state::TrackState;
-use super::steering::round_end;
+use super::steering::{round_end, round_length};
 use super::worker::{Done, Job};
 use super::{Budget, Error, Event, Known};
 use crate::Coverage;
@@ -27,6 +27,8 @@ const LLC_BATCH: u64 = 800;
 const LOOK_AHEAD: u64 = 8;
 /// How long reductions may go on after the campaign's time is up.
 const REDUCTION_GRACE: Duration = Duration::from_secs(60);
+/// A track that reaches nothing new is charged this much more, so that the others get most of the time.
+const BARREN_WEIGHT: u64 = 7;
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Scheduler<'a> {
@@ -133,7 +135,8 @@ impl<'a> Scheduler<'a> {
         let open = (0..self.keys.len())
             .filter(|&track| self.planned[track] < limit(track) && !self.is_retired(track));
         let work = |track: usize| {
-            (self.planned[track] + self.track(track).steering.burden())
+            let state = self.track(track);
+            (self.planned[track] + state.steering.burden() + state.barren * BARREN_WEIGHT)
                 * self.plan.cost_of_turn(track)
         };
         // Ties are spread over the list, so that a short campaign meets every target.
@@ -270,7 +273,12 @@ impl<'a> Scheduler<'a> {
                 track.kept.extend(lineage);
             }
         }
-        if track.done == round_end(batch.positions.start) {
+        let is_guided =
+            self.plan.guides() && matches!(self.plan.tracks[batch.track], Track::Generated { .. });
+        if is_guided && track.done == round_end(batch.positions.start) {
+            if track.parents == track.kept.len() {
+                track.barren += round_length(batch.positions.start);
+            }
             track.parents = track.kept.len();
         }
         if let (true, Track::Generated { config, .. }) =

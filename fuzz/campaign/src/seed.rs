@@ -65,13 +65,16 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
     }
     case.comments[1] = header.to_string();
     std::fs::create_dir_all(&folder).map_err(files::Error::writing(&folder))?;
-    // Only the MIRFUZZ line of an earlier seed differs, and all that it said is kept.
-    Output::in_place(&seed).write(case.to_string())?;
     let ir = path.join("reduced.ll");
     if ir.is_file() {
         let text = files::read_text(&ir)?;
         Output::beside_others(&seed.with_extension("ll"), text.as_bytes()).write(text)?;
+        if case.functions.is_empty() {
+            return Ok(seed.with_extension("ll"));
+        }
     }
+    // Only the MIRFUZZ line of an earlier seed differs, and all that it said is kept.
+    Output::in_place(&seed).write(case.to_string())?;
     Ok(seed)
 }
 

@@ -51,6 +51,9 @@ pub(super) struct TrackState {
     pub kept: Vec<Lineage>,
     #[serde(default)]
     pub parents: usize,
+    /// The cases of the rounds in which guidance kept none.
+    #[serde(default)]
+    pub barren: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -34,6 +34,11 @@ pub fn round_end(done: u64) -> u64 {
     }
 }
 
+/// How many cases the round that holds case `done` has.
+pub fn round_length(done: u64) -> u64 {
+    (round_end(done) / 2).clamp(FIRST_ROUND, LONGEST_ROUND)
+}
+
 /// What steering needs to know of one case.
 pub struct Observation {
     pub features: Features,

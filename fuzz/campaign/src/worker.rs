@@ -122,7 +122,7 @@ fn reduce(
     (setup.limits.time, setup.limits.until) = (settings.timeout, until);
     let options = minimise::Options {
         reducer: mirfuzz_reducer::Options {
-            max_tests: Some(MAX_TESTS),
+            max_tests: Some(if settings.reduces { MAX_TESTS } else { 0 }),
             ..Default::default()
         },
         // What is left of anything unusual is then needed, and says how far the failure reaches.

@@ -40,6 +40,7 @@ choices! {
     5 debug_value if DebugValue,
     9 arithmetic if Arithmetic,
     3 two_address if TiedOperand,
+    3 accumulate if TiedOperand,
     4 early_clobber if EarlyClobber,
     4 transfer if CrossBankCopy,
     4 select if Select,

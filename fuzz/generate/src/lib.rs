@@ -5,6 +5,7 @@
 //! The three stages differ in what a variable is: a register with one def, a register that is
 //! written again, or a physical register.
 
+mod accumulate;
 mod asm;
 mod builder;
 mod choices;

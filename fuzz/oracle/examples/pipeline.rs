@@ -130,11 +130,17 @@ fn run(out: &mut impl Write, arch: Arch, file: &str, rounds: usize) -> Result {
 
 fn run_verified(passes: &[&Pass], function: &mut Function) -> Result {
     let mut driver = Driver::new(function, Faults::NONE)?;
+    let mut before = function.clone();
     for pass in passes {
         driver.run(pass, function)?;
+        // As in a campaign, a function is verified only if the pass has changed it.
+        if *function == before {
+            continue;
+        }
         if let Some(violation) = verify::verify(function, &Options::VALID).violations.first() {
             return Err(format!("after {}: {}", pass.name, violation.render(function)).into());
         }
+        before.clone_from(function);
     }
     Ok(())
 }

@@ -218,7 +218,9 @@ impl Finding {
             record,
             original: case.to_string(),
             reduced: String::new(),
-            ir: ir.map(|ir| programs::as_ll(setup, &failure.signature, ir)),
+            ir: ir.map(|ir| {
+                programs::as_ll(setup, &failure.signature, &ProgramRecord::default(), ir)
+            }),
         };
         finding.set_reduced(setup, &case, failure);
         finding

@@ -181,6 +181,12 @@ impl ProgramTrack {
             InputKind::Lowered => batch.judge_lowered(&setup, round, draw)?,
             _ => batch.judge_whole(&setup)?,
         }
+        if self.kind == InputKind::Ir && setup.subject.abilities().has_coverage {
+            let ir = program::module(&platform, &batch.programs);
+            setup.limits = programs::limits(&setup, batch.programs.len());
+            let features = setup.subject.features_of_program(&setup, &ir)?;
+            batch.judged.novelties.push((features, None));
+        }
         Ok(batch.judged)
     }
 }

@@ -55,9 +55,14 @@ impl ProgramRecord {
 }
 
 /// A file of LLVM IR that starts with its RUN and MIRFUZZ lines.
-pub fn as_ll(setup: &Setup, signature: &Signature, ir: &str) -> String {
-    let header = Header::new(&*setup.subject, Some(signature.clone())).to_string();
-    let [run, header] = [setup.run_line(), header].map(|line| line.replacen('#', ";", 1));
+pub fn as_ll(setup: &Setup, signature: &Signature, record: &ProgramRecord, ir: &str) -> String {
+    let header = Header {
+        fails_on: record.fails_on.clone(),
+        passes_on: record.passes_on.clone(),
+        ..Header::new(&*setup.subject, Some(signature.clone()))
+    };
+    let [run, header] =
+        [setup.run_line(), header.to_string()].map(|line| line.replacen('#', ";", 1));
     format!("{run}\n{header}\n{ir}")
 }
 
@@ -87,6 +92,7 @@ pub(crate) fn minimise(
         program,
         &finding.record.signature(),
         runner.as_ref().ok(),
+        options.reducer.max_tests,
     )?;
     let shrunk = shrunk.ok_or(minimise::Error::Flaky)?;
     let failure = shrunk
@@ -115,8 +121,8 @@ pub(crate) fn minimise(
     finding.record.pass.clone_from(&signature.pass);
     finding.record.detail.clone_from(&signature.detail);
     finding.record.kind = signature.kind;
+    finding.ir = Some(as_ll(&setup, signature, &record, &ir));
     finding.record.program = Some(record);
-    finding.ir = Some(as_ll(&setup, signature, &ir));
     if shrunk.end != Completion::Stopped {
         setup.limits.until = until;
         match as_mir(&setup, &ir, failure, options, events) {
@@ -181,11 +187,11 @@ fn as_mir(
     }
     let mut options = options.clone();
     options.goal = Goal::Signature(signature.clone());
-    options.reducer.max_tests = Some(if signature.kind == Kind::Hang {
-        MAX_MIR_TESTS_OF_HANG
-    } else {
-        MAX_MIR_TESTS
-    });
+    let most = match signature.kind {
+        Kind::Hang => MAX_MIR_TESTS_OF_HANG,
+        _ => MAX_MIR_TESTS,
+    };
+    options.reducer.max_tests = Some(most.min(options.reducer.max_tests.unwrap_or(most)));
     let alone = setup.with_passes(runnable(&signature.pass));
     let mut start = failure
         .by_subject

@@ -158,9 +158,9 @@ impl<'a> Triage<'a> {
             16_u64
         };
         let is_asked_for = ordinal <= self.plan.settings.per_signature as u64;
-        let is_urgent = is_asked_for
-            || group.edits.len() > edits
-            || sampled_every.pow(ordinal.ilog(sampled_every)) == ordinal;
+        let is_sampled =
+            group.edits.len() > edits || sampled_every.pow(ordinal.ilog(sampled_every)) == ordinal;
+        let is_urgent = is_asked_for || (is_sampled && self.plan.settings.reduces);
         let mut entry = Entry {
             id: if ordinal == 1 {
                 key.clone()
@@ -197,7 +197,7 @@ impl<'a> Triage<'a> {
             fold(state, entry);
         } else if let Some(first) = first.filter(|_| !needs_reduction && !is_asked_for) {
             first.count += 1;
-        } else if !is_queued && !is_wanted(state, &entry) {
+        } else if !is_queued && !is_wanted(self.plan, state, &entry) {
             pass_over(state, &entry.group);
         } else {
             let finding = Box::new(Finding::new(entry.id.clone(), &failing));
@@ -373,7 +373,7 @@ impl<'a> Triage<'a> {
                 .entries
                 .iter()
                 .position(|entry| entry.id == self.queue[position].id)
-            && !is_wanted(state, &state.entries[at])
+            && !is_wanted(self.plan, state, &state.entries[at])
         {
             self.queue.remove(position);
             state.entries.remove(at);
@@ -383,7 +383,7 @@ impl<'a> Triage<'a> {
 }
 
 /// For a failure whose group has no earlier one in the queue.
-fn is_wanted(state: &State, entry: &Entry) -> bool {
+fn is_wanted(plan: &Plan, state: &State, entry: &Entry) -> bool {
     let patience = if entry.signature.kind == Kind::WrongCode {
         3
     } else {
@@ -392,7 +392,7 @@ fn is_wanted(state: &State, entry: &Entry) -> bool {
     let is_curious = |group: &Group| group.repeats < patience && group.examined < MOST_BY_CURIOSITY;
     entry.is_urgent
         || !state.in_group(&entry.group).any(Entry::has_finding)
-        || state.groups.get(&entry.group).is_none_or(is_curious)
+        || (plan.settings.reduces && state.groups.get(&entry.group).is_none_or(is_curious))
 }
 
 fn pass_over(state: &mut State, group: &str) {

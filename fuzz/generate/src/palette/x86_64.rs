@@ -81,6 +81,7 @@ fn values(sketch: &mut Sketch) {
         Role::Arithmetic,
         "gr32 = MOVZX32rr8|MOVSX32rr8 gr8
          gr32 = MOVZX32rr16 gr16
+         gr32 = MOV32r0
          gr64 = MOVSX64rr32 gr32
          gr64 = LEA64r gr64, 1|2|4, gr64_nosp, #128, $noreg
          gr32 = IMUL32rr gr32, gr32

@@ -46,6 +46,7 @@ pub fn shrink(
     program: &Program,
     signature: &Signature,
     runner: Option<&Runner>,
+    max_tests: Option<u64>,
 ) -> Result<Option<Shrunk>, Error> {
     let is_wrong_code = signature.kind == Kind::WrongCode;
     let judges = Judges {
@@ -90,6 +91,8 @@ pub fn shrink(
         shrinker.searches_left = MAX_SEARCHES_FOR_HANG;
         shrinker.setup.limits.time = setup.limits.time / HANG_IMPATIENCE;
     }
+    let budget = max_tests.and_then(|most| usize::try_from(most).ok());
+    shrinker.searches_left = shrinker.searches_left.min(budget.unwrap_or(usize::MAX));
     let end = match shrinker.run() {
         Err(error) if error.is_stop() => Completion::Stopped,
         end => end?,

@@ -215,7 +215,7 @@ pub fn trace(
 }
 
 /// The instructions and intrinsics of `ir`, but for those that any program has.
-fn operations(ir: &str) -> Vec<String> {
+pub fn operations(ir: &str) -> Vec<String> {
     const COMMON: [&str; 8] = [
         "load",
         "store",

@@ -176,6 +176,18 @@ fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
         "crash in machine-cse: Assertion `Idx < N && \"Bad\"' failed."
     );
     assert_eq!(
+        abort(
+            "llc: /src/ADT/SmallVector.h:304: T& f(): Assertion `idx < size()' failed.\n #1 0x02 llvm::LiveRange::join() (llc+0x2)"
+        ),
+        "crash in machine-cse: Assertion `idx < size()' failed. in llvm::LiveRange::join"
+    );
+    assert_eq!(
+        abort(
+            " #1 0x02 llvm::FPPassManager::run() (llc+0x2)\n #2 0x03 llvm::Caller::run() (llc+0x3)"
+        ),
+        "crash in machine-cse: SIGABRT"
+    );
+    assert_eq!(
         abort("Couldn't join %12\nUNREACHABLE executed at /src/RegisterCoalescer.cpp:3511!"),
         "crash in machine-cse: UNREACHABLE in RegisterCoalescer.cpp: Couldn't join %N"
     );

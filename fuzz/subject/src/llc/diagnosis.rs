@@ -217,10 +217,16 @@ fn assertion(stderr: &str) -> Option<String> {
             .or_else(|| line.find("Assertion '"))
         {
             let text = &line[at..];
-            Some(generalise(
+            let condition = generalise(
                 text.split_once(", function ")
                     .map_or(text, |(condition, _)| condition),
-            ))
+            );
+            // The assertions of a header, such as a cast's, fail for many reasons.
+            let caller = innermost_frame(stderr).filter(|_| line[..at].contains(".h:"));
+            Some(match caller {
+                Some(caller) => format!("{condition} in {}", generalise(&caller)),
+                None => condition,
+            })
         } else if let Some(place) = line.strip_prefix("UNREACHABLE executed") {
             let file = place
                 .rsplit('/')
@@ -276,14 +282,18 @@ fn crash_site(end: End, stderr: &str) -> String {
         End::Exited(code @ 129..=159) => signal_name(code - 128).to_owned(),
         _ => "exits with an error".to_owned(),
     };
-    // What called the pass manager says nothing of the crash.
-    let mut in_pass = stderr
-        .lines()
-        .take_while(|line| !(is_frame(line) && line.contains("FPPassManager")));
-    match in_pass.find_map(own_frame) {
+    match innermost_frame(stderr) {
         Some(frame) => format!("{what} in {}", generalise(&frame)),
         None => what,
     }
+}
+
+/// What called the pass manager says nothing of a crash.
+fn innermost_frame(stderr: &str) -> Option<String> {
+    stderr
+        .lines()
+        .take_while(|line| !(is_frame(line) && line.contains("FPPassManager")))
+        .find_map(own_frame)
 }
 
 /// The function of a stack frame, if it is LLVM's and not on every failing stack.

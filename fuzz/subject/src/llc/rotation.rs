@@ -38,6 +38,11 @@ const ROWS: &[(&str, &str)] = &[
     ("machine-scheduler", "-enable-subreg-liveness"),
     ("register-coalescer,rename-independent-subregs,machine-scheduler", "-verify-coalescing"),
     ("greedy,virtregrewriter,machine-cp,postrapseudos", "-stress-regalloc=4"),
+    ("phi-node-elimination,twoaddressinstruction,register-coalescer", ""),
+    ("register-coalescer", "-terminal-rule -join-splitedges"),
+    // Small functions then take the ways that are meant for large ones.
+    ("register-coalescer", "-late-remat-update-threshold=1 -large-interval-size-threshold=2 -large-interval-freq-threshold=2"),
+    ("register-coalescer,greedy,virtregrewriter", "-split-spill-mode=size -stress-regalloc=6"),
 ];
 
 /// These passes do nothing unless lanes are tracked.

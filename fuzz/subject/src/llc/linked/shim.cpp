@@ -297,6 +297,8 @@ class Session {
   // The manager comes to own it.
   MachineModuleInfoWrapperPass *functions = new MachineModuleInfoWrapperPass(&machine);
   std::optional<legacy::FunctionPassManager> manager;
+  // Those of making the passes, which go with the first function.
+  std::string features;
 
 public:
   explicit Session(Machine &machine) : machine(machine) {}
@@ -331,13 +333,14 @@ public:
     if (!addPasses(*manager, *config))
       answer('U'), _exit(0);
     manager->doInitialization();
+    features = takeFeatures();
   }
 
   void run(Function &function) {
     takeFeatures();
     manager->run(function);
     if (objectCount)
-      answer('C', takeFeatures());
+      answer('C', std::exchange(features, "") + takeFeatures());
     answer('D');
     functions->getMMI().deleteMachineFunctionFor(function);
   }
@@ -426,6 +429,8 @@ int serve() {
   // A stack dump takes longer than all else, and an error's text says enough.
   install_fatal_error_handler([](void *, const char *reason, bool) {
     errs() << "LLVM ERROR: " << reason << '\n';
+    if (objectCount && progress->pass >= 0)
+      answer('C', takeFeatures());
     leave(128 + SIGABRT);
   });
   std::ios::sync_with_stdio(false);
@@ -444,14 +449,16 @@ int compile() {
   setTarget(*module, *machine);
   for (Function &function : *module)
     setAttributes(function);
+  takeFeatures();
   SmallString<0> code;
   raw_svector_ostream buffer(code);
-  legacy::PassManager manager;
-  manager.add(new TargetLibraryInfoWrapperPass(machine->getTargetTriple()));
-  if (machine->addPassesToEmitFile(manager, buffer, nullptr, codegen::getFileType(), false))
-    return errs() << "error: the target writes no such file\n", 1;
-  takeFeatures();
-  manager.run(*module);
+  {
+    legacy::PassManager manager;
+    manager.add(new TargetLibraryInfoWrapperPass(machine->getTargetTriple()));
+    if (machine->addPassesToEmitFile(manager, buffer, nullptr, codegen::getFileType(), false))
+      return errs() << "error: the target writes no such file\n", 1;
+    manager.run(*module);
+  }
   std::error_code error;
   raw_fd_ostream(outputName, error) << code;
   if (!error && !featureFile.empty())
