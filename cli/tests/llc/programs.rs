@@ -132,8 +132,12 @@ fn crash() {
         .mirfuzz(&format!("{fuzz} --out out"))
         .exits(1)
         .json();
-    assert_eq!(summary["findings"].as_array().unwrap().len(), 1);
-    let (finding, folder) = first_finding(&summary);
+    // The real llc behind it may fail on a program too.
+    let mut planted = summary["findings"].as_array().unwrap().clone();
+    planted.retain(|finding| finding["signature"].to_string().contains("no vector xor"));
+    assert_eq!(planted.len(), 1, "{summary}");
+    let planted = json!({ "findings": planted });
+    let (finding, folder) = first_finding(&planted);
     assert_eq!(finding["reach"], "ir");
     assert_eq!(finding["program"]["needs_flags"], json!([]));
     assert!(finding["program"]["passes_on"].is_array());
