@@ -33,7 +33,9 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
     let mut case = mirfuzz_ir::parse(&source, setup.machine.target()).map_err(Unrunnable::from)?;
     setup.stamp(&mut case, None);
     let folder = seeds.join(header.seed_folder(&target_name(&setup.machine)));
-    let seed = place_in(&folder, path, &header, &case.to_string())?;
+    let ir = Some(path.join("reduced.ll")).filter(|file| file.is_file());
+    let ir = ir.map(|file| files::read_text(&file)).transpose()?;
+    let seed = place_in(&folder, path, &header, &case.to_string(), ir.as_deref())?;
     let earlier = seed.exists().then(|| files::read_text(&seed)).transpose()?;
     // What was recorded of other releases stays, unless it is tried again.
     for text in [Some(&source), earlier.as_ref()].into_iter().flatten() {
@@ -65,9 +67,7 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
     }
     case.comments[1] = header.to_string();
     std::fs::create_dir_all(&folder).map_err(files::Error::writing(&folder))?;
-    let ir = path.join("reduced.ll");
-    if ir.is_file() {
-        let text = files::read_text(&ir)?;
+    if let Some(text) = ir {
         Output::beside_others(&seed.with_extension("ll"), text.as_bytes()).write(text)?;
         if case.functions.is_empty() {
             return Ok(seed.with_extension("ll"));
@@ -79,7 +79,13 @@ pub fn add(path: &Path, seeds: &Path, others: &[SharedSubject]) -> Result<PathBu
 }
 
 /// Another case of the same name is kept; the same case gets its record renewed.
-fn place_in(folder: &Path, source: &Path, header: &Header, text: &str) -> Result<PathBuf, Error> {
+fn place_in(
+    folder: &Path,
+    source: &Path,
+    header: &Header,
+    text: &str,
+    ir: Option<&str>,
+) -> Result<PathBuf, Error> {
     let body = |text: &str| {
         text.lines()
             .filter(|line| !line.contains("MIRFUZZ:"))
@@ -95,7 +101,12 @@ fn place_in(folder: &Path, source: &Path, header: &Header, text: &str) -> Result
     };
     let mut seed = folder.join(format!("{name}.mir"));
     for number in 2.. {
-        if !seed.exists() || body(&files::read_text(&seed)?) == body(text) {
+        let is_free_for = |file: &Path, text: &str| -> Result<bool, Error> {
+            Ok(!file.exists() || body(&files::read_text(file)?) == body(text))
+        };
+        if is_free_for(&seed, text)?
+            && is_free_for(&seed.with_extension("ll"), ir.unwrap_or_default())?
+        {
             break;
         }
         seed = folder.join(format!("{name}.{number}.mir"));

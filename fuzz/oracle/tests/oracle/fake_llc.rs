@@ -192,6 +192,18 @@ fn signatures_of_a_build_with_assertions_hold_no_place_or_number() {
         "crash in machine-cse: UNREACHABLE in RegisterCoalescer.cpp: Couldn't join %N"
     );
     assert_eq!(
+        abort(
+            "Invalid bitcast\n  %1 = bitcast\nLLVM ERROR: Broken function found, compilation aborted!"
+        ),
+        "crash in machine-cse: broken LLVM IR: Invalid bitcast"
+    );
+    assert_eq!(
+        abort(
+            "LLVM ERROR: no function fits function: f\n2. Running pass 'Machine Common Subexpression Elimination' on function '@f'"
+        ),
+        "crash in machine-cse: no function fits function: F"
+    );
+    assert_eq!(
         abort("LLVM ERROR: Cannot spill $vgpr7 at 0x55d1"),
         "crash in machine-cse: Cannot spill $R at N"
     );

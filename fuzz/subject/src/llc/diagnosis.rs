@@ -146,12 +146,7 @@ pub(crate) fn diagnose(end: End, stderr: &str) -> Diagnosis {
         .lines()
         .find(|line| line.starts_with("# After ") || line.starts_with("# Before "));
     let failure = |kind, detail: String, title: Option<&str>, before_pass| {
-        let detail = function.map_or(detail.clone(), |name| {
-            detail
-                .replace(&format!("'{name}'"), "F")
-                .replace(&format!("function {name}"), "function F")
-                .replace(&format!("function: {name}"), "function: F")
-        });
+        let detail = function.map_or(detail.clone(), |name| anonymous(&detail, name));
         Complaint::Failure {
             kind,
             detail,
@@ -183,6 +178,11 @@ pub(crate) fn diagnose(end: End, stderr: &str) -> Diagnosis {
         (_, _, Some(error)) if lacks_property(stderr) => {
             Complaint::Inconclusive(Reason::Rejected(generalise(error)))
         }
+        // The verifier of LLVM IR says first what it objects to.
+        (_, _, Some(error)) if error.starts_with("Broken function") => {
+            let detail = format!("broken LLVM IR: {}", generalise(stderr));
+            failure(Kind::Crash, detail, title, false)
+        }
         (_, _, Some(error)) => failure(Kind::Crash, generalise(error), title, false),
         _ if lacks_property(stderr) => Complaint::Inconclusive(Reason::Rejected(
             "the pass needs another stage of MIR".to_owned(),
@@ -199,6 +199,20 @@ pub(crate) fn diagnose(end: End, stderr: &str) -> Diagnosis {
         function: function.map(str::to_owned),
         in_passes: running.is_some() || banner.is_some(),
     }
+}
+
+/// `detail` with `F` where it names the function.
+fn anonymous(detail: &str, name: &str) -> String {
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let mut detail = detail.replace(&format!("'{name}'"), "F");
+    for lead in ["function ", "function: "] {
+        if let Some((before, after)) = detail.split_once(&format!("{lead}{name}"))
+            && !after.starts_with(is_word)
+        {
+            detail = format!("{before}{lead}F{after}");
+        }
+    }
+    detail
 }
 
 /// A build with assertions checks that a pass gets, say, SSA form if it needs that.

@@ -10,7 +10,7 @@ use crate::program::write::{Body, Value};
 pub const DIALECT: Dialect = Dialect {
     processors: &[
         row("thumbv7-linux-gnueabihf", "", "+vfp3,+neon,+hwdiv", 0),
-        row("thumbv8.1m.main-none-eabihf", "", "+mve.fp,+fp.dp", 0),
+        row("thumbv8.1m.main-none-eabihf", "", "+mve.fp,+fp64", 0),
         row("thumbv7-linux-gnueabihf", "cortex-a15", "+neon", 0),
         row("armv7-linux-gnueabihf", "cortex-a7", "+neon", 0),
     ],
