@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use libtest_mimic::Trial;
-use mirfuzz_subject::{Header, Recorded, files};
+use mirfuzz_oracle::execute::RUNS_WRONGLY;
+use mirfuzz_subject::runner::Runner;
+use mirfuzz_subject::{Header, Machine, Recorded, files};
 
 use crate::support::Sandbox;
 
@@ -19,7 +21,14 @@ pub fn trials() -> Vec<Trial> {
             Recorded::Llc { release } => Some(release),
             Recorded::BuiltIn => None,
         };
-        crate::trial(name, release.as_slice(), move || {
+        let must_run = header
+            .signature
+            .as_ref()
+            .is_some_and(|it| it.detail == RUNS_WRONGLY);
+        let cannot_run = must_run
+            && Runner::find(&Machine::default().for_file(&text)).is_err()
+            && std::env::var_os("MIRFUZZ_REQUIRE_LLC").is_none();
+        let trial = crate::trial(name, release.as_slice(), move || {
             let sandbox = Sandbox::new();
             let file = format!("case.{}", path.extension().unwrap().display());
             sandbox.write(&file, text);
@@ -31,7 +40,9 @@ pub fn trials() -> Vec<Trial> {
             if !header.faults.is_empty() {
                 sandbox.mirfuzz("replay --fault none case.mir").exits(0);
             }
-        })
+        });
+        let is_ignored = trial.has_ignored_flag() || cannot_run;
+        trial.with_ignored_flag(is_ignored)
     };
     files::below(&seeds)
         .unwrap()

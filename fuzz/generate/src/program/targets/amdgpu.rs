@@ -32,7 +32,8 @@ pub const DIALECT: Dialect = Dialect {
     attributes: |_| {
         &[
             "\"amdgpu-num-vgpr\"=\"64\"",
-            "\"amdgpu-num-sgpr\"=\"48\"",
+            // With fewer, a kernel may have no room for a tuple of 32.
+            "\"amdgpu-num-sgpr\"=\"80\"",
             "\"amdgpu-waves-per-eu\"=\"8,8\"",
             "\"amdgpu-flat-work-group-size\"=\"1,64\"",
         ]
