@@ -51,6 +51,8 @@ pub struct Alias {
     pub in_frame: bool,
     /// A spill slot of a frame that has been laid out, which no callee knows of.
     pub is_spill: bool,
+    /// LLVM knows a range for the value that is loaded.
+    pub is_bounded: bool,
 }
 
 impl Alias {
@@ -185,7 +187,7 @@ impl<'a> MemoryOperand<'a> {
             .filter(|_| self.stores && self.object == Some("stack"))
     }
 
-    fn is_in_frame(&self) -> bool {
+    pub fn is_in_frame(&self) -> bool {
         let names = ["%stack.", "%fixed-stack.", "stack"];
         self.object
             .is_some_and(|object| names.iter().any(|name| object.starts_with(name)))
@@ -218,6 +220,7 @@ impl<'a> MemoryOperand<'a> {
             invariant: !self.stores && (self.invariant || is_constant),
             in_frame: self.is_in_frame(),
             is_spill: object.is_some_and(StackObject::is_spill_slot),
+            is_bounded: self.bounded,
         }
     }
 }
@@ -225,6 +228,11 @@ impl<'a> MemoryOperand<'a> {
 fn flags(inst: &Inst) -> impl Iterator<Item = &str> {
     let notes = inst.notes.iter();
     notes.flat_map(|notes| notes.flags.split_whitespace())
+}
+
+/// Whether a flag makes its result poison for some inputs.
+pub fn has_promising_flag(inst: &Inst) -> bool {
+    flags(inst).any(|flag| !HARMLESS_FLAGS.contains(&flag))
 }
 
 pub fn has_flag(inst: &Inst, flag: &str) -> bool {

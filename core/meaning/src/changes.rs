@@ -11,6 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::program::{
     Action, Cell, Effect, Home, Kind, Operation, Port, Program, Role, Symbol, SymbolKind, mix,
 };
+use crate::annotations::has_promising_flag;
+use crate::rows::Meaning;
 
 pub struct Changes {
     counts: FxHashMap<u64, [u32; 2]>,
@@ -175,9 +177,34 @@ impl Changes {
     }
 }
 
-/// Generic opcodes have undefined results of their own, as `G_ANYEXT` has, and what they do
-/// depends on types and banks. So a change among them explains any difference.
-pub fn changes_generic_code(functions: [&Function; 2]) -> bool {
+/// What LLVM may know of the generic instructions of two functions, beyond their rows.
+#[derive(PartialEq, Eq)]
+pub enum GenericDoubt {
+    None,
+    /// A flag makes some results poison.
+    Poison,
+    /// An opcode without a row may have undefined results of its own, or assert something.
+    Opcodes,
+}
+
+pub fn generic_doubt(functions: [&Function; 2]) -> GenericDoubt {
+    let any = |test: &dyn Fn(&Function, &Inst) -> bool| {
+        functions.into_iter().any(|function| {
+            let mut insts = function.insts();
+            insts.any(|it| function.has_flag(it, OpcodeFlags::GENERIC) && test(function, it))
+        })
+    };
+    let lacks_row = |function: &Function, inst: &Inst| {
+        !inst.is_phi() && inst.opcode != op::G_IMPLICIT_DEF && Meaning::of(function, inst).is_none()
+    };
+    match changes_generic_code(functions) {
+        true if any(&lacks_row) => GenericDoubt::Opcodes,
+        true if any(&|_, inst| has_promising_flag(inst)) => GenericDoubt::Poison,
+        _ => GenericDoubt::None,
+    }
+}
+
+fn changes_generic_code(functions: [&Function; 2]) -> bool {
     let [before, after] = functions.map(|function| {
         let insts = function
             .insts()

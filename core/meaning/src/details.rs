@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::annotations::{MemoryOperand, has_flag};
 use crate::hazards::Hazards;
 use crate::lower::Layouts;
-use crate::program::fingerprint;
+use crate::program::{fingerprint, mix};
 
 /// Trailers that name an instruction, or have it checked.
 const MARKS: [&str; 3] = ["pre-instr-symbol", "post-instr-symbol", "cfi-type"];
@@ -41,15 +41,7 @@ impl Details {
     pub fn of(function: &Function, layouts: &Layouts) -> Self {
         let (mut all, reserved) = (Self::default(), Reserved::new(function));
         all.hazards = Hazards::of(function, layouts);
-        let is_global = |&reg: &PhysReg| {
-            let mut followed = [layouts.stack_pointer, layouts.exec, layouts.link].into_iter();
-            reserved.contains(reg)
-                && !followed.any(|it| it.is_some_and(|it| layouts.target.overlap(it, reg)))
-                && layouts
-                    .target
-                    .reg(reg)
-                    .is_some_and(|it| !it.constant && !it.frame_reserved)
-        };
+        let is_global = |&reg: &PhysReg| reserved.contains(reg) && layouts.is_global(reg);
         let bookkeeps = OpcodeFlags::CALL
             | OpcodeFlags::RETURN
             | OpcodeFlags::FRAME_SETUP
@@ -69,7 +61,7 @@ impl Details {
                 if matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR) {
                     all.add_constraints(inst);
                 }
-                if function.has_flag(inst, bookkeeps) {
+                if function.has_flag(inst, bookkeeps) || inst.opcode == op::BUNDLE {
                     continue;
                 }
                 for def in inst.defs().filter(|def| !def.is_dead()) {
@@ -132,10 +124,18 @@ impl Details {
     /// division is in an earlier block.
     pub fn may_trap_less_than(&self, after: &Self) -> bool {
         let is_earlier = |(opcode, new)| self.divisions.get(opcode).is_some_and(|old| new < old);
+        // A load that takes the place of several is wider than any of them.
+        let [old, new] = [self, after].map(|it| {
+            it.loads
+                .values()
+                .map(|it| u128::from(it.bytes))
+                .sum::<u128>()
+        });
+        let loads_more = new > old;
         self.edges == after.edges && after.divisions.iter().any(is_earlier)
             || after.loads.iter().any(|(object, new)| {
                 self.loads.get(object).is_some_and(|old| {
-                    new.widest > old.bytes
+                    loads_more && new.widest > old.bytes
                         || self.edges == after.edges && new.first_block < old.first_block
                 })
             })
@@ -154,16 +154,57 @@ impl Details {
     }
 }
 
-/// Whether the second function has an immediate that the first lacks, and that could be a mask.
-pub fn gains_a_constant([before, after]: [&Function; 2]) -> bool {
-    let constants = |function: &Function| -> FxHashSet<i64> {
-        let operands = function.insts().flat_map(|inst| &inst.operands);
-        operands
-            .filter_map(Operand::as_imm)
-            .chain([0, -1])
-            .collect()
+/// Whether only one function has some immediate, which could be a mask.
+pub fn changes_constants(functions: [&Function; 2]) -> bool {
+    let [before, after] = functions.map(|function| {
+        let is_scalar = |inst: &&Inst| inst.memory().is_empty();
+        let operands = function
+            .insts()
+            .filter(is_scalar)
+            .flat_map(|inst| &inst.operands);
+        let constants = operands.filter_map(Operand::as_imm);
+        constants.chain([0, -1]).collect::<FxHashSet<_>>()
+    });
+    before != after
+}
+
+/// Whether laying out the frame has dropped or changed an instruction that has no part in it.
+/// On a target with waves it also renames the registers that hold spills.
+pub fn disturbs_the_body(functions: [&Function; 2], layouts: &Layouts) -> bool {
+    let bookkeeps = OpcodeFlags::FRAME_SETUP
+        | OpcodeFlags::FRAME_DESTROY
+        | OpcodeFlags::RETURN
+        | OpcodeFlags::META;
+    let is_of_frame = |operand: &Operand| match operand {
+        Operand::Reg(it) => it
+            .reg
+            .phys()
+            .is_some_and(|reg| Some(reg) == layouts.stack_pointer),
+        other => matches!(other, Operand::Stack(_)),
     };
-    !constants(after).is_subset(&constants(before))
+    let outline = |operand: &Operand| match operand {
+        Operand::Reg(_) if layouts.exec.is_some() => 0,
+        Operand::Reg(it) => fingerprint(it.reg),
+        Operand::Block(_) => 0,
+        other => fingerprint(other),
+    };
+    let mut lost = FxHashMap::<u64, isize>::default();
+    for (function, sign) in functions.into_iter().zip([1, -1]) {
+        for inst in function
+            .insts()
+            .filter(|it| !function.has_flag(it, bookkeeps))
+        {
+            let operands = inst.explicit_operands();
+            if !operands.iter().any(is_of_frame) {
+                let key = operands
+                    .iter()
+                    .map(outline)
+                    .fold(inst.opcode.raw().into(), mix);
+                *lost.entry(key).or_default() += sign;
+            }
+        }
+    }
+    lost.into_values().any(|count| count > 0)
 }
 
 /// Whether the pass may have used that two operands share no bit, which the inputs do not honour.

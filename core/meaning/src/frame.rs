@@ -6,12 +6,14 @@
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, StackId, StackObject, op};
+use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reserved, StackId, StackObject, op};
 use mirfuzz_target::HasArch;
 use rustc_hash::FxHashSet;
 
-use crate::annotations::{has_flag, is_frame_code};
+use crate::PassKind;
+use crate::annotations::{MemoryOperand, has_flag, is_frame_code};
 use crate::lower::Layouts;
+use crate::rows::Meaning;
 
 /// Stands for the block in which a pass may place the local objects ahead of the rest.
 const LOCAL_BLOCK: u64 = u64::MAX;
@@ -43,8 +45,17 @@ pub struct Setting {
     /// Those of them that the first function's prologue points at its frame.
     pub frame_pointers: Vec<PhysReg>,
     pub stage: Stage,
-    /// Where the frame is laid out, how many bytes of arguments each call has on the stack.
-    pub argument_bytes: Vec<u32>,
+    /// Where the frame is laid out, how many bytes of arguments each call has on the stack. A call
+    /// that no pseudo announces has a convention of its own.
+    pub argument_bytes: Vec<Option<u32>>,
+    /// Where a wave's frame is laid out, its stack pointer is an address shifted left by this.
+    pub wave_shift: Option<u32>,
+    /// Reserved registers that callees and callers read.
+    pub environment: Vec<PhysReg>,
+    /// Neither function has virtual registers.
+    pub is_allocated: bool,
+    /// The pass knows which registers each callee preserves.
+    pub trusts_masks: bool,
 }
 
 #[derive(Default)]
@@ -116,8 +127,10 @@ fn is_misplaced(function: &Function, object: &StackObject, layouts: &Layouts) ->
     let area = layouts.target.table().hooks.local_area_offset;
     let alignment = number(object, "alignment").unwrap_or(1).max(1);
     matches!(laid_out(function, object, layouts), Location::Entry(start)
-        if start.saturating_add_unsigned(object.size().unwrap_or(0)) > 0
-            || start.wrapping_add(area.into()) % alignment != 0)
+        if match layouts.wave_stack {
+ Some(_) => start < 0,
+ None => start.saturating_add_unsigned(object.size().unwrap_or(0)) > 0,
+ } || start.wrapping_add(area.into()) % alignment != 0)
 }
 
 /// For each object of the first function, the one of the second. llc keeps their numbers, unless
@@ -232,22 +245,29 @@ fn writes(function: &Function, layouts: &Layouts, reg: PhysReg) -> bool {
 }
 
 impl Frames {
-    pub fn new(functions: [&Function; 2], layouts: &Layouts) -> Self {
+    pub fn new(functions: [&Function; 2], layouts: &Layouts, pass: PassKind) -> Self {
         let mut frames = Self::default();
+        let allocated = !functions[0].has_vregs();
+        let is_allocated = allocated && !functions[1].has_vregs();
         for (setting, function) in frames.settings.iter_mut().zip(functions) {
             setting.objects = function
                 .stack
                 .iter()
                 .map(|it| own_location(function, it, layouts))
                 .collect();
+            setting.is_allocated = is_allocated;
+            setting.trusts_masks = pass == PassKind::KnowsCallees;
         }
-        let allocated = !functions[0].has_vregs();
-        if allocated && lays_out(functions, layouts) {
+        if allocated && pass != PassKind::MovesValues && lays_out(functions, layouts) {
             frames.lay_out(functions, layouts);
         } else if !functions[0].stack.is_empty() {
             frames.pair_objects(functions, layouts);
         }
-        if allocated && !functions[1].has_vregs() {
+        let environment = environment(functions, layouts, frames.settings[0].stage);
+        for setting in &mut frames.settings {
+            setting.environment.clone_from(&environment);
+        }
+        if is_allocated {
             let preserved = preserved(functions, layouts, frames.settings[0].stage);
             let points_at_frame = |&reg: &PhysReg| {
                 let sets = |inst: &Inst| {
@@ -273,6 +293,33 @@ impl Frames {
             }
         }
         frames
+    }
+
+    /// Makes spill slots of the local objects that only plain loads and stores name.
+    pub fn hide_private_objects(&mut self, functions: [&Function; 2]) {
+        let mut escaped = FxHashSet::default();
+        for (setting, function) in self.settings.iter().zip(functions) {
+            let only_accesses = |inst: &Inst| {
+                function.has_flag(inst, OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE)
+                    && !function.has_flag(inst, OpcodeFlags::CALL | OpcodeFlags::SIDE_EFFECTS)
+                    && MemoryOperand::all(inst).all(|it| !it.is_ordered())
+            };
+            let others = function
+                .insts()
+                .filter(|it| !it.is_debug() && !is_marker(it) && !only_accesses(it));
+            escaped.extend(others.flat_map(objects_of).filter_map(|id| {
+                match setting.objects.get(id)? {
+                    Location::Area(area, _) => Some(*area),
+                    _ => None,
+                }
+            }));
+        }
+        for location in self.settings.iter_mut().flat_map(|it| &mut it.objects) {
+            if matches!(*location, Location::Area(area, _) if area != LOCAL_BLOCK && !escaped.contains(&area))
+            {
+                *location = Location::Slot;
+            }
+        }
     }
 
     fn compare_objects(&mut self, old: &StackObject, new: &StackObject) {
@@ -323,6 +370,7 @@ impl Frames {
             self.compare_objects(object, &after.stack[host]);
         }
         self.has_moved |= balance.iter().any(|&count| count != 0);
+        self.is_damaged |= fixed_slots_overlap(after) && !fixed_slots_overlap(before);
         if !self.has_merged {
             self.check_overlap(before, old.iter().copied());
         }
@@ -385,7 +433,7 @@ impl Frames {
                 && object
                     .fields
                     .text("stack-id")
-                    .is_none_or(|id| id == "default")
+                    .is_none_or(|id| matches!(id, "default" | "sgpr-spill"))
                 && (object.fixed
                     || number(object, "alignment") <= Some(hooks.stack_alignment.into()))
         };
@@ -397,10 +445,12 @@ impl Frames {
                 layouts
                     .target
                     .reg(reg)
-                    .is_some_and(|info| info.frame_reserved)
+                    .is_some_and(|info| info.frame_reserved && info.bits <= 64)
+                    && Some(reg) != layouts.wave_stack
                     && !writes(before, layouts, reg)
             });
-        if layouts.stack_pointer.is_none()
+        let wave_shift = layouts.wave_stack.and_then(|_| wave_shift(after, layouts));
+        if layouts.stack_pointer.is_none() && wave_shift.is_none()
             || layouts.target.arch().is_none()
             || reads_frame_pointer
             || !before.stack.iter().chain(&after.stack).all(is_simple)
@@ -451,12 +501,12 @@ impl Frames {
             before,
             used.into_iter().filter(|&id| is_local(&before.stack[id])),
         );
-        let (mut open, mut argument_bytes) = (0, Vec::new());
+        let (mut open, mut argument_bytes) = (None, Vec::new());
         for inst in before.insts() {
             if before.has_flag(inst, OpcodeFlags::FRAME_SETUP) {
-                open = inst.imm(0).unwrap_or(0).clamp(0, 1 << 12) as u32;
+                open = Some(inst.imm(0).unwrap_or(0).clamp(0, 1 << 12) as u32);
             } else if before.has_flag(inst, OpcodeFlags::FRAME_DESTROY) {
-                open = 0;
+                open = None;
             } else if before.has_flag(inst, OpcodeFlags::CALL) {
                 argument_bytes.push(open);
             }
@@ -467,8 +517,92 @@ impl Frames {
             .zip([Stage::Promised, Stage::LaidOut])
         {
             (setting.stage, setting.argument_bytes) = (stage, argument_bytes.clone());
+            setting.wave_shift = wave_shift;
         }
     }
+}
+
+/// Whether a spill slot at a fixed place shares a byte with another object there.
+fn fixed_slots_overlap(function: &Function) -> bool {
+    let extent = |object: &StackObject| {
+        let start = number(object, "offset").unwrap_or(0);
+        start..start.saturating_add_unsigned(object.size().unwrap_or(0))
+    };
+    let fixed = || function.stack.iter_enumerated().filter(|it| it.1.fixed);
+    fixed().filter(|it| it.1.is_spill_slot()).any(|(id, slot)| {
+        let own = extent(slot);
+        fixed().any(|(other, it)| {
+            other != id && extent(it).start < own.end && own.start < extent(it).end
+        })
+    })
+}
+
+/// A wave that reaches its stack through a buffer's descriptor counts the bytes of all 64 threads.
+/// `None` if the function is a kernel, whose frame has no stack pointer.
+fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
+    let target = function.target()?;
+    let is_base = |reg| {
+        target.reg(reg).is_some_and(|it| it.frame_reserved) || Some(reg) == layouts.wave_stack
+    };
+    let mut returns = function
+        .insts()
+        .filter(|it| function.has_flag(it, OpcodeFlags::RETURN));
+    returns
+        .all(|it| Meaning::of(function, it).is_some())
+        .then_some(())?;
+    let Some(access) = function
+        .insts()
+        .find(|it| MemoryOperand::all(it).any(|it| it.is_in_frame()))
+    else {
+        // The address of an object is then all that shows it.
+        let shifts = |it: &Inst| {
+            it.explicit_operands()
+                .iter()
+                .any(|it| it.as_imm() == Some(6))
+                && it.uses().any(|it| it.reg.phys().is_some_and(is_base))
+        };
+        return Some(if function.insts().any(shifts) { 6 } else { 0 });
+    };
+    let mut bases = access
+        .explicit_operands()
+        .iter()
+        .skip(1)
+        .filter_map(|it| it.as_reg()?.reg.phys());
+    Some(
+        if bases.any(|it| target.reg(it).is_some_and(|it| it.bits == 128)) {
+            6
+        } else {
+            0
+        },
+    )
+}
+
+/// The reserved registers that both functions set on purpose. Of a wave's, most are scratch.
+fn environment(functions: [&Function; 2], layouts: &Layouts, stage: Stage) -> Vec<PhysReg> {
+    if let Some(exec) = layouts.exec {
+        let stack = layouts.wave_stack.filter(|_| stage == Stage::Same);
+        return [exec].into_iter().chain(stack).collect();
+    }
+    let written = |function: &Function| {
+        let reserved = Reserved::new(function);
+        let insts = function.insts().filter(|it| !function.is_terminator(it));
+        let defs = insts
+            .flat_map(Inst::defs)
+            .filter(|it| !it.is_implicit() && !it.is_dead());
+        let regs = defs.filter_map(|it| it.reg.phys());
+        let mut all: Vec<_> = regs
+            .filter(|&reg| reserved.contains(reg) && layouts.is_global(reg))
+            .collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    };
+    let mut shared = written(functions[0]);
+    if !shared.is_empty() {
+        let after = written(functions[1]);
+        shared.retain(|reg| after.contains(reg));
+    }
+    shared
 }
 
 fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &Layouts) -> bool {
@@ -497,7 +631,7 @@ fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &Layouts) -> b
         function.insts().filter(is_save).count()
     });
     has_prologue == [false, true]
-        || layouts.stack_pointer.is_none() && saves[0] < saves[1]
+        || layouts.stack_pointer.is_none() && saves[0] == 0 && saves[1] > 0
         || resolves_objects
         || has(&|function, inst| function.has_flag(inst, OpcodeFlags::FRAME_SETUP)) == [true, false]
             && has(&|function, inst| function.has_flag(inst, OpcodeFlags::CALL))[1]
@@ -511,7 +645,7 @@ fn preserved(functions: [&Function; 2], layouts: &Layouts, stage: Stage) -> Vec<
         target
             .reg(reg)
             .is_some_and(|it| it.callee_saved && !it.artificial)
-            && Some(reg) != layouts.stack_pointer
+            && Some(reg) != layouts.stack_pointer.or(layouts.wave_stack)
     };
     let saved_parts = |inst: &Inst, all: &mut Vec<PhysReg>| {
         for reg in inst.defs().filter_map(|def| def.reg.phys()) {

@@ -2,10 +2,10 @@
 //! adds one gets no favourable verdict.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Function, Inst, Opcode, Operand, op};
+use mirfuzz_ir::{Function, Inst, Opcode, Operand, PhysReg, Reg, RegOperand, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::annotations::MemoryOperand;
+use crate::annotations::{MemoryOperand, has_flag, is_frame_code};
 use crate::lower::Layouts;
 use crate::program::fingerprint;
 
@@ -18,6 +18,12 @@ enum Hazard {
     /// No table says which opcodes put up with that.
     Misaligned(Opcode),
     UseAfterLifetime,
+    /// A use of the frame once the epilogue has given it up, and a signal may have overwritten it.
+    UseAfterRelease,
+    /// Two freezes of one undefined value may differ.
+    Freeze,
+    /// A copy to a scalar register, which is right only for a value that all threads share.
+    LosesThreads,
     /// An operand that the statements take for equal to any other of its kind.
     Metadata(u64),
     /// How many bytes a callee is said to take off the stack.
@@ -43,10 +49,13 @@ impl Hazards {
             all.add_lifetimes(&block.insts);
             all.add_guarded_calls(function, &block.insts);
             all.add_conditions(function, layouts, &block.insts);
+            all.add_epilogue(function, layouts, &block.insts);
         }
         for inst in function.insts().filter(|inst| !inst.is_debug()) {
             all.add_accesses(layouts, inst);
             all.add_operands(function, inst);
+            all.add_spill(function, layouts, inst);
+            all.add_copy(function, layouts, inst);
             all.positions += usize::from(reads_position(function, layouts, inst));
         }
         all
@@ -66,8 +75,73 @@ impl Hazards {
         }
     }
 
+    fn add_spill(&mut self, function: &Function, layouts: &Layouts, inst: &Inst) {
+        let alignment = |operand: &Operand| match operand {
+            Operand::Stack(id) => function
+                .stack
+                .get(*id)?
+                .fields
+                .text("alignment")?
+                .parse()
+                .ok(),
+            _ => None,
+        };
+        if let Some(alignment) = inst.operands.iter().find_map(alignment)
+            && let Some(spill) = layouts.target.spill(inst.opcode)
+            && (layouts.facts.may_need_more_alignment)(spill.bytes.into(), alignment)
+        {
+            self.counts.insert(Hazard::Misaligned(inst.opcode), 1);
+        }
+    }
+
+    fn add_copy(&mut self, function: &Function, layouts: &Layouts, inst: &Inst) {
+        let is_vector = |operand: RegOperand| match operand.reg {
+            Reg::Phys(reg) => Some(layouts.reg(reg)?.vector),
+            Reg::Virt(vreg) => {
+                let class = function.vregs[vreg]
+                    .class
+                    .filter(|&it| Some(it) != layouts.truth_class);
+                Some(layouts.class(class?)?.vector)
+            }
+            Reg::None => None,
+        };
+        if let Some((to, from)) = layouts.exec.and(inst.as_copy())
+            && [to, from].map(is_vector) == [Some(false), Some(true)]
+        {
+            *self.counts.entry(Hazard::LosesThreads).or_default() += 1;
+        }
+    }
+
+    fn add_epilogue(&mut self, function: &Function, layouts: &Layouts, block: &[Inst]) {
+        let names = |operand: &RegOperand, is_base: &dyn Fn(PhysReg) -> bool| {
+            operand.reg.phys().is_some_and(is_base)
+        };
+        let is_stack_pointer = |reg| Some(reg) == layouts.stack_pointer;
+        let is_base = |reg| {
+            is_stack_pointer(reg) || layouts.target.reg(reg).is_some_and(|it| it.frame_reserved)
+        };
+        let moves_stack = |inst: &Inst| inst.defs().any(|it| names(it, &is_stack_pointer));
+        let uses_frame = |inst: &Inst| {
+            function.has_flag(inst, OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE)
+                && !function.has_flag(inst, OpcodeFlags::CALL | OpcodeFlags::RETURN)
+                && !is_frame_code(inst)
+                && !moves_stack(inst)
+                && (inst.uses().any(|it| names(it, &is_base))
+                    || MemoryOperand::all(inst).any(|it| it.is_in_frame()))
+        };
+        let mut epilogue = block
+            .iter()
+            .skip_while(|it| !(has_flag(it, "frame-destroy") && moves_stack(it)));
+        if epilogue.any(uses_frame) {
+            self.counts.insert(Hazard::UseAfterRelease, 1);
+        }
+    }
+
     fn add_operands(&mut self, function: &Function, inst: &Inst) {
         if function.has_flag(inst, OpcodeFlags::GENERIC) {
+            if function.names.opcode(inst.opcode) == "G_FREEZE" {
+                *self.counts.entry(Hazard::Freeze).or_default() += 1;
+            }
             for operand in &inst.operands {
                 if matches!(operand, Operand::Text(text) if text.starts_with('!')) {
                     self.counts

@@ -28,6 +28,7 @@ mod witness;
 use std::sync::Arc;
 
 use mirfuzz_ir::Function;
+pub use mirfuzz_target::passes::PassKind;
 
 use self::frame::Frames;
 use self::interpreter::Traces;
@@ -46,33 +47,6 @@ pub enum Judges {
     Both,
     Validator,
     Interpreter,
-}
-
-/// What is known of the pass that made the second function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PassKind {
-    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
-    MovesValues,
-    /// It may know more of an opcode than the judges do.
-    #[default]
-    Any,
-    /// It knows from the IR that arguments and the results of calls are sign-extended.
-    ReadsSignatures,
-    /// It knows where stack objects will lie, which a pass dump does not say.
-    PlacesObjects,
-}
-
-impl PassKind {
-    /// Of the passes with these names, run one after the other.
-    pub fn of<Name: AsRef<str>>(passes: impl IntoIterator<Item = Name>) -> Self {
-        let kind = |name: Name| match name.as_ref() {
-            "riscv-opt-w-instrs" | "riscv-sextw-removal" => Self::ReadsSignatures,
-            "localstackalloc" => Self::PlacesObjects,
-            name if mirfuzz_target::passes::info(name).only_moves_values => Self::MovesValues,
-            _ => Self::Any,
-        };
-        passes.into_iter().map(kind).max().unwrap_or_default()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +81,15 @@ pub struct Reference {
     function: Function,
     kept: Option<Kept>,
     exemptions: Vec<Exemption>,
+}
+
+/// How two functions are lowered.
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    /// They are small enough for any register.
+    has_fine_cells: bool,
+    /// A stack object whose address is never taken counts as a spill slot.
+    hides_private_objects: bool,
 }
 
 struct Kept {
@@ -179,22 +162,32 @@ impl Reference {
         if self.is_unchanged(after) {
             return (Equivalence::Unchanged, None);
         }
-        let judged = match self.try_to_judge(after, false) {
-            Err(Obstacle::UnknownRegister) => self.try_to_judge(after, true),
-            judged => judged,
-        };
+        let mut reading = Reading::default();
+        let mut judged = self.try_to_judge(after, reading);
+        if matches!(judged, Err(Obstacle::UnknownRegister)) {
+            reading.has_fine_cells = true;
+            judged = self.try_to_judge(after, reading);
+        }
+        // Runs take all memory to be visible to callees and callers, which spares an analysis.
+        if matches!(judged, Ok((Equivalence::Differs(_), _))) && !self.function.stack.is_empty() {
+            reading.hides_private_objects = true;
+            let lenient = self.try_to_judge(after, reading);
+            if matches!(lenient, Ok((Equivalence::Proved | Equivalence::Agreed, _))) {
+                judged = lenient;
+            }
+        }
         judged.map_or_else(
             |obstacle| (Equivalence::Inconclusive(obstacle), None),
             |(verdict, kept)| (verdict, Some(kept)),
         )
     }
 
-    /// If `fine`, with cells that are small enough for any register.
     fn try_to_judge(
         &mut self,
         after: &Function,
-        fine: bool,
+        reading: Reading,
     ) -> Result<(Equivalence, Kept), Obstacle> {
+        let fine = reading.has_fine_cells;
         let functions = [&self.function, after];
         let target = after
             .target()
@@ -204,7 +197,10 @@ impl Reference {
         let layouts = kept
             .as_ref()
             .map_or_else(|| Layouts::of(target, fine), |it| it.layouts.clone());
-        let frames = Frames::new(functions, &layouts);
+        let mut frames = Frames::new(functions, &layouts, self.options.pass);
+        if reading.hides_private_objects {
+            frames.hide_private_objects(functions);
+        }
         let lower = |side: usize| {
             Ok(Kept {
                 layouts: layouts.clone(),

@@ -6,8 +6,10 @@ use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, RegFlags};
 
 use crate::annotations::Promises;
-use crate::changes::{Changes, changes_generic_code, changes_properties};
-use crate::details::{Details, gains_a_constant, lowers_a_convention, spends_a_promise};
+use crate::changes::{Changes, GenericDoubt, changes_properties, generic_doubt};
+use crate::details::{
+    Details, changes_constants, disturbs_the_body, lowers_a_convention, spends_a_promise,
+};
 use crate::frame::{Frames, Setting, Stage};
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::lower::{Layouts, lower};
@@ -22,7 +24,7 @@ use crate::{Equivalence, Exemption, Harm, Judges, Obstacle, Options, PassKind, W
 const SEARCH_EFFORT: usize = 100_000;
 const MAX_SEARCH_RUNS: usize = 400;
 /// How many inputs are forced along the path of a mismatch.
-const ROUTED_RUNS: u32 = 8;
+const ROUTED_RUNS: u32 = 48;
 /// How many paths may be forced to run all of a function whose frame was laid out.
 const MAX_TOURS: usize = 256;
 
@@ -165,7 +167,7 @@ impl<'a> Pair<'a> {
                 Equivalence::Inconclusive(Obstacle::ChangedFrame)
             }
             Equivalence::Differs(_) | Equivalence::Suspect(_)
-                if changes_generic_code(self.functions) =>
+                if generic_doubt(self.functions) == GenericDoubt::Opcodes =>
             {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }
@@ -195,7 +197,9 @@ impl<'a> Pair<'a> {
                 Equivalence::Suspect(witness)
             }
             Equivalence::Differs(witness)
-                if self.pass != PassKind::MovesValues && spends_a_promise(self.functions) =>
+                if self.pass != PassKind::MovesValues
+                    && (spends_a_promise(self.functions)
+                        || generic_doubt(self.functions) == GenericDoubt::Poison) =>
             {
                 Equivalence::Suspect(witness)
             }
@@ -205,7 +209,13 @@ impl<'a> Pair<'a> {
         let mut exemptions = self.exemptions.into_inner();
         exemptions.extend(before.supersedes.then_some(Exemption::SupersededLanes));
         exemptions.extend(after.has_waterfall.then_some(Exemption::WaterfallLiveness));
-        exemptions.extend(after.has_unknown_masks.then_some(Exemption::UnknownMasks));
+        let assumes_masks = after.has_unknown_masks && verdict != Equivalence::Proved;
+        exemptions.extend(assumes_masks.then_some(Exemption::UnknownMasks));
+        exemptions.extend(
+            self.frames.settings[0]
+                .trusts_masks
+                .then_some(Exemption::CalleeMasks),
+        );
         exemptions.extend((after.hints < before.hints).then_some(Exemption::DroppedHints));
         exemptions.retain(|_| matches!(verdict, Equivalence::Proved | Equivalence::Agreed));
         (verdict, exemptions)
@@ -236,28 +246,42 @@ impl<'a> Pair<'a> {
         before.may_trap_less_than(after)
             || before.hazards.are_exceeded_by(&after.hazards)
             || before.has_mark_missing_from(after)
-            || self.frames.settings[0].stage == Stage::Same
-                && before.writes_other_reserved_registers_than(after)
+            || match self.frames.settings[0].stage {
+                Stage::Same => before.writes_other_reserved_registers_than(after),
+                _ => disturbs_the_body(self.functions, self.layouts),
+            }
     }
 
     fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
         let lays_out = self.frames.settings[0].stage != Stage::Same;
         // Runs have only a few threads of a wave.
-        let mut may_miss_threads = false;
+        let mut needs_all_threads = false;
+        let trusts_masks =
+            self.programs[1].has_unknown_masks || self.frames.settings[0].trusts_masks;
+        let has_threads = self.diverges() || self.programs.iter().any(|it| it.crosses_lanes);
         let validation = match options.judges {
             Judges::Interpreter => None,
             _ if lays_out => Some(Validation::Unknown(Obstacle::ChangedFrame)),
+            // The proof for each thread may fail though nothing has changed.
+            _ if has_threads
+                && !self.frames.settings[0].trusts_masks
+                && self.programs[0].is_twin_of(self.programs[1]) =>
+            {
+                return Equivalence::Proved;
+            }
             _ => Some(match validate(self) {
                 // A pass that reasons about threads may rightly differ from a wave that is one thread.
                 Validation::Mismatch(_)
                     if self.diverges() && self.pass != PassKind::MovesValues =>
                 {
-                    may_miss_threads = gains_a_constant(self.functions);
+                    needs_all_threads = changes_constants(self.functions);
                     Validation::Unknown(Obstacle::DivergentThreads)
                 }
                 validation => validation,
             }),
         };
+        // The validator has shown it under an assumption that runs share.
+        let mut is_shown = false;
         match validation {
             Some(Validation::Holds(assumed)) if assumed != Assumptions::default() => {
                 let used = [
@@ -267,9 +291,10 @@ impl<'a> Pair<'a> {
                 self.exemptions
                     .borrow_mut()
                     .extend(used.iter().filter(|it| it.0).map(|it| it.1));
+                is_shown = !assumed.samples && !self.diverges();
             }
-            Some(Validation::Holds(_)) if self.programs[1].has_unknown_masks => {}
-            Some(Validation::Holds(_)) if !self.diverges() || holds_for_each_thread(self) => {
+            Some(Validation::Holds(_)) if trusts_masks => is_shown = !self.diverges(),
+            Some(Validation::Holds(_)) if !has_threads || holds_for_each_thread(self) => {
                 return Equivalence::Proved;
             }
             Some(Validation::Unknown(obstacle @ Obstacle::NothingObserved)) if !self.diverges() => {
@@ -278,10 +303,10 @@ impl<'a> Pair<'a> {
             _ => {}
         }
         let mut interpreter = Interpreter::new(self, options.seed);
-        let runs = if options.judges == Judges::Validator {
-            0
-        } else {
-            options.runs
+        let runs = match options.judges {
+            Judges::Validator => 0,
+            _ if is_shown => options.runs.min(1),
+            _ => options.runs,
         };
         interpreter.try_runs(0..runs, traces);
         let more = (SEARCH_EFFORT / self.programs[0].size()).min(MAX_SEARCH_RUNS) as u32;
@@ -312,10 +337,15 @@ impl<'a> Pair<'a> {
                 if lays_out && self.has_same_shape() {
                     self.tour(&mut interpreter);
                 }
-                interpreter.search(search, |it| {
-                    it.agrees && self.is_covered(it) || is_decided(it)
-                });
-                (!self.is_covered(&interpreter.findings)).then_some(obstacle)
+                let is_enough = |it: &Findings| {
+                    self.is_covered(it) && (!needs_all_threads || it.threads == u32::MAX)
+                };
+                interpreter.search(search, |it| it.agrees && is_enough(it) || is_decided(it));
+                interpreter.explore(|it| is_enough(it) || is_decided(it) || it.fault.is_some());
+                // No run need show that a new loop ends.
+                let [before, after] = self.skeletons();
+                (!is_enough(&interpreter.findings) || after.loops > before.loops)
+                    .then_some(obstacle)
             }
         };
         let Findings {
@@ -331,7 +361,7 @@ impl<'a> Pair<'a> {
             (_, Some(witness), _) => Equivalence::Suspect(witness),
             (.., Some(obstacle)) => Equivalence::Inconclusive(obstacle),
             _ if !agrees => Equivalence::Inconclusive(silence.unwrap_or(Obstacle::NothingObserved)),
-            _ if may_miss_threads => Equivalence::Inconclusive(Obstacle::DivergentThreads),
+
             _ if options.judges == Judges::Interpreter && !self.changes().is_transparent => {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }

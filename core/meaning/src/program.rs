@@ -41,6 +41,8 @@ pub struct Program {
     pub stack_pointer: SmallVec<[Cell; 8]>,
     /// Whether it writes `$exec`.
     pub diverges: bool,
+    /// Whether a thread's result may depend on the lanes of inactive threads.
+    pub crosses_lanes: bool,
     /// Whether a loop serves its threads a few at a time. Those that wait follow no edge, so
     /// liveness says nothing about their vector registers.
     pub has_waterfall: bool,
@@ -56,7 +58,7 @@ pub struct Program {
     pub narrow_wave: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellInfo {
     pub home: Home,
     /// For a temporary, the width of its last value.
@@ -140,6 +142,8 @@ pub struct Node {
     /// With two or more targets, the condition modulo their number picks one.
     pub condition: Option<(Cell, InstRef)>,
     pub targets: SmallVec<[NodeId; 2]>,
+    /// It is an empty block that leads nowhere, which promises that no run gets here.
+    pub is_unreachable: bool,
 }
 
 impl Node {
@@ -155,10 +159,12 @@ pub struct Statement {
     pub inputs: Span,
     pub outputs: Span,
     pub action: Action,
+    /// It reads and writes vector cells for all threads, active or not.
+    pub whole_wave: bool,
 }
 
 /// Every action reads all its inputs before it writes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Each output gets its input, or if there are cuts, that part of it.
     Move(Span),
@@ -200,12 +206,19 @@ pub enum Primitive {
     ThreadBit,
     /// The first input, as the first thread of the mask that is the second has it.
     FirstActive,
+    /// The second input, with the first in one lane.
+    WriteLane(u8),
+    /// Unless `is_spill`, the register may just hold a value for each thread.
+    ReadLane {
+        lane: u8,
+        is_spill: bool,
+    },
     /// A number that depends on all bits of the input, to choose among the entries of a table.
     Scramble,
 }
 
 /// Up to eight bytes of memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub space: Space,
     pub address_bits: u8,
@@ -217,7 +230,7 @@ pub struct Access {
     pub alias: Alias,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operation {
     pub kind: Kind,
     /// Equal for operations that do the same with the same inputs, in any function.
@@ -253,7 +266,7 @@ pub enum Effect {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traits {
     /// One bit for each port. Any order of these gives the same.
     pub symmetric: u16,
@@ -274,7 +287,7 @@ pub struct Traits {
 }
 
 /// One operand of an operation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Port {
     /// Positions among the statement's inputs or outputs.
     pub cells: Span,
@@ -341,6 +354,22 @@ impl Program {
 
     pub fn operations(&self) -> impl Iterator<Item = &Operation> {
         self.statements.iter().filter_map(Statement::operation)
+    }
+
+    /// Whether both do the same, statement by statement.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let statement = |it: &Statement| (it.inputs, it.outputs, it.action, it.whole_wave);
+        let is_same = |(a, b): (&Node, &Node)| {
+            let outline = |it: &Node| (it.statements, it.condition.map(|it| it.0));
+            outline(a) == outline(b) && a.targets == b.targets
+        };
+        self.lists == other.lists
+            && self.cells == other.cells
+            && self.cuts == other.cuts
+            && self.ports == other.ports
+            && self.nodes.len() == other.nodes.len()
+            && self.nodes.iter().zip(&other.nodes).all(is_same)
+            && (self.statements.iter().map(statement)).eq(other.statements.iter().map(statement))
     }
 
     pub fn size(&self) -> usize {

@@ -15,6 +15,7 @@ pub struct Skeleton {
     /// The last rank of the innermost loop that has the node, else its own.
     pub loop_ends: IndexVec<NodeId, u32>,
     pub forks: usize,
+    pub loops: usize,
 }
 
 /// The reachable nodes in reverse post-order. Targets with a greater `priority` come earlier.
@@ -49,6 +50,7 @@ impl Skeleton {
             ranks: index_vec![u32::MAX; count],
             loop_ends: IndexVec::new(),
             forks: 0,
+            loops: 0,
         };
         let nodes = order(program, &depths);
         for (rank, &node) in (0..).zip(&nodes) {
@@ -67,6 +69,7 @@ impl Skeleton {
                 .for_each(|(rank, node)| skeleton.ranks[node] = rank);
         }
         skeleton.loop_ends = skeleton.ranks.clone();
+        skeleton.loops = loops.len();
         for body in loops {
             let end = body
                 .iter()

@@ -119,16 +119,18 @@ pub enum Exemption {
     AliasAnalysis,
     ExtendedArguments,
     UnknownMasks,
+    CalleeMasks,
     DroppedHints,
 }
 
 impl Exemption {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::SupersededLanes,
         Self::WaterfallLiveness,
         Self::AliasAnalysis,
         Self::ExtendedArguments,
         Self::UnknownMasks,
+        Self::CalleeMasks,
         Self::DroppedHints,
     ];
 
@@ -140,6 +142,7 @@ impl Exemption {
             Self::AliasAnalysis => "alias-analysis",
             Self::ExtendedArguments => "extended-arguments",
             Self::UnknownMasks => "unknown-masks",
+            Self::CalleeMasks => "callee-masks",
             Self::DroppedHints => "dropped-hints",
         }
     }
@@ -161,6 +164,7 @@ impl Exemption {
             Self::UnknownMasks => {
                 "a register mask that a dump cut short is taken to preserve everything"
             }
+            Self::CalleeMasks => "LLVM may know from a callee's code which registers it preserves",
             Self::DroppedHints => "a wait or hint changes no value, so its absence is not noticed",
         }
     }

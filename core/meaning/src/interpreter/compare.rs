@@ -348,7 +348,14 @@ fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
                 wrong = Some(([b, a], kind_of(b.value.cut(cut), a.value.cut(cut))));
             }
             let lone = match (b.first(), a.first()) {
-                (Some(&b), None) if closed[1] && b.value.cut(cut).undefined == 0 => Some((0, b)),
+                // A store that changes nothing may go.
+                (Some(&b), None)
+                    if closed[1]
+                        && b.value.cut(cut).undefined == 0
+                        && b.kept >> cut.low & 0xff != 0xff =>
+                {
+                    Some((0, b))
+                }
                 (None, Some(&a)) if closed[0] => Some((1, a)),
                 _ => None,
             };

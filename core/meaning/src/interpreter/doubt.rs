@@ -6,7 +6,9 @@ use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
 use crate::changes::Changes;
-use crate::program::{Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Program, mix};
+use crate::program::{
+    Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Primitive, Program, mix,
+};
 use crate::witness::{Clash, Log, Sighting, Value};
 use crate::{Difference, Pair, PassKind};
 
@@ -18,6 +20,9 @@ const SHAKY: u8 = 1 << 1;
 const DOUBTFUL: u8 = 1 << 2;
 /// One of an operation that the other function lacks.
 const REWRITTEN: u8 = 1 << 3;
+
+/// A value that was loaded after a fence. A load may move to there, and not from there.
+const FENCED: u8 = 1 << 4;
 
 /// What a difference shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,8 +123,16 @@ fn taints(
                     0
                 }
                 Action::Clear(_) => 0,
+                Action::Compute(
+                    Primitive::ReadLane {
+                        is_spill: false, ..
+                    },
+                    _,
+                ) => DOUBTFUL,
                 Action::Compute(..) => from_inputs(),
-                Action::Load(_) => from_inputs() | memory,
+                Action::Load(access) => {
+                    from_inputs() | memory | (u8::from(access.alias.is_bounded) * UNKNOWN)
+                }
                 Action::Store(_) => {
                     memory |= from_inputs();
                     taints.places |= cells[inputs[0]];
@@ -134,6 +147,10 @@ fn taints(
                         Kind::Store | Kind::Effect(Effect::Other) => {
                             memory |= observer_taint(operation, changes);
                             own & !SHAKY
+                        }
+                        Kind::Effect(Effect::Ordered) if operation.traits.changes_memory => {
+                            memory |= FENCED;
+                            0
                         }
                         Kind::Effect(_) => 0,
                     }
@@ -215,13 +232,15 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
             before.path |= taints(program, log, None, changes, |_, _| false).places;
         }
     }
-    let all = before.value | before.path | (after.value | after.path) & !SHAKY;
+    let [old, new] = [&before, &after].map(|it| it.value | it.path);
+    let (all, sinks_a_load) = ((old | new & !SHAKY) & !FENCED, new & !old & FENCED != 0);
     let crosses_unknown_effect =
         clash.is_store && changes.memory_reordered && changes.has_unknown_effects;
     if all & REWRITTEN != 0 || crosses_unknown_effect {
         Weight::Nothing
     } else if all & (SHAKY | DOUBTFUL) != 0
         || clash.is_presumed
+        || sinks_a_load && changes.memory_reordered
         || all != 0 && pair.pass != PassKind::MovesValues
     {
         Weight::Suspicion(kind)

@@ -3,10 +3,12 @@
 
 use crate::program::{Symbol, SymbolKind, mix};
 
-/// The stack pointer on entry.
-pub const STACK: u64 = 0x7f00_0000;
+/// The stack pointer on entry. It fits in 32 bits even if it counts the bytes of 64 threads.
+pub const STACK: u64 = 0x0300_0000;
 /// How far the stack reaches to either side of that.
 pub const STACK_REACH: u64 = 1 << 20;
+/// That of a stack that grows upwards, so that frames lie below [`STACK`] either way.
+pub const WAVE_STACK: u64 = STACK - STACK_REACH / 2;
 /// Where the symbols of each kind start. All lie below 2^31, as small code models demand.
 const DERIVED: u64 = 0x1000_0000;
 const GLOBALS: u64 = 0x2000_0000;
@@ -21,6 +23,8 @@ pub struct Inputs<'a> {
     dictionary: &'a [u64],
     /// Arguments and the results of calls are 32-bit numbers, sign-extended.
     pub extended: bool,
+    /// Which two threads of each half of the wave play it. All do within 24 runs.
+    pub pair_of_threads: u8,
 }
 
 pub fn is_on_stack(address: u64) -> bool {
@@ -49,6 +53,7 @@ impl<'a> Inputs<'a> {
             narrow_wave,
             dictionary,
             extended: false,
+            pair_of_threads: ((run - run / 3) % 16) as u8,
         }
     }
 
@@ -100,11 +105,19 @@ impl<'a> Inputs<'a> {
         self.narrow_wave
     }
 
+    pub fn lanes(&self) -> [u8; 4] {
+        [0, 1, 32, 33].map(|lane| lane + 2 * self.pair_of_threads)
+    }
+
+    pub fn all_enter(&self) -> bool {
+        self.run % 3 != 2
+    }
+
     /// The threads that enter, one bit each.
     pub fn threads(&self) -> u8 {
         let all = if self.narrow_wave { 0b11 } else { 0b1111 };
         match self.noise(u64::MAX) as u8 & all {
-            some if some != 0 && self.run % 3 == 2 => some,
+            some if some != 0 && !self.all_enter() => some,
             _ => all,
         }
     }

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::inputs::{Inputs, STACK, address_of};
+use super::explorer::{Explorer, Site};
+use super::inputs::{Inputs, STACK, WAVE_STACK, address_of};
+use super::lanes::Lanes;
 use super::memory::{Memory, Stored};
 use crate::Pair;
 use crate::frame::Stage;
@@ -14,8 +16,10 @@ use crate::program::{
 use crate::rows::Binary;
 use crate::share::Share;
 
-/// A wave is played by its threads 0, 1, 32 and 33, so that both halves of a mask matter.
-pub const LANES: [u8; 4] = [0, 1, 32, 33];
+/// How many threads play a wave.
+const THREADS: usize = 4;
+/// Each node that a run enters for the first time adds this much fuel for each of its statements.
+const FUEL_PER_STATEMENT: u32 = 16;
 
 /// How many statements have run before.
 pub type Time = u32;
@@ -36,6 +40,9 @@ pub struct Trace {
     pub end: RunEnd,
     pub breaks_promise: bool,
     pub has_aliased: bool,
+    /// It ends in a block that no run may reach.
+    pub is_unreachable: bool,
+    pub length: Time,
 }
 
 #[derive(Debug)]
@@ -77,7 +84,7 @@ pub enum RunEnd {
         cell: Cell,
         thread: usize,
     },
-    /// An instruction whose meaning is not known writes `$exec`.
+    /// An instruction whose meaning is not known writes `$exec`, or a lane depends on which threads play.
     UnknownThreads,
 }
 
@@ -98,12 +105,20 @@ pub struct Machine<'a> {
     second: bool,
     inputs: Inputs<'a>,
     steering: Steering<'a>,
+    explorer: Option<&'a mut Explorer>,
     /// For each cell, the share of each thread. In a scalar cell they are equal.
     cells: Vec<Share>,
     /// A target without waves has one.
     threads: usize,
+    /// The number of each in the wave.
+    lanes: [u8; THREADS],
     /// One bit for each thread.
     active: u8,
+    /// Those for which the current statement writes vector cells.
+    writers: u8,
+    tables: Lanes,
+    /// By how much a wave's stack pointer is shifted.
+    wave_shift: Option<u32>,
     cell_bits: u8,
     memory: Memory<'a>,
     /// Grows whenever what uninterpreted loads see may have changed.
@@ -114,13 +129,13 @@ pub struct Machine<'a> {
     trace: Trace,
 }
 
-fn mask_of(threads: u8) -> u64 {
-    (0..4).fold(0, |mask, t| mask | u64::from(threads >> t & 1) << LANES[t])
+fn mask_of(lanes: [u8; THREADS], threads: u8) -> u64 {
+    (0..THREADS).fold(0, |mask, t| mask | u64::from(threads >> t & 1) << lanes[t])
 }
 
-fn threads_of(mask: u64) -> u8 {
-    (0..4).fold(0, |threads, t| {
-        threads | ((mask >> LANES[t] & 1) as u8) << t
+fn threads_of(lanes: [u8; THREADS], mask: u64) -> u8 {
+    (0..THREADS).fold(0, |threads, t| {
+        threads | ((mask >> lanes[t] & 1) as u8) << t
     })
 }
 
@@ -132,11 +147,7 @@ impl<'a> Machine<'a> {
         steering: Steering<'a>,
     ) -> Self {
         let (program, layouts) = (pair.programs[side], pair.layouts);
-        let threads = if program.exec.is_empty() {
-            1
-        } else {
-            LANES.len()
-        };
+        let threads = if program.exec.is_empty() { 1 } else { THREADS };
         let cell_bits = program.cell_bits as u8;
         let mut cells = Vec::with_capacity(program.cells.len() * threads);
         for (cell, info) in program.cells.iter_enumerated() {
@@ -151,7 +162,9 @@ impl<'a> Machine<'a> {
                 _ => Share::unknown(if cell == UNDEFINED { 64 } else { cell_bits }),
             }));
         }
+        let wave_shift = pair.frames.settings[0].wave_shift;
         let mut memory = Memory::default();
+        memory.grows_up = wave_shift.is_some();
         memory.public =
             (pair.frames.settings[0].stage != Stage::Same).then_some(&pair.frames.public[..]);
         let mut machine = Self {
@@ -160,9 +173,14 @@ impl<'a> Machine<'a> {
             second: side == 1,
             inputs,
             steering,
+            explorer: None,
             cells,
             threads,
+            lanes: inputs.lanes(),
             active: if threads == 1 { 1 } else { inputs.threads() },
+            writers: u8::MAX,
+            tables: Lanes::default(),
+            wave_shift,
             cell_bits,
             memory,
             changes: 0,
@@ -176,8 +194,11 @@ impl<'a> Machine<'a> {
             },
         };
         for (cells, value) in [
-            (&program.exec[..], mask_of(machine.active)),
-            (&program.stack_pointer[..], STACK),
+            (&program.exec[..], mask_of(machine.lanes, machine.active)),
+            (
+                &program.stack_pointer[..],
+                wave_shift.map_or(STACK, |shift| WAVE_STACK << shift),
+            ),
         ] {
             for (position, &cell) in (0..).zip(cells) {
                 let share = Share::defined(value.unbounded_shr(position * program.cell_bits))
@@ -186,6 +207,14 @@ impl<'a> Machine<'a> {
             }
         }
         machine
+    }
+
+    pub fn led_by(self, explorer: &'a mut Explorer) -> Self {
+        explorer.start(self.second.into());
+        Self {
+            explorer: Some(explorer),
+            ..self
+        }
     }
 
     #[inline]
@@ -217,6 +246,7 @@ impl<'a> Machine<'a> {
             stores: self.memory.stores,
             breaks_promise: self.memory.breaks_promise,
             has_aliased: self.memory.has_aliased,
+            length: self.time,
             ..self.trace
         }
     }
@@ -225,15 +255,16 @@ impl<'a> Machine<'a> {
         let mut id = ENTRY;
         for position in 1.. {
             let node = &self.program.nodes[id];
-            fuel = fuel
-                .checked_sub(node.statements.len() as u32 + 1)
-                .ok_or(RunEnd::OutOfFuel)?;
+            let cost = node.statements.len() as u32 + 1;
+            if !std::mem::replace(&mut self.trace.visited[id.index()], true) {
+                fuel = fuel.saturating_add(cost.saturating_mul(FUEL_PER_STATEMENT));
+            }
+            fuel = fuel.checked_sub(cost).ok_or(RunEnd::OutOfFuel)?;
             watcher.entered(id);
-            self.trace.visited[id.index()] = true;
+            self.trace.is_unreachable = node.is_unreachable;
             for statement in node.statement_ids() {
-                let writers = self.active;
                 let outcome = self.step(statement);
-                watcher.stepped(statement, writers, self);
+                watcher.stepped(statement, self.writers, self);
                 outcome?;
                 self.time += 1;
             }
@@ -278,13 +309,16 @@ impl<'a> Machine<'a> {
     /// `share` must not read another thread's share of the cell.
     #[inline]
     fn write(&mut self, cell: Cell, share: impl Fn(&Self, usize) -> Share) {
-        let writers = if self.threads > 1 && self.program.cells[cell].vector {
-            self.active
-        } else {
-            u8::MAX
+        if self.threads == 1 {
+            self.cells[cell.index()] = share(self, 0);
+            return;
+        }
+        let writers = match self.program.cells[cell].vector {
+            true => self.writers,
+            false => u8::MAX,
         };
-        for thread in (0..self.threads).filter(|thread| writers >> thread & 1 == 1) {
-            self.cells[cell.index() * self.threads + thread] = share(self, thread);
+        for thread in (0..THREADS).filter(|thread| writers >> thread & 1 == 1) {
+            self.cells[cell.index() * THREADS + thread] = share(self, thread);
         }
     }
 
@@ -295,6 +329,11 @@ impl<'a> Machine<'a> {
             program.list(statement.inputs),
             program.list(statement.outputs),
         );
+        self.writers = if statement.whole_wave {
+            u8::MAX
+        } else {
+            self.active
+        };
         match statement.action {
             Action::Move(cuts) => {
                 let (cuts, mut moved) = (program.cuts(cuts), std::mem::take(&mut self.scratch));
@@ -320,10 +359,23 @@ impl<'a> Machine<'a> {
                     self.write(cell, |_, _| Share::unknown(bits));
                 }
             }
+            Action::Compute(Primitive::WriteLane(lane), _) => {
+                let [value, old] =
+                    [inputs[0], inputs[1]].map(|it| self.share(it, self.first_active()));
+                let token = self.tables.write(old, lane, value);
+                self.write(outputs[0], |_, _| token);
+            }
+            Action::Compute(Primitive::ReadLane { lane, is_spill }, _) => {
+                let value = self.read_lane(inputs[0], lane, is_spill)?;
+                self.write(outputs[0], |_, _| value);
+            }
             Action::Compute(primitive, width) => {
                 self.write(outputs[0], |this, thread| {
                     this.compute(primitive, width, inputs, thread)
                 });
+                if let Some(site) = self.explorer.as_ref().and_then(|it| it.site(id)) {
+                    self.dictate(site, [inputs[0], inputs[1]], width, outputs[0]);
+                }
             }
             Action::Load(access) => self.load(&access, inputs[0], outputs[0]),
             Action::Store(access) => self.store(id, &access, inputs)?,
@@ -343,7 +395,7 @@ impl<'a> Machine<'a> {
         let input = |position: usize| self.share(inputs[position], thread);
         let voters = || match self.steering {
             Steering::Free(_) => input(1),
-            Steering::Route(_) => Share::defined(mask_of(self.active)),
+            Steering::Route(_) => Share::defined(mask_of(self.lanes, self.active)),
         };
         match primitive {
             Primitive::Gather(cuts) => {
@@ -361,19 +413,57 @@ impl<'a> Machine<'a> {
             Primitive::Scramble => input(0).scramble(width),
             Primitive::Ballot => {
                 let vote =
-                    |all: Share, t: usize| all.with(self.share(inputs[0], t).low(1), LANES[t]);
+                    |all: Share, t: usize| all.with(self.share(inputs[0], t).low(1), self.lanes[t]);
                 (0..self.threads)
                     .fold(Share::default(), vote)
                     .binary(Binary::And, width, voters())
             }
+            Primitive::WriteLane(_) | Primitive::ReadLane { .. } => unreachable!("`step` has them"),
             Primitive::ThreadBit => input(0).cut(Cut {
-                low: LANES[thread],
+                low: self.lanes[thread],
                 bits: 1,
             }),
-            Primitive::FirstActive => match threads_of(voters().bits) {
+            Primitive::FirstActive => match threads_of(self.lanes, voters().bits) {
                 0 => Share::unknown(width),
                 active => self.share(inputs[0], active.trailing_zeros() as usize),
             },
+        }
+    }
+
+    fn dictate(&mut self, site: Site, operands: [Cell; 2], width: u8, result: Cell) {
+        let voters = if site.per_thread { self.active } else { 1 };
+        for thread in (0..self.threads).filter(|thread| voters >> thread & 1 == 1) {
+            let [left, right] = operands.map(|it| self.share(it, thread).low(width));
+            let explorer = self
+                .explorer
+                .as_mut()
+                .filter(|_| left.undefined | right.undefined == 0);
+            if let Some(truth) =
+                explorer.and_then(|it| it.outcome(site, thread, [left.bits, right.bits]))
+            {
+                let own = thread..if site.per_thread {
+                    thread + 1
+                } else {
+                    self.threads
+                };
+                self.cells[result.index() * self.threads..][own].fill(Share::defined(truth.into()));
+            }
+        }
+    }
+
+    fn first_active(&self) -> usize {
+        self.active.trailing_zeros() as usize % THREADS
+    }
+
+    fn read_lane(&self, cell: Cell, lane: u8, is_spill: bool) -> Result<Share, RunEnd> {
+        let playing = if self.inputs.is_narrow() { 2 } else { THREADS };
+        let found = |thread| self.tables.read(self.share(cell, thread), lane);
+        match found(self.first_active()) {
+            Some(value) if (0..playing).all(|thread| found(thread) == Some(value)) => Ok(value),
+            // A write under `$exec` has reached the lane, or has missed it.
+            Some(_) => Err(RunEnd::UnknownThreads),
+            None if is_spill => Ok(Share::unknown(32u32)),
+            None => Ok(self.share(cell, usize::from(lane) % playing)),
         }
     }
 
@@ -395,12 +485,12 @@ impl<'a> Machine<'a> {
             return Err(RunEnd::UnknownThreads);
         }
         let mask = self.joined(&program.exec);
-        if threads_of(mask.undefined) != 0 {
+        if threads_of(self.lanes, mask.undefined) != 0 {
             let mut sources = program.list(statement.inputs).iter().copied();
             let cell = sources.find(|&cell| self.share(cell, 0).undefined != 0);
             return Err(self.stuck(id, cell.unwrap_or(program.exec[0]), 0));
         }
-        self.active = threads_of(mask.bits)
+        self.active = threads_of(self.lanes, mask.bits)
             & if self.inputs.is_narrow() {
                 0b11
             } else {
@@ -411,7 +501,7 @@ impl<'a> Machine<'a> {
 
     fn load(&mut self, access: &Access, address: Cell, result: Cell) {
         let frozen = self.threads > 1 && !access.per_thread;
-        let mut shares = [Share::unknown(8 * access.bytes); LANES.len()];
+        let mut shares = [Share::unknown(8 * access.bytes); THREADS];
         for (thread, share) in shares.iter_mut().enumerate().take(self.threads) {
             let address = self.share(address, thread).low(access.address_bits);
             if address.undefined == 0 && (frozen || self.is_active(thread)) {
@@ -438,6 +528,7 @@ impl<'a> Machine<'a> {
                 }
                 let value = self.share(inputs[1], thread);
                 self.changes += u64::from(self.memory.store(
+                    &self.inputs,
                     access,
                     address.bits,
                     thread,
@@ -533,8 +624,9 @@ impl<'a> Machine<'a> {
             }
         }
         if operation.kind == Kind::Effect(Effect::Call) {
+            let stack_pointer = self.joined(&program.stack_pointer).bits;
             self.memory
-                .forget_below(self.joined(&program.stack_pointer).bits);
+                .forget_beyond(stack_pointer >> self.wave_shift.unwrap_or(0));
         }
         // The inputs are compared where they are observed, so the results need not depend on them.
         let seed = mix(operation.signature, self.effects);

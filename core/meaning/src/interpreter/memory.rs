@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::inputs::{Inputs, STACK, STACK_REACH, is_on_stack, survives_calls};
+use super::inputs::{Inputs, STACK, STACK_REACH, WAVE_STACK, is_on_stack, survives_calls};
 use super::machine::Time;
 use crate::program::{Access, Cut, StatementId, mix, ones};
 use crate::rows::Space;
@@ -28,6 +28,8 @@ pub struct Stored {
     /// The bits of the chunk that it writes.
     pub mask: u64,
     pub value: Share,
+    /// The bits that it leaves as they were.
+    pub kept: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,6 +40,15 @@ struct Chunk {
     object: u32,
 }
 
+impl Chunk {
+    fn over(&self, background: Share) -> Share {
+        Share {
+            bits: background.bits & !self.written | self.value.bits,
+            undefined: background.undefined & !self.written | self.value.undefined,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Memory<'a> {
     chunks: FxHashMap<Place, Chunk>,
@@ -46,6 +57,7 @@ pub struct Memory<'a> {
     pub interval: u32,
     /// Where a frame is being laid out, the parts of it that both functions have.
     pub public: Option<&'a [(i64, i64)]>,
+    pub grows_up: bool,
     pub stores: Vec<Stored>,
     /// An invariant load saw a change.
     pub breaks_promise: bool,
@@ -94,7 +106,7 @@ impl Memory<'_> {
         else {
             return 0;
         };
-        let start = chunk.wrapping_sub(STACK) as i64;
+        let start = chunk.wrapping_sub(if self.grows_up { WAVE_STACK } else { STACK }) as i64;
         public.iter().fold(u64::MAX, |private, &(low, high)| {
             let [low, high] = [low, high].map(|it| 8 * it.saturating_sub(start).clamp(0, 8) as u32);
             private & !(u64::MAX.unbounded_shl(low) & !u64::MAX.unbounded_shl(high))
@@ -130,8 +142,7 @@ impl Memory<'_> {
             let mut contents =
                 self.background(inputs, access, place, if frozen { 0 } else { self.epoch });
             if let Some(chunk) = self.chunks.get(&place).filter(|_| !frozen) {
-                contents.bits = contents.bits & !chunk.written | chunk.value.bits;
-                contents.undefined = contents.undefined & !chunk.written | chunk.value.undefined;
+                contents = chunk.over(contents);
                 let meets = chunk.written >> cut.low & ones(cut.bits) != 0;
                 self.has_aliased |= meets && is_another(chunk.object, access, place);
             }
@@ -147,6 +158,7 @@ impl Memory<'_> {
     /// Gives the number of bytes that others can see.
     pub fn store(
         &mut self,
+        inputs: &Inputs,
         access: &Access,
         address: u64,
         thread: usize,
@@ -157,7 +169,10 @@ impl Memory<'_> {
         for (place, cut, at) in parts(access, address, thread) {
             let value = Share::default().with(value.cut(Cut { low: at, ..cut }), cut.low);
             let (mask, private) = (ones(cut.bits) << cut.low, self.private(place.chunk));
+            let background = self.background(inputs, access, place, self.epoch);
             let chunk = self.chunks.entry(place).or_default();
+            let old = chunk.over(background);
+            let kept = !(old.bits ^ value.bits | old.undefined | value.undefined);
             self.has_aliased |=
                 chunk.written & mask != 0 && is_another(chunk.object, access, place);
             chunk.value.bits = chunk.value.bits & !mask | value.bits;
@@ -172,6 +187,7 @@ impl Memory<'_> {
                 statement,
                 mask,
                 value,
+                kept,
             }));
         }
         seen
@@ -185,12 +201,15 @@ impl Memory<'_> {
             .retain(|place, _| survives_calls(place.chunk) || lays_out && is_on_stack(place.chunk));
     }
 
-    /// A callee uses the stack below the stack pointer.
-    pub fn forget_below(&mut self, stack_pointer: u64) {
-        if self.public.is_some() && stack_pointer > STACK - STACK_REACH / 4 {
-            self.chunks.retain(|place, _| {
-                !(STACK - STACK_REACH..stack_pointer & !7).contains(&place.chunk)
-            });
+    /// A callee uses the stack beyond the stack pointer. That of a function whose frame is yet to
+    /// be laid out is far from its objects.
+    pub fn forget_beyond(&mut self, stack_pointer: u64) {
+        let (origin, free) = match self.grows_up {
+            true => (WAVE_STACK, stack_pointer.saturating_add(7) & !7..STACK),
+            false => (STACK, STACK - STACK_REACH..stack_pointer & !7),
+        };
+        if self.public.is_some() && stack_pointer.abs_diff(origin) < STACK_REACH / 8 {
+            self.chunks.retain(|place, _| !free.contains(&place.chunk));
         }
     }
 }

@@ -7,7 +7,9 @@
 
 mod compare;
 mod doubt;
+mod explorer;
 mod inputs;
+mod lanes;
 mod machine;
 mod memory;
 mod operands;
@@ -16,8 +18,9 @@ use std::ops::Range;
 
 use self::compare::{Run, first_clash};
 use self::doubt::{Weight, weigh};
+use self::explorer::Explorer;
 use self::inputs::Inputs;
-pub use self::machine::{LANES, Trace};
+pub use self::machine::Trace;
 use self::machine::{Machine, RunEnd, Steering, Watcher};
 use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones};
 use super::share::Share;
@@ -25,11 +28,15 @@ use super::validator::Mismatch;
 use super::witness::{Clash, Log, Value};
 use super::{Difference, Obstacle, Pair, PassKind, Witness};
 
-/// A run may take this many statements for each of its program, and some more.
-const FUEL_PER_STATEMENT: u32 = 16;
+/// A run starts with this much fuel, and earns more by reaching new code.
 const BASE_FUEL: u32 = 3000;
 /// A second program that runs out where the first did not gets this much more.
 const PATIENCE: u32 = 16;
+
+/// So many routed runs do without the programs' constants.
+const PLAIN_ROUTED_RUNS: u32 = 8;
+/// Exploring ends after so many runs in a row that reach nothing new.
+const IDLE_RUNS: u32 = 4;
 
 /// The traces of a program, by run. They are kept only if they depend on nothing else.
 #[derive(Default)]
@@ -66,6 +73,8 @@ pub struct Findings {
     pub agrees: bool,
     /// For each node of each program, whether a run without a difference went through it.
     pub covered: [Vec<bool>; 2],
+    /// A bit for each thread of a half wave that has played in such a run.
+    pub threads: u32,
 }
 
 pub struct Interpreter<'a> {
@@ -80,12 +89,6 @@ struct Recipe<'a> {
     inputs: Inputs<'a>,
     fuels: [u32; 2],
     steerings: [Steering<'a>; 2],
-}
-
-fn fuel(program: &Program) -> u32 {
-    (program.size() as u32)
-        .saturating_mul(FUEL_PER_STATEMENT)
-        .saturating_add(BASE_FUEL)
 }
 
 struct Logger<'a> {
@@ -165,9 +168,8 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// Makes free runs with inputs near the programs' constants, until one shows a fault or the
-    /// findings are `enough`.
-    pub fn search(&mut self, runs: Range<u32>, enough: impl Fn(&Findings) -> bool) {
+    /// The programs' constants and their negations.
+    fn dictionary(&self) -> Vec<u64> {
         let cells = self.pair.programs.iter().flat_map(|program| &program.cells);
         let constants = cells.filter_map(|info| match info.home {
             Home::Constant(value) if info.bits > 1 => {
@@ -180,6 +182,13 @@ impl<'a> Interpreter<'a> {
             .collect();
         dictionary.sort_unstable();
         dictionary.dedup();
+        dictionary
+    }
+
+    /// Makes free runs with inputs near the programs' constants, until one shows a fault or the
+    /// findings are `enough`.
+    pub fn search(&mut self, runs: Range<u32>, enough: impl Fn(&Findings) -> bool) {
+        let dictionary = self.dictionary();
         for run in runs {
             if self.findings.fault.is_some() || enough(&self.findings) {
                 break;
@@ -199,7 +208,7 @@ impl<'a> Interpreter<'a> {
         let [before, after] = pair.programs;
         let mut recipe = Recipe {
             inputs,
-            fuels: [fuel(before), fuel(after)],
+            fuels: [BASE_FUEL; 2],
             steerings: [free; 2],
         };
         let expected = &*kept_before.get_or_insert_with(|| self.run(0, &recipe, &mut ()));
@@ -211,9 +220,7 @@ impl<'a> Interpreter<'a> {
         let mut actual = self.run(1, &recipe, &mut ());
         let retried = actual.end == RunEnd::OutOfFuel && expected.end != RunEnd::OutOfFuel;
         if retried {
-            recipe.fuels[1] = recipe.fuels[0]
-                .max(recipe.fuels[1])
-                .saturating_mul(PATIENCE);
+            recipe.fuels[1] = expected.length.max(actual.length).saturating_mul(PATIENCE);
             actual = self.run(1, &recipe, &mut ());
         }
         let runs = [
@@ -243,6 +250,7 @@ impl<'a> Interpreter<'a> {
             }
             _ if runs.iter().all(Run::observes_something) => {
                 findings.agrees = true;
+                findings.threads |= u32::from(inputs.all_enter()) * (0b11 << inputs.lanes()[0]);
                 self.cover(runs);
             }
             (_, RunEnd::OutOfFuel, _) => {
@@ -253,6 +261,52 @@ impl<'a> Interpreter<'a> {
         }
         *kept_after =
             (!guided && !retried && !after.waives && !after.has_waterfall).then_some(actual);
+    }
+
+    /// Makes runs whose comparisons are dictated, until the findings are `enough`. They only add to
+    /// what is covered, as a pass may rightly count on a comparison.
+    pub fn explore(&mut self, enough: impl Fn(&Findings) -> bool) {
+        let pair = self.pair;
+        let (mut explorer, mut idle) = (None, 0);
+        for run in 0.. {
+            if idle == IDLE_RUNS || enough(&self.findings) {
+                break;
+            }
+            let explorer = explorer.get_or_insert_with(|| Explorer::new(pair));
+            // All threads enter, and their values are far apart.
+            let mut inputs = self.inputs(12 * run + 4 * (run % 2), &[]);
+            inputs.pair_of_threads = (self.findings.threads.trailing_ones() / 2 % 16) as u8;
+            let progress = |findings: &Findings, explorer: &Explorer| {
+                let covered = findings.covered.iter().flatten().filter(|&&it| it).count();
+                (covered, findings.threads, explorer.unseen())
+            };
+            let known = progress(&self.findings, explorer);
+            let mut trace = |side, steering| {
+                let machine = Machine::new(pair, side, inputs, steering);
+                machine.led_by(explorer).run(BASE_FUEL, &mut ())
+            };
+            let (expected, same_shape) = (trace(0, Steering::Free(&[])), pair.has_same_shape());
+            let actual = trace(
+                1,
+                Steering::Free(if same_shape { &expected.decisions } else { &[] }),
+            );
+            let runs = [
+                Run::new(pair.programs[0], &expected, same_shape),
+                Run::new(pair.programs[1], &actual, same_shape),
+            ];
+            let ends = [&expected, &actual].map(|it| std::mem::discriminant(&it.end));
+            let agrees = first_clash(runs, false, false).is_none()
+                && (ends[0] == ends[1] || expected.end == RunEnd::OutOfFuel);
+            if agrees {
+                self.findings.threads |= 0b11 << inputs.lanes()[0];
+                self.cover(runs);
+            }
+            idle = if agrees && progress(&self.findings, explorer) != known {
+                0
+            } else {
+                idle + 1
+            };
+        }
     }
 
     fn cover(&mut self, runs: [Run; 2]) {
@@ -267,16 +321,28 @@ impl<'a> Interpreter<'a> {
     /// Makes routed runs along a path that both programs have.
     pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
         let programs = self.pair.programs;
+        let dictionary = if runs.len() > 1 {
+            self.dictionary()
+        } else {
+            Vec::new()
+        };
+        // How the targets of the last fork correspond is a guess, until some run bears it out.
+        let mut is_pairing_sure = self.pair.pass == PassKind::MovesValues;
         for run in runs {
+            let words = if run < PLAIN_ROUTED_RUNS {
+                &[]
+            } else {
+                &dictionary[..]
+            };
             let recipe = Recipe {
                 // All threads enter in these runs.
-                inputs: self.inputs(3 * run + run % 2, &[]),
+                inputs: self.inputs(3 * run + run % 2, words),
                 fuels: [u32::MAX; 2],
                 steerings: route.paths.each_ref().map(|path| Steering::Route(path)),
             };
             let traces = [0, 1].map(|side| self.run(side, &recipe, &mut ()));
             let runs = [0, 1].map(|side| Run::new(programs[side], &traces[side], true));
-            let in_last_decision = || {
+            let mut in_last_decision = || {
                 let ordinals = traces
                     .each_ref()
                     .map(|trace| trace.decisions.len().checked_sub(1));
@@ -290,9 +356,13 @@ impl<'a> Interpreter<'a> {
                 let differs =
                     !b.guessed && (a.guessed || (b.choice != a.choice) != route.inverted?);
                 let sightings = [0, 1].map(|side| runs[side].at_decision(ordinals[side]?));
-                (differs && route.inverted.is_some()).then(|| Clash::new(kind, sightings, 0))
+                is_pairing_sure |= !differs && !b.guessed;
+                (differs && route.inverted.is_some()).then(|| Clash {
+                    is_presumed: !is_pairing_sure && !a.guessed,
+                    ..Clash::new(kind, sightings, 0)
+                })
             };
-            match first_clash(runs, false, false).or_else(in_last_decision) {
+            match first_clash(runs, false, false).or_else(&mut in_last_decision) {
                 Some(clash) => self.explain(&clash, &recipe, runs),
                 None if traces.iter().all(|it| it.end == RunEnd::Finished) => self.cover(runs),
                 None => {}
@@ -320,7 +390,8 @@ impl<'a> Interpreter<'a> {
         // LLVM knows that such inputs do not occur.
         if runs.iter().any(|run| {
             run.trace.breaks_promise || run.trace.has_aliased && changes.memory_reordered
-        }) {
+        }) || runs[0].trace.is_unreachable && self.pair.pass > PassKind::IgnoresConditions
+        {
             return;
         }
         if changes.effects_replaced {
@@ -333,11 +404,13 @@ impl<'a> Interpreter<'a> {
     fn report(&mut self, clash: &Clash, recipe: &Recipe, logs: &[Log; 2]) {
         let pair = self.pair;
         let executed = matches!(recipe.steerings[0], Steering::Free(_));
-        let witness = |kind| Box::new(pair.witness(clash, kind, logs, executed));
+        let witness = |kind| {
+            Box::new(pair.witness(clash, kind, logs, executed.then(|| recipe.inputs.lanes())))
+        };
         match weigh(pair, clash, logs) {
             Weight::Nothing => self.findings.doubt = Some(Obstacle::ChangedInstructions),
             // A pass that reasons may know that no input takes the path.
-            Weight::Fault(kind) if executed || pair.pass == PassKind::MovesValues => {
+            Weight::Fault(kind) if executed || pair.pass <= PassKind::IgnoresConditions => {
                 let mut witness = witness(kind);
                 witness.harm = pair.harm(|lenient| {
                     let traces = [0, 1].map(|side| {

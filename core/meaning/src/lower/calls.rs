@@ -4,17 +4,19 @@
 //! the address that it goes to, and the registers that [`crate::frame`] says it must preserve.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Inst, PhysReg, Reg, RegFlags, RegOperand};
+use mirfuzz_ir::{Inst, Operand, PhysReg, Reg, RegFlags, RegOperand};
+use smallvec::smallvec;
 
 use super::Lowerer;
 use super::cells::Cells;
 use super::emit::Side;
 use crate::annotations::Alias;
 use crate::frame::{Location, Stage};
-use crate::program::{Access, Effect, Kind, Role, Traits, fingerprint, mix};
-use crate::rows::{Control, Meaning, Space};
+use crate::program::{Access, Cell, Effect, Home, Kind, Role, Traits, fingerprint, mix};
+use crate::rows::{Binary, Control, Meaning, Space};
 
 /// Where the frame is laid out, the first function puts its calls' arguments this far below it.
+/// On a stack that grows upwards, they are half as far above.
 const ARGUMENT_DISTANCE: i64 = 1 << 19;
 
 impl Lowerer<'_> {
@@ -29,16 +31,31 @@ impl Lowerer<'_> {
         self.assign(&[(cells, self.fields_of(&[new]))]);
     }
 
+    /// The address that a value of the stack pointer stands for.
+    pub(super) fn stack_address(&mut self, cells: &[Cell], bits: u32) -> Cell {
+        let value = self.low_bits(cells, bits);
+        match self.setting.wave_shift {
+            Some(shift @ 1..) => {
+                let shift = self.constant(shift.into(), bits);
+                self.binary(Binary::ShiftRight, bits, value, shift)
+            }
+            _ => value,
+        }
+    }
+
     pub(super) fn enter_function(&mut self) {
         let setting = self.setting;
         let is_placed = |object: &Location| matches!(object, Location::Entry(_));
-        if setting.stage == Stage::Promised || setting.objects.iter().any(is_placed) {
+        if setting.stage != Stage::Same || setting.objects.iter().any(is_placed) {
             let cells = self.program.stack_pointer.clone();
             self.entry_stack = self.hidden_cells(&cells);
             self.copy(&self.entry_stack.clone(), &cells);
         }
         if setting.stage == Stage::Promised {
-            self.move_stack_pointer(-ARGUMENT_DISTANCE);
+            self.move_stack_pointer(match setting.wave_shift {
+                Some(shift) => (ARGUMENT_DISTANCE / 2) << shift,
+                None => -ARGUMENT_DISTANCE,
+            });
         }
         for &(reg, _) in &setting.preserved {
             let cells = self.physical_cells(reg);
@@ -54,8 +71,9 @@ impl Lowerer<'_> {
             true => inst.imm(2).unwrap_or(0).wrapping_sub(inst.imm(0)?),
             false => inst.imm(0)?,
         };
-        if distance != 0 {
-            self.layouts.stack_pointer?;
+        // A wave's frame has that room already.
+        if distance != 0 && self.setting.wave_shift.is_none() {
+            self.stack_pointer?;
             self.move_stack_pointer(distance);
         }
         for def in inst.defs() {
@@ -71,7 +89,6 @@ impl Lowerer<'_> {
         operand.reg.phys().is_some_and(|reg| {
             self.layouts.bookkeeping.contains(&reg)
                 || self
-                    .layouts
                     .stack_pointer
                     .is_some_and(|it| self.target.overlap(it, reg))
         })
@@ -118,7 +135,12 @@ impl Lowerer<'_> {
     /// What a call observes beyond its operands.
     pub(super) fn observe_at_call(&mut self, reads: &mut Side) {
         let cells = self.program.stack_pointer.clone();
-        let bytes = self.setting.argument_bytes.get(self.calls_seen).copied();
+        let bytes = self
+            .setting
+            .argument_bytes
+            .get(self.calls_seen)
+            .copied()
+            .flatten();
         self.calls_seen += 1;
         if self.setting.stage == Stage::Same {
             reads.add_fixed(&cells);
@@ -128,18 +150,66 @@ impl Lowerer<'_> {
             }
             return;
         }
-        let bits = self.pointer_bits();
+        let (bits, per_thread) = (self.pointer_bits(), self.setting.wave_shift.is_some());
         let access = Access {
-            space: Space::Global,
+            space: if per_thread {
+                Space::Private
+            } else {
+                Space::Global
+            },
             address_bits: bits as u8,
             offset: 0,
             bytes: 0,
-            per_thread: false,
+            per_thread,
             alias: Alias::default(),
         };
-        let address = self.low_bits(&cells, bits);
+        let address = self.stack_address(&cells, bits);
         let arguments = self.load_from(address, access, 8 * bytes.unwrap_or(0));
-        reads.add_fixed(&self.cells_with(&arguments));
+        let arguments = self.cells_with(&arguments);
+        let own = if per_thread {
+            self.vector_copy(&arguments)
+        } else {
+            arguments
+        };
+        reads.add_fixed(&own);
+        if bytes.is_some() && !per_thread {
+            let misalignment = self.misalignment();
+            reads.add(
+                u16::MAX.into(),
+                Role::Preserved { sure: false },
+                &misalignment,
+            );
+        }
+    }
+
+    fn vector_copy(&mut self, cells: &[Cell]) -> Cells {
+        let copy: Cells = cells
+            .iter()
+            .map(|_| self.new_cell(Home::Temporary, true))
+            .collect();
+        self.copy(&copy, cells);
+        copy
+    }
+
+    /// How far the stack pointer is from the alignment that a callee expects.
+    fn misalignment(&mut self) -> Cells {
+        if self.setting.stage == Stage::Promised {
+            return self.constants(0, 1);
+        }
+        let (hooks, bits) = (&self.target.table().hooks, self.layouts.cell_bits);
+        let [now, entry] = [&self.program.stack_pointer, &self.entry_stack].map(|cells| cells[0]);
+        let moved = self.binary(Binary::Sub, bits, now, entry);
+        let distance = self.add_constant(moved, hooks.local_area_offset.into(), bits);
+        let mask = self.constant(hooks.stack_alignment.saturating_sub(1).into(), bits);
+        smallvec![self.binary(Binary::And, bits, distance, mask)]
+    }
+
+    /// The reserved registers that the code at the other end reads without saying so.
+    fn observe_environment(&mut self, reads: &mut Side) {
+        for &reg in &self.setting.environment {
+            let cells = self.physical_cells(reg);
+            reads.add(u16::MAX.into(), Role::Preserved { sure: false }, &cells);
+        }
     }
 
     /// What a return observes beyond its operands. It goes to `destination`, else by the link register.
@@ -185,6 +255,7 @@ impl Lowerer<'_> {
                 false => self.observe_at_return(inst, None, &mut reads),
             }
         }
+        self.observe_environment(&mut reads);
         let mut results = Vec::new();
         for (index, operand) in inst
             .operands
@@ -197,6 +268,7 @@ impl Lowerer<'_> {
                     results.extend((is_call && self.is_result(inst, def)).then_some((index, def)))
                 }
                 Some(_) => self.add_argument(inst, index, &mut reads),
+                None if matches!(operand, Operand::RegMask(_)) && self.setting.trusts_masks => {}
                 None if is_call => signature = mix(signature, self.operand_signature(operand)),
                 None => {}
             }

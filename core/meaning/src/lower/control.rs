@@ -1,7 +1,7 @@
 //! Branches, predicates and PHIs.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, RegOperand, Yaml, op};
+use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, PhysReg, Reg, RegOperand, Yaml, op};
 use smallvec::SmallVec;
 
 use super::Lowerer;
@@ -180,6 +180,23 @@ impl Lowerer<'_> {
         let always = self.layouts.facts.predication.map(|it| it.1);
         self.predicate_operand(inst)
             .is_some_and(|first| inst.imm(first) != always)
+    }
+
+    /// The operand that denies a write of the flags which the hardware makes all the same. The
+    /// opcodes concerned have it among their defs, and the others at their end.
+    pub(super) fn hidden_flag_def(&self, inst: &Inst) -> Option<(usize, PhysReg)> {
+        let facts = self.layouts.facts;
+        let flags = self
+            .layouts
+            .flags
+            .filter(|_| facts.narrow_opcodes_set_flags)?;
+        let info = self.function.opcode_info(inst)?;
+        let index = info.operands.iter().position(|it| it.optional_def)?;
+        let is_hidden = index < self.predicate_operand(inst)?
+            && inst.reg(index)?.reg == Reg::None
+            && self.it_block.is_empty()
+            && !self.is_predicated(inst);
+        is_hidden.then_some((index, flags))
     }
 
     /// The guard of an instruction that has no row.

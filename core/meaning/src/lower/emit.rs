@@ -69,6 +69,7 @@ impl Lowerer<'_> {
             inputs: spans.0,
             outputs: spans.1,
             action,
+            whole_wave: self.whole_wave,
         });
         if !self.shadows.is_empty() && self.setting.stage != Stage::Promised {
             let is_real = |&(position, _): &(usize, &Cell)| match action {

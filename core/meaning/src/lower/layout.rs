@@ -33,10 +33,11 @@ pub struct Layouts {
     pub truth: Option<PhysReg>,
     /// A target with waves has none that all functions use.
     pub stack_pointer: Option<PhysReg>,
+    pub wave_stack: Option<PhysReg>,
     pub bookkeeping: Vec<PhysReg>,
     pub predicator: Option<Opcode>,
     pub truth_class: Option<ClassId>,
-    pub synonyms: Vec<(Opcode, Opcode)>,
+    pub whole_wave: Vec<(Opcode, Opcode)>,
     pub observers: Vec<Opcode>,
     pub whole_moves: Vec<Opcode>,
     /// For each unit that several registers without parts have, the first of them.
@@ -154,6 +155,7 @@ impl Layouts {
                 .hooks
                 .stack_pointer
                 .filter(|_| facts.exec.is_none()),
+            wave_stack: facts.wave_stack.and_then(reg),
             bookkeeping: facts
                 .bookkeeping
                 .iter()
@@ -163,8 +165,8 @@ impl Layouts {
                 .predication
                 .and_then(|(name, _)| target.opcode_named(name)),
             truth_class: facts.truth_class.and_then(|name| target.class_named(name)),
-            synonyms: facts
-                .synonyms
+            whole_wave: facts
+                .whole_wave
                 .iter()
                 .filter_map(|&(pseudo, real)| {
                     target.opcode_named(pseudo).zip(target.opcode_named(real))
@@ -207,6 +209,18 @@ impl Layouts {
             }
             nesting
         })
+    }
+
+    /// Whether code elsewhere may read a reserved register, other than by a rule of its own.
+    pub fn is_global(&self, reg: PhysReg) -> bool {
+        let mut followed = [self.stack_pointer, self.exec, self.link]
+            .into_iter()
+            .flatten();
+        !followed.any(|it| self.target.overlap(it, reg))
+            && self
+                .target
+                .reg(reg)
+                .is_some_and(|it| !it.constant && !it.frame_reserved)
     }
 
     /// The cells above a register in its hardware register: the rest of `$z0`, for `$d0`.

@@ -4,14 +4,18 @@ use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{
     Block, Inst, LaneMask, PhysReg, Reg, RegFlags, RegMask, RegOperand, Unit, Unknown, op,
 };
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Lowerer;
 use super::cells::Cells;
+use super::emit::Guard;
+use super::fields::repeated;
 use crate::Obstacle;
 use crate::annotations::is_frame_code;
 use crate::frame::Stage;
-use crate::program::{Action, Bits, Cause, Cell, CellInfo, Home, Span, StatementId, fingerprint};
+use crate::program::{
+    Action, Bits, Cause, Cell, CellInfo, Home, Span, StatementId, UNDEFINED, fingerprint,
+};
 
 /// A clear of all physical cells but some. It waits until all the function's cells are known.
 pub struct Sweep<'a> {
@@ -93,6 +97,22 @@ impl<'a> Lowerer<'a> {
         self.clear(&lost, Cause::Flags);
     }
 
+    /// Its kills bind only if it runs.
+    pub(super) fn apply_guarded_flags(&mut self, inst: &Inst, guard: Guard, kills: bool) {
+        let (insts, mut lost) = (std::slice::from_ref(inst), Cells::new());
+        for operand in inst.uses().filter(|it| kills && it.is_killed()) {
+            if !self.ignores_flags(operand) {
+                self.given_up(operand, insts, &mut lost);
+            }
+        }
+        for cell in lost {
+            let unknown = repeated(UNDEFINED, self.layouts.cell_bits);
+            let value = self.under(guard, &unknown, &self.fields_of(&[cell]));
+            self.assign(&[(smallvec![cell], value)]);
+        }
+        self.apply_flags(insts, false);
+    }
+
     /// LLVM applies the kills inside a bundle for the bundle as a whole, and a header's flags
     /// speak for its end.
     pub(super) fn end_bundle(&mut self, bundle: &[Inst]) {
@@ -118,15 +138,23 @@ impl<'a> Lowerer<'a> {
 
     /// An early-clobber def destroys the lanes of an input that it shares, in a virtual register too.
     pub(super) fn clobber_early(&mut self, inst: &Inst) {
-        if !inst.defs().any(RegOperand::is_early_clobber) {
-            return;
-        }
+        let listed = self.function.opcode_info(inst).map(|info| &info.operands);
         for (index, operand) in inst.explicit_operands().iter().enumerate() {
-            let Some(def) = operand.as_reg().filter(|def| def.is_early_clobber()) else {
+            // The hardware's demand holds without the flag.
+            let is_early = |def: &&RegOperand| {
+                let info = listed.and_then(|all| all.get(index));
+                def.is_early_clobber()
+                    || def.is_def()
+                        && def.reg.phys().is_some()
+                        && info.is_some_and(|it| it.early_clobber)
+            };
+            let Some(def) = operand.as_reg().filter(is_early) else {
                 continue;
             };
+            let is_read = |used: usize| inst.reg(used).is_some_and(|it| !it.is_undef());
             let mut uses = 0..inst.operands.len();
-            let tied = uses.any(|used| self.function.tied_def(inst, used) == Some(index));
+            let tied =
+                uses.any(|used| self.function.tied_def(inst, used) == Some(index) && is_read(used));
             let kept = tied || self.ignores_flags(def) || self.is_predicated(inst);
             if !kept {
                 let cells = self.cells(def);
@@ -316,7 +344,10 @@ impl<'a> Lowerer<'a> {
             let lost = tracked.iter().filter(|&&(cell, owner)| {
                 kept_by[cell.index()] != Some(statement)
                     && (!vectors_only || self.program.cells[cell].vector)
-                    && !mask.is_some_and(|m| preserves(m, owner))
+                    && !mask.map_or_else(
+                        || self.lane_holders.contains(&cell),
+                        |it| preserves(it, owner),
+                    )
             });
             let start = self.program.lists.len();
             self.program.lists.extend(lost.map(|&(cell, _)| cell));

@@ -62,6 +62,7 @@ impl Lowerer<'_> {
                     invariant: so_far.invariant && alias.invariant,
                     in_frame: so_far.in_frame && alias.in_frame,
                     is_spill: so_far.is_spill && alias.is_spill,
+                    is_bounded: so_far.is_bounded || alias.is_bounded,
                     ..alias
                 },
             };

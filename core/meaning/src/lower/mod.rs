@@ -11,6 +11,7 @@ mod control;
 mod emit;
 mod fields;
 mod generic;
+mod lanes;
 mod layout;
 mod liveness;
 mod memory;
@@ -26,7 +27,7 @@ use mirfuzz_ir::{
     BlockId, Function, Inst, InstRef, Operand, PhysReg, RegOperand, Reserved, StackId, Target,
     VReg, op,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::cells::Cells;
 use self::control::{Exit, PhiInput};
@@ -71,10 +72,18 @@ struct Lowerer<'a> {
     /// Whether only real instructions write each virtual register; made on demand.
     really_written: Option<IndexVec<VReg, bool>>,
     calls_seen: usize,
+    /// Whether the function puts scalars into lanes; found on demand.
+    writes_lanes: Option<bool>,
+    /// The cells with such lanes. LLVM reserves their registers, which a dump does not say.
+    lane_holders: FxHashSet<Cell>,
+    /// The stack pointer, if the statements follow it.
+    stack_pointer: Option<PhysReg>,
 
     node: NodeId,
     at: InstRef,
     guard: Option<Guard>,
+    /// Whether the current instruction ignores `$exec`.
+    whole_wave: bool,
     /// What the current instruction's memory operands say.
     manner: Manner,
     /// The conditions that an IT instruction gives the next instructions, last first.
@@ -158,12 +167,16 @@ impl<'a> Lowerer<'a> {
             block_sweep: None,
             really_written: None,
             calls_seen: 0,
+            writes_lanes: None,
+            lane_holders: FxHashSet::default(),
+            stack_pointer: (layouts.stack_pointer).or(setting.wave_shift.and(layouts.wave_stack)),
             node: ENTRY,
             at: InstRef {
                 block: BlockId::new(0),
                 index: 0,
             },
             guard: None,
+            whole_wave: false,
             manner: Manner::default(),
             it_block: Vec::new(),
             exit: None,
@@ -174,11 +187,12 @@ impl<'a> Lowerer<'a> {
         for _undefined_and_maybe_zero in 0..2 {
             lowerer.new_cell(Home::Temporary, false);
         }
+        let stack_pointer = lowerer.stack_pointer;
         let mut cells = |reg: Option<_>| {
             reg.map(|reg| lowerer.physical_cells(reg))
                 .unwrap_or_default()
         };
-        let (exec, stack_pointer) = (cells(layouts.exec), cells(layouts.stack_pointer));
+        let (exec, stack_pointer) = (cells(layouts.exec), cells(stack_pointer));
         lowerer.program.exec = exec[..].into();
         lowerer.program.stack_pointer = stack_pointer;
         lowerer
@@ -194,6 +208,8 @@ impl<'a> Lowerer<'a> {
             block: id,
             index: 0,
         };
+        self.program.nodes[self.node].is_unreachable =
+            id != 0 && block.successors.is_empty() && block.insts.iter().all(Inst::is_debug);
         self.enter_block(block);
         self.take_phis(block, false);
         let restores = self.hoisted_restores(block);
@@ -257,10 +273,15 @@ impl<'a> Lowerer<'a> {
             }
             self.begin(index);
             let is_in_it_block = !self.it_block.is_empty();
-            self.instruction(inst);
-            // Flags in an IT block speak of the path on which their instruction runs.
-            if !is_in_it_block || self.function.has_flag(inst, OpcodeFlags::BRANCH) {
-                self.apply_flags(std::slice::from_ref(inst), is_alone);
+            let guard = self.instruction(inst);
+            // The flags of a predicated instruction speak of the path on which it runs.
+            match guard {
+                _ if self.function.has_flag(inst, OpcodeFlags::BRANCH) => {
+                    self.apply_flags(std::slice::from_ref(inst), is_alone);
+                }
+                _ if is_in_it_block => {}
+                Some(guard) => self.apply_guarded_flags(inst, guard, is_alone),
+                None => self.apply_flags(std::slice::from_ref(inst), is_alone),
             }
             if self.wakes_threads(inst) {
                 self.admit_threads();
@@ -278,16 +299,22 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn instruction(&mut self, original: &'a Inst) {
+    /// Gives the condition under which the instruction runs, if it has one.
+    fn instruction(&mut self, original: &'a Inst) -> Option<Guard> {
         let respelt = self.respelt(original);
         let inst = respelt.as_ref().unwrap_or(original);
         self.clobber_early(inst);
         self.manner = self.manner_of(inst);
-        if self.attempt(|this| this.generic(inst)) || self.attempt(|this| this.wave_pseudo(inst)) {
+        self.whole_wave = self.ignores_exec(original);
+        if self.attempt(|this| this.generic(inst))
+            || self.attempt(|this| this.wave_pseudo(inst))
+            || self.attempt(|this| this.lane_move(inst))
+        {
             self.clobber_strays(inst);
         } else {
             self.target_instruction(inst);
         }
+        self.whole_wave = false;
         self.waive_leftovers(inst);
         self.apply_masks(original);
         self.stop_after(inst);
@@ -295,7 +322,7 @@ impl<'a> Lowerer<'a> {
             self.take_exit();
             self.leave(None, &[rejoin], rejoin);
         }
-        self.guard = None;
+        self.guard.take()
     }
 
     fn target_instruction(&mut self, inst: &Inst) {
@@ -331,8 +358,17 @@ impl<'a> Lowerer<'a> {
                 respelt.get_or_insert_with(|| inst.clone()).operands[index] = Operand::Imm(value);
             }
         }
-        if let Some(&(_, real)) = self.layouts.synonyms.iter().find(|it| it.0 == inst.opcode) {
+        if let Some(&(_, real)) = self
+            .layouts
+            .whole_wave
+            .iter()
+            .find(|it| it.0 == inst.opcode)
+        {
             respelt.get_or_insert_with(|| inst.clone()).opcode = real;
+        }
+        if let Some((index, flags)) = self.hidden_flag_def(inst) {
+            respelt.get_or_insert_with(|| inst.clone()).operands[index] =
+                RegOperand::def(flags).into();
         }
         if !self.it_block.is_empty()
             && !self.function.has_flag(inst, OpcodeFlags::META)

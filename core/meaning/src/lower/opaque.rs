@@ -380,6 +380,8 @@ impl Lowerer<'_> {
             alias: self.manner.alias,
         };
 
+        self.program.crosses_lanes |= traits.crosses_lanes && self.is_vector(&reads.cells);
+
         // A predicated result is finished from temporaries.
         let defs = writes.ports.clone();
         if self.guard.is_some() {

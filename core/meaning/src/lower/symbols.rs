@@ -112,7 +112,9 @@ impl Lowerer<'_> {
                 Location::Entry(offset) if self.entry_stack.is_empty() => {
                     (self.symbol(SymbolKind::Object, INCOMING), offset)
                 }
-                Location::Entry(offset) => (self.low_bits(&self.entry_stack.clone(), bits), offset),
+                Location::Entry(offset) => {
+                    (self.stack_address(&self.entry_stack.clone(), bits), offset)
+                }
             },
             Operand::Text(text) if text.starts_with(['@', '&']) => {
                 (self.symbol(SymbolKind::Global, fingerprint(&text[1..])), 0)

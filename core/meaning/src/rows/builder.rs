@@ -13,6 +13,7 @@ use mirfuzz_target::{Arch, HasArch};
 
 use super::term::Term;
 use super::{Above, Control, Declined, Expr, Flag, Meaning, Space, Store, Value, ValueId, Write};
+use crate::annotations::type_bits;
 
 /// Rows take the builder by this reference, and terms hold it, so that calls can nest.
 pub type B<'b> = &'b Builder<'b>;
@@ -138,6 +139,27 @@ impl<'b> Builder<'b> {
         };
         let by_class = || Some(self.target.class(class.part_class(sub)?)?.bits);
         self.target.sub_reg(sub)?.bits.or_else(by_class)
+    }
+
+    /// The bits of the type of a generic register. Only the first address space has a known width,
+    /// and a scalable vector has none.
+    pub fn type_width(&self, index: usize) -> Option<u32> {
+        let operand = self.operand(index)?.as_reg()?;
+        match self
+            .function
+            .vregs
+            .get(operand.reg.virt()?)?
+            .ty
+            .as_deref()?
+        {
+            "p0" => Some(self.pointer_bits()),
+            ty if ty.contains(['p', 'v']) || operand.sub.is_some() => None,
+            // Only a whole vector of whole bytes is read, never a lane of it.
+            ty if ty.starts_with('<') => {
+                type_bits(ty).filter(|&bits| bits > 64 && !ty.ends_with("s1>"))
+            }
+            ty => type_bits(ty),
+        }
     }
 
     /// The place of the first operand from `start` on that reads or writes one of the registers.

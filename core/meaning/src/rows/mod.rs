@@ -15,6 +15,7 @@ mod amdgpu;
 mod arm;
 mod builder;
 mod common;
+mod generic;
 mod operation;
 mod riscv;
 mod term;
@@ -226,6 +227,16 @@ impl Rows {
         })
     }
 
+    /// Those of GlobalISel's opcodes, which targets share.
+    pub fn generic() -> &'static Self {
+        static GENERIC: OnceLock<Rows> = OnceLock::new();
+        GENERIC.get_or_init(|| {
+            let mut rows = Self::default();
+            generic::add(&mut rows);
+            rows
+        })
+    }
+
     pub fn get(&self, opcode: &str) -> Option<&Row> {
         self.0.get(opcode)
     }
@@ -279,8 +290,13 @@ impl Expr {
 impl Meaning {
     /// `None` if the opcode has no row, or the row declines.
     pub fn of(function: &Function, inst: &Inst) -> Option<Self> {
-        let rows = Rows::of(function.target()?.arch()?);
-        let row = rows.get(function.names.opcode(inst.opcode))?;
+        let (arch, name) = (
+            function.target()?.arch()?,
+            function.names.opcode(inst.opcode),
+        );
+        // With waves, a type does not say whether each thread has its own value.
+        let generic = || Rows::generic().get(name).filter(|_| arch != Arch::Amdgpu);
+        let row = Rows::of(arch).get(name).or_else(generic)?;
         row.describe(function, inst).ok()
     }
 

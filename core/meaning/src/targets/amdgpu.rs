@@ -13,9 +13,13 @@ pub const FACTS: Facts = Facts {
     zero: &["sgpr_null", "sgpr_null64"],
     bookkeeping: &["flat_scr", "private_rsrc_reg", "sp_reg", "fp_reg"],
     truth_class: Some("vreg_1"),
-    synonyms: &[
-        ("SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"),
-        ("SI_RESTORE_S32_FROM_VGPR", "V_READLANE_B32"),
+    wave_stack: Some("sgpr32"),
+    whole_wave: &[
+        ("WWM_COPY", "COPY"),
+        ("SI_SPILL_WWM_V32_SAVE", "SI_SPILL_V32_SAVE"),
+        ("SI_SPILL_WWM_V32_RESTORE", "SI_SPILL_V32_RESTORE"),
+        ("SI_SPILL_WWM_AV32_SAVE", "SI_SPILL_AV32_SAVE"),
+        ("SI_SPILL_WWM_AV32_RESTORE", "SI_SPILL_AV32_RESTORE"),
     ],
     observers: &["S_NOP"],
     whole_moves: &["PRED_COPY"],

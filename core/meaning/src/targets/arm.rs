@@ -10,6 +10,7 @@ pub const FACTS: Facts = Facts {
     program_counter: Some("pc"),
     bookkeeping: &["itstate"],
     predication: Some(("t2IT", 14)),
+    narrow_opcodes_set_flags: true,
     observers: &["tHINT", "t2HINT", "HINT"],
     may_need_more_alignment: |bytes, alignment| alignment < bytes.min(4),
     ..UNKNOWN

@@ -38,8 +38,10 @@ pub struct Facts {
     pub truth: Option<&'static str>,
     /// The class of a truth value for each thread, which a copy converts to and from a mask.
     pub truth_class: Option<&'static str>,
-    /// Pseudos, each with the opcode that it becomes, whose operands are the same.
-    pub synonyms: &'static [(&'static str, &'static str)],
+    /// The stack pointer of a wave, whose stack grows upwards.
+    pub wave_stack: Option<&'static str>,
+    /// Opcodes that ignore `$exec`, each with the one that does the same for the active threads.
+    pub whole_wave: &'static [(&'static str, &'static str)],
     /// Whether a register holds a value for each thread.
     pub is_per_thread: fn(&str) -> bool,
     /// Registers that read as zero and ignore writes.
@@ -48,6 +50,8 @@ pub struct Facts {
     pub bookkeeping: &'static [&'static str],
     /// The opcode that gives the next instructions their conditions, and the code for "always".
     pub predication: Option<(&'static str, i64)>,
+    /// Whether a narrow opcode sets the flags outside such a block, whatever its operand says.
+    pub narrow_opcodes_set_flags: bool,
     /// Opcodes that do nothing, and observe any implicit operands that they are given.
     pub observers: &'static [&'static str],
     /// Opcodes that copy a whole register of any size if all their sources are that register.
@@ -78,11 +82,13 @@ const UNKNOWN: Facts = Facts {
     exec: None,
     truth: None,
     truth_class: None,
-    synonyms: &[],
+    wave_stack: None,
+    whole_wave: &[],
     is_per_thread: |_| false,
     zero: &[],
     bookkeeping: &[],
     predication: None,
+    narrow_opcodes_set_flags: false,
     observers: &[],
     whole_moves: &[],
     plain_load: None,

@@ -422,7 +422,10 @@ impl Solver<'_> {
     fn by_arrivals(&mut self, b: Term, a: Term) -> Option<Needs> {
         let terms = &self.world.terms;
         let age = terms.age(b).max(terms.age(a));
-        let is_phi = |it| matches!(terms.head(it), Head::Phi { .. });
+        let is_phi = |it| match terms.head(it) {
+            Head::ReadLane(_) => matches!(terms.head(terms.args(it)[0]), Head::Phi { .. }),
+            head => matches!(head, Head::Phi { .. }),
+        };
         (age.is_multiple_of(2) && (is_phi(b) || is_phi(a))).then_some(())?;
         let graph = self.graph;
         let restate = |&arrival: &usize| {

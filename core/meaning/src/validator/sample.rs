@@ -18,7 +18,7 @@ const BOTH: u8 = 0b11;
 struct Step {
     node: Term,
     is_free: bool,
-    /// One bit for each outcome that must be seen: false, true, and equal operands.
+    /// One bit for each outcome that must be seen: false, true, and equal operands or a zero.
     unseen: u8,
 }
 
@@ -60,6 +60,10 @@ fn plan(terms: &Terms, pair: [Term; 2], deep: bool) -> Option<Vec<Step>> {
         }
         let unseen = match terms.head(node) {
             _ if is_free || sides == BOTH => 0,
+            // A quotient is off by one only on rare inputs.
+            Head::Binary(Binary::Div | Binary::DivSigned) => return None,
+            // A count of zeros is also a test of its input.
+            Head::Unary(_) => 0b100,
             Head::Binary(Binary::Below | Binary::Less) => 0b111,
             Head::Binary(binary) if binary.is_test() => 0b11,
             _ => 0,
@@ -148,18 +152,30 @@ fn agree_on(terms: &Terms, pair: [Term; 2], mut steps: Vec<Step>) -> bool {
                     value(&values, it).with(high, it.bits)
                 }),
                 Head::Fill => arg(0).sign_extend(1, 64),
-                Head::Unary(unary) => arg(0).unary(unary, bits),
+                Head::Unary(unary) => {
+                    *unseen &= !(u8::from(arg(0) == Share::defined(0)) << 2);
+                    arg(0).unary(unary, bits)
+                }
                 Head::Binary(binary) => {
                     let result = arg(0).binary(binary, args[0].bits, arg(1));
                     *unseen &= !(1 << (result.bits & 1) | u8::from(arg(0) == arg(1)) << 2);
                     result
                 }
                 Head::Select => arg(0).select(arg(1), arg(2), bits),
-                // The thread at hand is the first, and the others vote at random.
-                Head::Ballot => arg(0)
-                    .with(Share::defined(mix(sample, args[0].id.into()) >> 1), 1)
-                    .binary(Binary::And, bits, arg(1)),
-                _ => arg(0).low(1),
+                // The other threads vote at random.
+                Head::Ballot => {
+                    let (own, thread) = (arg(0), sample / 4 % u64::from(bits));
+                    let others = mix(sample, args[0].id.into()) & !(1 << thread);
+                    let votes = Share {
+                        bits: others | own.bits << thread,
+                        undefined: own.undefined << thread,
+                    };
+                    votes.binary(Binary::And, bits, arg(1))
+                }
+                _ => arg(0).cut(Cut {
+                    low: (sample / 4 % u64::from(args[0].bits)) as u8,
+                    bits: 1,
+                }),
             };
             values.push(result);
         }

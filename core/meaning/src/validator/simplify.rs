@@ -106,6 +106,9 @@ impl Terms {
             (Some(x), Some(y)) => Some(self.constant(binary.evaluate(a.bits.into(), x, y), bits)),
             _ if is_strict && (a.is_undefined() || b.is_undefined()) => Some(Term::undefined(bits)),
             (_, Some(constant)) => self.by_constant(binary, a, constant),
+            (Some(constant), _) if matches!(binary, Below | Less) => {
+                self.exceeds(binary, b, constant)
+            }
             _ => self.of_two(binary, a, b),
         };
         simpler.unwrap_or_else(|| self.make(Head::Binary(binary), bits, &[a, b]))
@@ -156,6 +159,48 @@ impl Terms {
             (Equal, _) => self.equals(a, constant)?,
             _ => return None,
         })
+    }
+
+    /// A term exceeds a constant unless it is less than the next.
+    fn exceeds(&mut self, order: Binary, term: Term, constant: u64) -> Option<Term> {
+        let largest = ones(term.bits) >> u8::from(order == Binary::Less);
+        (constant != largest).then_some(())?;
+        let is_less = self.with_constant(order, term, constant.wrapping_add(1));
+        Some(self.not(is_less))
+    }
+
+    /// The comparison that a condition code spells with two flags.
+    fn of_flags(&mut self, binary: Binary, flag: Term, other: Term) -> Option<Term> {
+        use Binary::*;
+        if binary == Xor {
+            let [x, y] = match (
+                self.operands(flag, SubOverflows),
+                self.operands(flag, AddOverflows),
+            ) {
+                (Some(operands), _) => operands,
+                (_, Some([x, y])) => {
+                    let negated = self
+                        .value(y)
+                        .filter(|&it| it != 1 << (y.bits - 1))?
+                        .wrapping_neg();
+                    [x, self.constant(negated, y.bits)]
+                }
+                _ => return None,
+            };
+            let difference = self.binary(Sub, x, y);
+            return (self.slice(difference, x.bits - 1, 1) == other)
+                .then(|| self.binary(Less, x, y));
+        }
+        // "Less or equal", or its inverse, which is spelt with inverted flags.
+        let inverts = u64::from(binary == And);
+        let [(flag, first), (other, second)] = [flag, other].map(|it| self.split(it, Xor));
+        ([first, second] == [inverts; 2]).then_some(())?;
+        let (order, [x, y]) = [Below, Less]
+            .into_iter()
+            .find_map(|it| Some((it, self.operands(flag, it)?)))?;
+        (self.binary(Equal, x, y) == other).then_some(())?;
+        let is_greater = self.binary(order, y, x);
+        Some(self.with_constant(Xor, is_greater, inverts ^ 1))
     }
 
     /// The bits of `kept` from the term, and the others from `background`.
@@ -223,6 +268,14 @@ impl Terms {
                 Below | Less | SubOverflows => return Some(self.constant(0, 1)),
                 _ => {}
             }
+        }
+        if a.bits == 1
+            && matches!(binary, And | Or | Xor)
+            && let Some(test) = self
+                .of_flags(binary, a, b)
+                .or_else(|| self.of_flags(binary, b, a))
+        {
+            return Some(test);
         }
         match binary {
             Add | Sub | Xor => {
@@ -349,6 +402,29 @@ impl Terms {
                 let low = self.slice(mask, 0, 32);
                 let votes = self.make(head, 32, &[truth, low]);
                 self.zero_extend(votes, 64)
+            }
+            (Head::ReadLane(lane), &[mut table]) => {
+                while let Some(Head::WriteLane(written)) = self.whole_head(table) {
+                    if written == lane {
+                        return self.args(table)[0];
+                    }
+                    table = self.args(table)[1];
+                }
+                match table.is_undefined() {
+                    true => table,
+                    false => self.make(head, bits, &[table]),
+                }
+            }
+            (Head::ThreadBit, &[mask])
+                if self
+                    .value(mask)
+                    .is_some_and(|it| it == 0 || it == ones(mask.bits)) =>
+            {
+                self.slice(mask, 0, 1)
+            }
+            (Head::Ballot, &[truth, mask]) if self.value(truth).is_some() => {
+                let all = self.fill(truth, bits);
+                self.binary(Binary::And, mask, all)
             }
             (Head::Scramble | Head::ThreadBit | Head::FirstActive, &[first, ..])
                 if first.is_undefined() =>

@@ -52,6 +52,8 @@ pub enum Head {
     ThreadBit,
     FirstActive,
     Scramble,
+    WriteLane(u8),
+    ReadLane(u8),
     /// Of a mask, a value, and the value that the threads outside the mask keep.
     Masked,
 

@@ -149,7 +149,7 @@ impl<'a> Walk<'a> {
         let mut mask = world.masked.then(|| self.exec(&mut world.terms));
         for id in program.nodes[node].statement_ids() {
             let statement = &program.statements[id];
-            self.step(world, id, position, mask);
+            self.step(world, id, position, mask.filter(|_| !statement.whole_wave));
             if world.masked
                 && program
                     .list(statement.outputs)
@@ -276,6 +276,12 @@ impl<'a> Walk<'a> {
                 (Head::ThreadBit, 1, &[votes])
             }
             Primitive::FirstActive => (Head::FirstActive, bits, &[input(0, bits), input(1, 64)]),
+            Primitive::WriteLane(lane) => (
+                Head::WriteLane(lane),
+                bits,
+                &[input(0, bits), input(1, bits)],
+            ),
+            Primitive::ReadLane { lane, .. } => (Head::ReadLane(lane), bits, &[input(0, bits)]),
             Primitive::Scramble => (Head::Scramble, bits, &[input(0, bits)]),
         };
         terms.rebuilt(head, bits, args)

@@ -9,7 +9,7 @@ use super::log::{Clash, Log, Sighting, Value};
 use super::names::Names;
 use super::{Difference, Harm, Trail, Witness};
 use crate::Pair;
-use crate::interpreter::LANES;
+
 use crate::program::{Action, Cell, Home, Primitive};
 
 const MAX_INPUTS: usize = 24;
@@ -184,13 +184,15 @@ fn lane_around([before, after]: &[Side; 2], clash: &Clash) -> Range<usize> {
 }
 
 impl Pair<'_> {
+    /// `lanes` are the threads that played a free run; a routed one has none.
     pub fn witness(
         &self,
         clash: &Clash,
         mut kind: Difference,
         logs: &[Log; 2],
-        executed: bool,
+        lanes: Option<[u8; 4]>,
     ) -> Witness {
+        let executed = lanes.is_some();
         let names = [0, 1].map(|side| Names {
             function: self.functions[side],
             program: self.programs[side],
@@ -306,7 +308,9 @@ impl Pair<'_> {
             path: before.path(),
             instruction: place(main).unwrap_or_default(),
             lane,
-            thread: (vector && executed).then_some(LANES[clash.thread].into()),
+            thread: lanes
+                .filter(|_| vector)
+                .map(|lanes| lanes[clash.thread].into()),
             expected,
             actual,
             diagram: diagrams.join("\n"),

@@ -43,6 +43,32 @@ pub enum Allocation {
     AssignsAndRewrites,
 }
 
+/// What a pass may know beyond the meaning of MIR. The first kinds know least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PassKind {
+    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
+    MovesValues,
+    /// It knows opcodes, and takes every path through the function to be possible.
+    IgnoresConditions,
+    /// It may know more of an opcode than the judges do, and what a branch has shown.
+    #[default]
+    Any,
+    /// It knows from the IR that arguments and the results of calls are sign-extended.
+    ReadsSignatures,
+    /// It knows where stack objects will lie, which a pass dump does not say.
+    PlacesObjects,
+    /// It knows which registers a callee writes.
+    KnowsCallees,
+}
+
+impl PassKind {
+    /// Of the passes with these names, run one after the other.
+    pub fn of<Name: AsRef<str>>(passes: impl IntoIterator<Item = Name>) -> Self {
+        let kinds = passes.into_iter().map(|name| info(name.as_ref()).kind);
+        kinds.max().unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct PassInfo {
     /// As the newest LLVM spells it.
@@ -57,8 +83,7 @@ pub struct PassInfo {
     pub keeps: &'static [Form],
     pub makes: &'static [Form],
     pub allocation: Allocation,
-    /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
-    pub only_moves_values: bool,
+    pub kind: PassKind,
     /// It only computes something for other passes.
     pub is_analysis: bool,
     /// It works on live intervals, which know more of undefined lanes than MIR shows.
@@ -167,6 +192,10 @@ pub fn first_misfit(names: &[String], stage: Stage) -> Option<&str> {
 }
 
 impl PassInfo {
+    pub fn only_moves_values(&self) -> bool {
+        self.kind == PassKind::MovesValues
+    }
+
     const fn new(name: &'static str, stage: Stage) -> Self {
         Self {
             name,
@@ -177,7 +206,7 @@ impl PassInfo {
             keeps: &[],
             makes: &[],
             allocation: Allocation::None,
-            only_moves_values: false,
+            kind: PassKind::Any,
             is_analysis: false,
             uses_intervals: false,
             reads_debug_variables: false,

@@ -7,7 +7,7 @@ use super::Form::{self, NoHeaderlessBundle, NoPhis, NoVirtualRegisters, TwoAddre
 use super::Unusual::{
     PartialEarlyClobber, PartialImplicitDef, PhysicalKill, SharedKill, SplitMask,
 };
-use super::{Owner, PassInfo, THUMB2_IT};
+use super::{Owner, PassInfo, PassKind, THUMB2_IT};
 use crate::Arch;
 
 const GPU: &[Arch] = &[Arch::Amdgpu];
@@ -94,11 +94,16 @@ impl PassInfo {
         }
     }
 
+    const fn of_kind(self, kind: PassKind) -> Self {
+        Self { kind, ..self }
+    }
+
     const fn moves(self) -> Self {
-        Self {
-            only_moves_values: true,
-            ..self
-        }
+        self.of_kind(PassKind::MovesValues)
+    }
+
+    const fn any_path(self) -> Self {
+        self.of_kind(PassKind::IgnoresConditions)
     }
 }
 
@@ -133,18 +138,20 @@ pub static PASSES: &[PassInfo] = &[
     generic("riscv-prelegalizer-combiner", EARLY).on(RV),
     generic("riscv-postlegalizer-combiner", LEGAL).on(RV),
 
-    PassInfo::new("finalize-isel", Ssa).until(9, "expand-isel-pseudos"),
-    ssa("early-tailduplication"),
+    PassInfo::new("finalize-isel", Ssa).any_path().until(9, "expand-isel-pseudos"),
+    ssa("early-tailduplication").any_path(),
     ssa("opt-phis").moves(),
     ssa("stack-coloring").moves(),
+    ssa("localstackalloc").of_kind(PassKind::PlacesObjects),
+    PassInfo::new("reg-usage-propagation", Ssa).of_kind(PassKind::KnowsCallees),
     PassInfo::new("dead-mi-elimination", Ssa).moves(),
     ssa("early-ifcvt"),
-    ssa("machine-combiner"),
+    ssa("machine-combiner").any_path(),
     ssa("early-machinelicm").moves(),
     ssa("machine-cse").moves(),
-    PassInfo { reads_debug_variables: true, ..ssa("machine-sink") },
+    PassInfo { reads_debug_variables: true, ..ssa("machine-sink").any_path() },
     // Later passes on SSA form get such kills from their target's own.
-    PassInfo { unusual: &[SharedKill, PhysicalKill], ..ssa("peephole-opt") },
+    PassInfo { unusual: &[SharedKill, PhysicalKill], ..ssa("peephole-opt").any_path() },
     ssa("detect-dead-lanes").moves(),
     ssa("init-undef").moves(),
     ssa("processimpdefs").moves(),
@@ -166,27 +173,30 @@ pub static PASSES: &[PassInfo] = &[
     allocated("machine-cp").moves(),
     late("machinelicm").moves(),
     PassInfo { reads_debug_variables: true, ..allocated("postra-machine-sink").moves() },
-    late("shrink-wrap"),
-    late("prologepilog"),
+    late("shrink-wrap").any_path(),
+    late("prologepilog").any_path(),
     allocated("machine-latecleanup").moves(),
-    late("branch-folder"),
-    late("tailduplication"),
-    late("postrapseudos"),
+    late("branch-folder").any_path(),
+    late("tailduplication").any_path(),
+    late("postrapseudos").any_path(),
     late("if-converter").on(ARM),
     allocated("post-RA-sched").moves(),
     allocated("postmisched").moves(),
-    late("block-placement"),
-    allocated("break-false-deps"),
-    late("branch-relaxation"),
+    late("unpack-mi-bundles").moves(),
+    late("cfi-instr-inserter").moves(),
+    late("post-RA-hazard-rec").any_path(),
+    late("block-placement").any_path(),
+    allocated("break-false-deps").any_path(),
+    late("branch-relaxation").any_path(),
     PassInfo { reads_debug_variables: true, ..late("livedebugvalues").moves() },
 
     ssa("si-fix-sgpr-copies").on(GPU),
     ssa("si-i1-copies").on(GPU),
-    ssa("si-fold-operands").on(GPU),
-    ssa("gcn-dpp-combine").on(GPU),
-    ssa("si-load-store-opt").on(GPU),
-    ssa("si-peephole-sdwa").on(GPU),
-    PassInfo::new("si-shrink-instructions", Ssa).on(GPU),
+    ssa("si-fold-operands").any_path().on(GPU),
+    ssa("gcn-dpp-combine").any_path().on(GPU),
+    ssa("si-load-store-opt").any_path().on(GPU),
+    ssa("si-peephole-sdwa").any_path().on(GPU),
+    PassInfo::new("si-shrink-instructions", Ssa).any_path().on(GPU),
     ssa("si-opt-vgpr-liverange").on(GPU),
     PassInfo { makes: &[Form::UniqueDefs], lowers_control_flow: true, ..PassInfo::new("si-lower-control-flow", PreRa).on(GPU) },
     PassInfo::new("si-wqm", PreRa).on(GPU),
@@ -194,47 +204,54 @@ pub static PASSES: &[PassInfo] = &[
     intervals("rewrite-partial-reg-uses").on(GPU).moves(),
     intervals("si-form-memory-clauses").on(GPU).moves(),
     PassInfo { unusual: &[SplitMask], ..allocated("si-optimize-exec-masking").on(GPU) },
+    PassInfo::new("si-lower-sgpr-spills", PreRa).on(GPU).any_path(),
+    late("si-fix-vgpr-copies").on(GPU).moves(),
+    late("si-memory-legalizer").on(GPU).any_path(),
     allocated("si-post-ra-bundler").on(GPU).moves(),
-    allocated("si-insert-waitcnts").on(GPU),
+    allocated("si-insert-waitcnts").any_path().on(GPU),
     allocated("si-pre-emit-peephole").on(GPU),
-    allocated("gcn-create-vopd").on(GPU),
+    allocated("gcn-create-vopd").any_path().on(GPU),
 
     ssa("arm-mve-vpt-opts").on(ARM),
-    ssa("arm-prera-ldst-opt").on(ARM),
-    allocated("arm-ldst-opt").on(ARM),
-    allocated("arm-pseudo").on(ARM),
-    allocated("thumb2-reduce-size").on(ARM),
+    ssa("arm-prera-ldst-opt").any_path().on(ARM),
+    allocated("arm-ldst-opt").any_path().on(ARM),
+    allocated("arm-pseudo").any_path().on(ARM),
+    allocated("thumb2-reduce-size").any_path().on(ARM),
     allocated(THUMB2_IT).on(ARM).moves(),
 
     ssa("aarch64-condopt").on(A64),
     ssa("aarch64-ccmp").on(A64),
-    ssa("aarch64-cond-br-tuning").on(A64),
-    ssa("aarch64-mi-peephole-opt").on(A64),
-    ssa("aarch64-dead-defs").on(A64),
+    ssa("aarch64-cond-br-tuning").any_path().on(A64),
+    ssa("aarch64-mi-peephole-opt").any_path().on(A64),
+    ssa("aarch64-dead-defs").any_path().on(A64),
     allocated("aarch64-copyelim").on(A64),
-    allocated("aarch64-expand-pseudo").on(A64),
-    allocated("aarch64-ldst-opt").on(A64),
+    allocated("aarch64-expand-pseudo").any_path().on(A64),
+    allocated("aarch64-ldst-opt").any_path().on(A64),
 
     ssa("lrshrink").moves(),
     ssa("x86-cmov-conversion").on(X86),
-    ssa("x86-fixup-setcc").on(X86),
-    ssa("x86-optimize-leas").on(X86).until(22, "x86-optimize-LEAs"),
-    ssa("x86-avoid-sfb").on(X86).until(22, "x86-avoid-SFB"),
+    ssa("x86-cf-opt").any_path().on(X86),
+    late("x86-execution-domain-fix").any_path().on(X86),
+    ssa("x86-fixup-setcc").any_path().on(X86),
+    ssa("x86-optimize-leas").any_path().on(X86).until(22, "x86-optimize-LEAs"),
+    ssa("x86-avoid-sfb").any_path().on(X86).until(22, "x86-avoid-SFB"),
     ssa("x86-flags-copy-lowering").on(X86),
     PassInfo::new("x86-fast-pre-tile-config", Ssa).on(X86).until(22, "fastpretileconfig"),
     PassInfo::new("x86-tile-config", PreRa).on(X86).until(22, "tileconfig"),
     late("x86-fast-tile-config").on(X86).until(22, "fasttileconfig"),
     allocated("x86-lower-tile-copy").on(X86).until(22, "lowertilecopy"),
     allocated("x86-fp-stackifier").on(X86).until(22, "x86-codegen"),
-    allocated("x86-expand-pseudo").on(X86).until(22, "x86-pseudo"),
-    allocated("x86-fixup-bw-insts").on(X86),
-    allocated("x86-fixup-leas").on(X86).until(22, "x86-fixup-LEAs"),
-    allocated("x86-compress-evex").on(X86).until(18, "x86-evex-to-vex-compress"),
+    allocated("x86-expand-pseudo").any_path().on(X86).until(22, "x86-pseudo"),
+    allocated("x86-fixup-bw-insts").any_path().on(X86),
+    allocated("x86-fixup-leas").any_path().on(X86).until(22, "x86-fixup-LEAs"),
+    allocated("x86-compress-evex").any_path().on(X86).until(18, "x86-evex-to-vex-compress"),
 
     ssa("riscv-vector-peephole").on(RV),
-    ssa("riscv-opt-w-instrs").on(RV).until(17, "riscv-sextw-removal"),
-    ssa("riscv-merge-base-offset").on(RV),
+    ssa("riscv-opt-w-instrs").on(RV).until(17, "riscv-sextw-removal").of_kind(PassKind::ReadsSignatures),
+    ssa("riscv-merge-base-offset").any_path().on(RV),
+    ssa("riscv-fold-mem-offset").any_path().on(RV),
+    late("riscv-post-ra-expand-pseudo").any_path().on(RV),
     ssa("riscv-vl-optimizer").on(RV),
     allocated("riscv-copyelim").on(RV),
-    allocated("riscv-expand-pseudo").on(RV),
+    allocated("riscv-expand-pseudo").any_path().on(RV),
 ];

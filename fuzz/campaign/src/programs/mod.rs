@@ -278,7 +278,7 @@ fn fails_on(
 fn doubt(outcome: &Outcome) -> Option<Reason> {
     let failure = outcome.judgement.verdict.failure()?;
     let signature = &failure.signature;
-    let is_confirmed = outcome.runs_wrongly() || passes::info(&signature.pass).only_moves_values;
+    let is_confirmed = outcome.runs_wrongly() || passes::info(&signature.pass).only_moves_values();
     (signature.kind == Kind::WrongCode && !is_confirmed)
         .then(|| Reason::Suspect(format!("{signature}: {}", failure.message)))
 }

@@ -93,7 +93,7 @@ fn symptoms(failure: &Failure, is_plain: bool) -> Vec<String> {
     if let Some(input) = failure
         .before
         .as_ref()
-        .filter(|_| is_plain && !row.only_moves_values)
+        .filter(|_| is_plain && !row.only_moves_values())
     {
         let opcodes: BTreeSet<_> = input
             .insts()

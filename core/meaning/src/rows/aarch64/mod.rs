@@ -45,6 +45,9 @@ fn addresses(rows: &mut Rows) {
         set(b, 0, b.load(b.got_entry(1, "aarch64-got")?, 64))
     });
     rows.add("ADRP", |b| set(b, 0, page(b, 1)?));
+    rows.add("G_ADD_LOW", |b| {
+        set(b, 0, b.read_padded(1, 64)? + page_offset(b, 2)?)
+    });
     for name in [
         "MOVaddr",
         "MOVaddrJT",

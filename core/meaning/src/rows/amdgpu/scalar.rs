@@ -5,7 +5,7 @@ use super::super::common::*;
 use super::super::term::Term;
 use super::super::{Above, Rows, Unary};
 use super::compare::{RELATIONS, less};
-use super::vector::{field, first_one};
+use super::vector::{by_halves, field, first_one};
 use super::{EXEC, set, source};
 
 pub fn add(rows: &mut Rows) {
@@ -191,9 +191,13 @@ fn arithmetic(rows: &mut Rows) {
             set(b, 0, op(source(b, 1, 32)?, source(b, 2, 32)?))
         });
     }
-    for (name, op) in [("S_ADD_U64_PSEUDO", ADD), ("S_SUB_U64_PSEUDO", SUB)] {
+    for (name, subtracts) in [("S_ADD_U64_PSEUDO", false), ("S_SUB_U64_PSEUDO", true)] {
         rows.add(name, move |b| {
-            set(b, 0, op(source(b, 1, 64)?, source(b, 2, 64)?))
+            set(
+                b,
+                0,
+                by_halves(source(b, 1, 64)?, source(b, 2, 64)?, subtracts),
+            )
         });
     }
 }

@@ -57,6 +57,13 @@ fn permute<'b>(v: &[Term<'b>]) -> Term<'b> {
     })
 }
 
+/// A sum or difference of 64 bits, spelt as the two instructions that it becomes.
+pub fn by_halves<'b>(a: Term<'b>, b: Term<'b>, subtracts: bool) -> Term<'b> {
+    let low = Sum::new(a.low(32), b.low(32), subtracts, None);
+    let high = Sum::new(a.lane(1, 32), b.lane(1, 32), subtracts, Some(low.carry()));
+    low.result.concat(high.result)
+}
+
 fn align_bits<'b>(v: &[Term<'b>]) -> Term<'b> {
     (v[1].concat(v[0]) >> (v[2] & 31).zext(64)).low(32)
 }
@@ -109,8 +116,8 @@ const INTEGER: &[(&str, Forms, &[Type], Op)] = &[
     ("LSHLREV_B64", LONG, LONG_SHIFT, |v| SHIFT_LEFT(v[1], v[0].zext(64))),
     ("LSHRREV_B64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT(v[1], v[0].zext(64))),
     ("ASHRREV_I64", LONG, LONG_SHIFT, |v| SHIFT_RIGHT_SIGNED(v[1], v[0].zext(64))),
-    ("ADD_U64_PSEUDO", BARE, &[Int(64); 2], |v| v[0] + v[1]),
-    ("SUB_U64_PSEUDO", BARE, &[Int(64); 2], |v| v[0] - v[1]),
+    ("ADD_U64_PSEUDO", BARE, &[Int(64); 2], |v| by_halves(v[0], v[1], false)),
+    ("SUB_U64_PSEUDO", BARE, &[Int(64); 2], |v| by_halves(v[0], v[1], true)),
     ("ADD_U16", WITH_SDWA, HALVES, |v| v[0] + v[1]),
     ("SUB_U16", WITH_SDWA, HALVES, |v| v[0] - v[1]),
     ("SUBREV_U16", &[E32], HALVES, |v| v[1] - v[0]),
