@@ -17,7 +17,8 @@ sample() {
     awk -v every="$every" 'NR % every == 0'
 }
 
-# for_each_program COMMAND: calls `COMMAND TARGET LEVEL LIBRARY LLC-ARGS...`.
+# for_each_program COMMAND: calls `COMMAND TARGET LEVEL LIBRARY LLC-ARGS...` for each module of a program.
+# A module has 20 functions, as llc's time for printing one function grows with its module.
 for_each_program() {
     local target level library file flags kept
     "$root/scripts/lib/compile-real-code" --ir "$real_code" "${targets[@]}" 2>"$work/log" || { cat "$work/log" >&2; exit 2; }
@@ -27,12 +28,10 @@ for_each_program() {
             for library in "${libraries[@]}"; do
                 file=$real_code/$target/$library.$level.bc
                 file=${file/.O2.bc/.bc}
-                if [ "$every" != 1 ]; then
-                    mapfile -t kept < <(llvm-nm-22 --defined-only "$file" | awk '$2 ~ /[tT]/ { print "-func=" $3 }' | sample)
-                    llvm-extract-22 "${kept[@]}" "$file" -o "$work/sample.bc"
-                    file=$work/sample.bc
-                fi
-                "$1" "$target" "$level" "$library" "${flags[@]}" "-$level" "$file"
+                while read -ra kept -u 3; do
+                    llvm-extract-22 "${kept[@]}" "$file" -o "$work/module.bc"
+                    "$1" "$target" "$level" "$library" "${flags[@]}" "-$level" "$work/module.bc"
+                done 3< <(llvm-nm-22 --no-sort --defined-only "$file" | awk '$2 ~ /[tT]/ { print "-func=" $3 }' | sample | xargs -n 20)
             done
         done
     done

@@ -207,11 +207,21 @@ pub fn disturbs_the_body(functions: [&Function; 2], layouts: &Layouts) -> bool {
     lost.into_values().any(|count| count > 0)
 }
 
-/// Whether the pass may have used that two operands share no bit, which the inputs do not honour.
+/// Whether the pass may have used that two operands share no bit, or that a sum whose flags it now
+/// reads does not overflow. The inputs honour neither.
 pub fn spends_a_promise(functions: [&Function; 2]) -> bool {
-    let [before, after] =
-        functions.map(|it| it.insts().filter(|inst| has_flag(inst, "disjoint")).count());
-    after < before
+    let count = |test: &dyn Fn(&Inst) -> bool| {
+        functions.map(|it| it.insts().filter(|inst| test(inst)).count())
+    };
+    let disjoint = count(&|inst| has_flag(inst, "disjoint"));
+    let tested = count(&|inst| {
+        (has_flag(inst, "nsw") || has_flag(inst, "nuw"))
+            && inst
+                .defs()
+                .skip(1)
+                .any(|def| def.reg.phys().is_some() && !def.is_dead())
+    });
+    disjoint[1] < disjoint[0] || tested[1] > tested[0]
 }
 
 /// Whether the pass has done what only the caller's or the loader's conventions explain: given a

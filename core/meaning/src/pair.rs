@@ -416,6 +416,7 @@ impl<'a> Pair<'a> {
                 &Mismatch {
                     paths,
                     inverted: None,
+                    may_end_early: false,
                     readers: Vec::new(),
                 },
                 4 * run..4 * run + 1,

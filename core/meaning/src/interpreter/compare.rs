@@ -12,7 +12,7 @@ use super::machine::{Event, RunEnd, Time, Trace};
 use super::memory::Stored;
 use crate::Difference;
 use crate::changes::ports_align;
-use crate::program::{Cut, Operation, Port, Program, Role, StatementId};
+use crate::program::{Cut, Effect, Kind, Operation, Port, Program, Role, StatementId};
 use crate::share::Share;
 use crate::witness::{Clash, Sighting};
 
@@ -25,7 +25,25 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(program: &'a Program, trace: &'a Trace, shares_guesses: bool) -> Self {
+    pub fn both(
+        programs: [&'a Program; 2],
+        traces: [&'a Trace; 2],
+        shares_guesses: bool,
+    ) -> [Self; 2] {
+        let [mut before, after] =
+            [0, 1].map(|side| Self::new(programs[side], traces[side], shares_guesses));
+        // A call that nothing follows does not return, so anything may follow it in the second.
+        if let Some(last) = before.trace.events.last()
+            && before.trace.end == RunEnd::Finished
+            && before.operation(last).kind == Kind::Effect(Effect::Call)
+            && before.trace.stores.iter().all(|it| it.time < last.time)
+        {
+            before.horizon = before.horizon.min(last.time + 1);
+        }
+        [before, after]
+    }
+
+    fn new(program: &'a Program, trace: &'a Trace, shares_guesses: bool) -> Self {
         let guess = trace
             .decisions
             .iter()

@@ -61,6 +61,8 @@ pub struct Decision {
     pub choice: u32,
     /// The condition was undefined.
     pub guessed: bool,
+    /// The run went where the condition says.
+    pub is_obeyed: bool,
 }
 
 /// Who picks the way at a fork.
@@ -276,6 +278,9 @@ impl<'a> Machine<'a> {
                 Steering::Route(route) => route.get(position),
             };
             let Some(&next) = next else { break };
+            if let Some(decision) = node.condition.and(self.trace.decisions.last_mut()) {
+                decision.is_obeyed = node.targets[choice] == next;
+            }
             id = next;
         }
         Ok(())
@@ -297,6 +302,7 @@ impl<'a> Machine<'a> {
             time: self.time,
             choice: choice as u32,
             guessed,
+            is_obeyed: true,
         });
         choice as usize
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::inputs::{Inputs, STACK, STACK_REACH, WAVE_STACK, is_on_stack, survives_calls};
 use super::machine::Time;
+use crate::annotations::Alias;
 use crate::program::{Access, Cut, StatementId, mix, ones};
 use crate::rows::Space;
 use crate::share::Share;
@@ -36,8 +37,8 @@ pub struct Stored {
 struct Chunk {
     written: u64,
     value: Share,
-    /// What the last store's memory operand named.
-    object: u32,
+    /// What the last store's memory operand said.
+    alias: Alias,
 }
 
 impl Chunk {
@@ -144,7 +145,7 @@ impl Memory<'_> {
             if let Some(chunk) = self.chunks.get(&place).filter(|_| !frozen) {
                 contents = chunk.over(contents);
                 let meets = chunk.written >> cut.low & ones(cut.bits) != 0;
-                self.has_aliased |= meets && is_another(chunk.object, access, place);
+                self.has_aliased |= meets && is_another(chunk.alias, access, place);
             }
             if access.alias.invariant && !is_on_stack(place.chunk) {
                 self.breaks_promise |=
@@ -173,11 +174,10 @@ impl Memory<'_> {
             let chunk = self.chunks.entry(place).or_default();
             let old = chunk.over(background);
             let kept = !(old.bits ^ value.bits | old.undefined | value.undefined);
-            self.has_aliased |=
-                chunk.written & mask != 0 && is_another(chunk.object, access, place);
+            self.has_aliased |= chunk.written & mask != 0 && is_another(chunk.alias, access, place);
             chunk.value.bits = chunk.value.bits & !mask | value.bits;
             chunk.value.undefined = chunk.value.undefined & !mask | value.undefined;
-            (chunk.written, chunk.object) = (chunk.written | mask, access.alias.object);
+            (chunk.written, chunk.alias) = (chunk.written | mask, access.alias);
             let (interval, mask) = (self.interval, mask & !private);
             seen += mask.count_ones() / 8;
             self.stores.extend((mask != 0).then_some(Stored {
@@ -214,9 +214,12 @@ impl Memory<'_> {
     }
 }
 
-fn is_another(object: u32, access: &Access, place: Place) -> bool {
-    object != 0
-        && access.alias.object != 0
-        && object != access.alias.object
-        && !is_on_stack(place.chunk)
+/// An object on the stack has several names, but an index that runs into a spill slot is wild.
+fn is_another(stored: Alias, access: &Access, place: Place) -> bool {
+    let own = access.alias;
+    stored.object != 0
+        && own.object != 0
+        && stored.object != own.object
+        && (!is_on_stack(place.chunk)
+            || stored.in_frame != own.in_frame && stored.is_spill != own.is_spill)
 }

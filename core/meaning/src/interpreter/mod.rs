@@ -91,6 +91,15 @@ struct Recipe<'a> {
     steerings: [Steering<'a>; 2],
 }
 
+/// Whether at each fork of a route, both programs or neither would have gone its way. Otherwise
+/// the route pairs paths that do not correspond.
+fn fork_alike([before, after]: &[Trace; 2], ends_in_fork: bool) -> bool {
+    let passed = before.decisions.len().saturating_sub(ends_in_fork.into());
+    let mut pairs = before.decisions.iter().zip(&after.decisions).take(passed);
+    before.decisions.len() == after.decisions.len()
+        && pairs.all(|(b, a)| b.guessed || b.is_obeyed == a.is_obeyed)
+}
+
 struct Logger<'a> {
     program: &'a Program,
     thread: usize,
@@ -223,10 +232,7 @@ impl<'a> Interpreter<'a> {
             recipe.fuels[1] = expected.length.max(actual.length).saturating_mul(PATIENCE);
             actual = self.run(1, &recipe, &mut ());
         }
-        let runs = [
-            Run::new(before, expected, same_shape),
-            Run::new(after, &actual, same_shape),
-        ];
+        let runs = Run::both([before, after], [expected, &actual], same_shape);
         // Counting operations is only worth it once something differs.
         let clash = first_clash(runs, same_shape, true).and_then(|clash| {
             let keeps_branches = same_shape && !pair.changes().branches_changed;
@@ -290,10 +296,7 @@ impl<'a> Interpreter<'a> {
                 1,
                 Steering::Free(if same_shape { &expected.decisions } else { &[] }),
             );
-            let runs = [
-                Run::new(pair.programs[0], &expected, same_shape),
-                Run::new(pair.programs[1], &actual, same_shape),
-            ];
+            let runs = Run::both(pair.programs, [&expected, &actual], same_shape);
             let ends = [&expected, &actual].map(|it| std::mem::discriminant(&it.end));
             let agrees = first_clash(runs, false, false).is_none()
                 && (ends[0] == ends[1] || expected.end == RunEnd::OutOfFuel);
@@ -341,7 +344,7 @@ impl<'a> Interpreter<'a> {
                 steerings: route.paths.each_ref().map(|path| Steering::Route(path)),
             };
             let traces = [0, 1].map(|side| self.run(side, &recipe, &mut ()));
-            let runs = [0, 1].map(|side| Run::new(programs[side], &traces[side], true));
+            let runs = Run::both(programs, traces.each_ref(), true);
             let mut in_last_decision = || {
                 let ordinals = traces
                     .each_ref()
@@ -363,7 +366,13 @@ impl<'a> Interpreter<'a> {
                 })
             };
             match first_clash(runs, false, false).or_else(&mut in_last_decision) {
-                Some(clash) => self.explain(&clash, &recipe, runs),
+                Some(mut clash) => {
+                    clash.is_presumed |= self.pair.pass != PassKind::MovesValues
+                        && (!fork_alike(&traces, route.inverted.is_some())
+                            || route.may_end_early
+                                && (clash.is_store || clash.kind == Difference::WrongEffect));
+                    self.explain(&clash, &recipe, runs);
+                }
                 None if traces.iter().all(|it| it.end == RunEnd::Finished) => self.cover(runs),
                 None => {}
             }
@@ -416,8 +425,7 @@ impl<'a> Interpreter<'a> {
                     let traces = [0, 1].map(|side| {
                         Interpreter::new(lenient, self.seed).run(side, recipe, &mut ())
                     });
-                    let runs =
-                        [0, 1].map(|side| Run::new(lenient.programs[side], &traces[side], true));
+                    let runs = Run::both(lenient.programs, traces.each_ref(), true);
                     kind != Difference::LostValue
                         || first_clash(runs, executed && lenient.has_same_shape(), true).is_some()
                 });

@@ -3,7 +3,7 @@
 //! A test for equality hides most wrong inputs: it fails on both. A pass that only moves values
 //! has erred all the same, once an instruction that it kept reads another value.
 
-use mirfuzz_ir::InstRef;
+use mirfuzz_ir::{Inst, InstRef};
 use smallvec::SmallVec;
 
 use super::machine::Steering;
@@ -77,6 +77,22 @@ impl Interpreter<'_> {
             // Commuting changes the order, so an operand may match any.
             let matches =
                 |b: &[Value], a: &[Value]| b.len() == a.len() && first_difference(b, a).is_none();
+            // The validator only guesses which of several like instructions correspond.
+            let function = self.pair.functions[1];
+            let is_twin = |(at, inst): (InstRef, &Inst)| {
+                at != readers[1] && inst.opcode == function[readers[1]].opcode && {
+                    let others = operands(self.pair.programs[1], &logs[1], at);
+                    before
+                        .iter()
+                        .all(|b| others.iter().any(|a| matches(&b.1, &a.1)))
+                }
+            };
+            let mut neighbours = function
+                .located_insts()
+                .filter(|it| it.0.block == readers[1].block);
+            if neighbours.any(is_twin) {
+                continue;
+            }
             let (mut wrong, mut spare) = (Vec::new(), after.iter().collect::<Vec<_>>());
             for operand in &before {
                 match spare.iter().position(|other| matches(&operand.1, &other.1)) {

@@ -121,10 +121,18 @@ impl<'a> Lowerer<'a> {
         let certain = bundle
             .iter()
             .filter(|it| !it.is_debug() && !self.is_predicated(it));
+        // A header only repeats such a kill.
+        let is_conditional = |operand: &RegOperand| {
+            let predicated = bundle.iter().filter(|it| self.is_predicated(it));
+            predicated
+                .flat_map(Inst::uses)
+                .any(|it| it.is_killed() && self.overlap(it, operand))
+        };
         let kills = certain.flat_map(Inst::uses).filter(|it| it.is_killed());
         let defs = all_regs(header).filter(|it| it.is_def());
         let operands: SmallVec<[_; 8]> = kills
             .chain(defs)
+            .filter(|it| !is_conditional(it))
             .map(|it| it.without(RegFlags::UNDEF))
             .collect();
         for operand in operands {

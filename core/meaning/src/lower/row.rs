@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Lowerer;
 use super::emit::{Guard, Side};
 use super::fields::{Fields, Write, repeated, slice, width};
-use crate::annotations::has_flag;
+use crate::annotations::{has_flag, is_frame_code};
 use crate::program::{Cell, Kind, Primitive, Traits, UNDEFINED, fingerprint, mix};
 use crate::rows::{Binary, Control, Expr, Meaning, Value, ValueId};
 
@@ -131,9 +131,13 @@ impl Lowerer<'_> {
             }
             _ => None,
         };
+        // A prologue pushes an undefined register only to make room.
+        let makes_room =
+            is_frame_code(inst) && inst.reg(0).is_some_and(|it| it.is_use() && it.is_undef());
         let stores = meaning
             .stores
             .iter()
+            .filter(|_| !makes_room)
             .map(|store| self.prepare_store(values, store));
         let stores: SmallVec<[_; 2]> = stores.collect::<Option<_>>()?;
 

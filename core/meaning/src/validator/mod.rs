@@ -53,6 +53,8 @@ pub struct Mismatch {
     pub paths: [Vec<NodeId>; 2],
     /// If they end in forks, whether the targets correspond crosswise.
     pub inverted: Option<bool>,
+    /// They may end at a join, which the pass may have moved code across.
+    pub may_end_early: bool,
     /// Instructions of one opcode whose results differ, those nearest to the cause first.
     pub readers: Vec<[InstRef; 2]>,
 }
@@ -200,6 +202,7 @@ fn mismatch(
     Mismatch {
         paths,
         inverted: product.legs[last].inverted,
+        may_end_early: product.pacing == Pacing::Aligned,
         readers,
     }
 }

@@ -94,7 +94,7 @@ pub struct Side<'a> {
 
 pub struct Product<'a> {
     sides: [Side<'a>; 2],
-    pacing: Pacing,
+    pub pacing: Pacing,
     pass: PassKind,
     pub world: World,
     walks: [Walk<'a>; 2],
