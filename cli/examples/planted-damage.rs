@@ -1,4 +1,5 @@
 //! `planted-damage DUMP COUNT`: how often an audit blames planted damage on the right pass.
+//! Prints how many were blamed, suspected, blamed on a later pass, missed, and proved harmless.
 
 #[path = "../tests/audit/planting.rs"]
 mod planting;
@@ -9,17 +10,20 @@ fn main() -> anyhow::Result<()> {
         anyhow::bail!("usage: planted-damage DUMP COUNT");
     };
     let outcomes = planting::plant(&std::fs::read(dump)?, count.parse()?, 1);
-    outcomes
-        .misplaced
-        .iter()
-        .chain(&outcomes.missed)
+    let lists = [
+        &outcomes.suspected,
+        &outcomes.misplaced,
+        &outcomes.missed,
+        &outcomes.proved,
+    ];
+    lists
+        .into_iter()
+        .flatten()
         .for_each(|miss| eprintln!("{miss}"));
+    let [suspected, misplaced, missed, proved] = lists.map(Vec::len);
     println!(
-        "{} blamed, {} suspected, {} blamed on a later pass, {} missed",
-        outcomes.blamed,
-        outcomes.suspected,
-        outcomes.misplaced.len(),
-        outcomes.missed.len()
+        "{} {suspected} {misplaced} {missed} {proved}",
+        outcomes.blamed
     );
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The mistakes that a pass which moves values could make.
+//! The mistakes that a pass could make in one instruction.
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{
@@ -14,10 +14,22 @@ pub enum Kind {
     DroppedReload,
     ShiftedIndex,
     EarlyKill,
+    DroppedInstruction,
+    ChangedImmediate,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [
+    /// Those that any pass could make, and that change the machine code.
+    pub const OF_ANY_PASS: [Self; 5] = [
+        Self::SwappedRegister,
+        Self::DroppedInstruction,
+        Self::ChangedImmediate,
+        Self::SwappedRegister,
+        Self::ChangedImmediate,
+    ];
+
+    /// Those of a pass that moves values.
+    pub const OF_MOVES: [Self; 5] = [
         Self::SwappedRegister,
         Self::DroppedCopy,
         Self::DroppedReload,
@@ -32,6 +44,8 @@ impl Kind {
             Self::DroppedReload => "dropped-reload",
             Self::ShiftedIndex => "shifted-index",
             Self::EarlyKill => "early-kill",
+            Self::DroppedInstruction => "dropped-instruction",
+            Self::ChangedImmediate => "changed-immediate",
         }
     }
 }
@@ -40,7 +54,7 @@ pub struct Damage {
     pub kind: Kind,
     pub at: InstRef,
     /// The operand that changes, and what it becomes. Without one the instruction goes.
-    pub operand: Option<(usize, RegOperand)>,
+    pub operand: Option<(usize, Operand)>,
 }
 
 pub fn pick<T: Copy>(random: &mut ChaCha8Rng, items: &[T]) -> Option<T> {
@@ -94,9 +108,16 @@ impl Damage {
             let reloads = || {
                 spill_or_reload(function, &reserved, inst).is_some_and(|(_, value)| value.is_def())
             };
+            let is_code = !function.has_flag(inst, OpcodeFlags::META);
             match kind {
                 Kind::DroppedCopy => places.extend((inst.opcode == op::COPY).then_some((at, None))),
                 Kind::DroppedReload => places.extend(reloads().then_some((at, None))),
+                Kind::DroppedInstruction => places.extend(is_code.then_some((at, None))),
+                Kind::ChangedImmediate => {
+                    let numbers = (0..inst.operands.len())
+                        .filter(|&index| is_code && inst.imm(index).is_some());
+                    places.extend(numbers.map(|index| (at, Some(index))));
+                }
                 _ => {
                     let reads = (0..inst.operands.len())
                         .filter(|&index| may_change(kind, function, &reserved, inst, index));
@@ -106,9 +127,13 @@ impl Damage {
         }
         let (at, index) = pick(random, &places)?;
         let operand = match index {
+            Some(index) if kind == Kind::ChangedImmediate => {
+                let flipped = function[at].imm(index)? ^ pick(random, &[1, 1, 2, 4, 8])?;
+                Some((index, Operand::Imm(flipped)))
+            }
             Some(index) => Some((
                 index,
-                replacement(kind, function, &reserved, at, index, random)?,
+                replacement(kind, function, &reserved, at, index, random)?.into(),
             )),
             None => None,
         };
@@ -117,8 +142,8 @@ impl Damage {
 
     pub fn apply(&self, function: &Function) -> Function {
         let mut damaged = function.clone();
-        match self.operand {
-            Some((index, operand)) => damaged[self.at].operands[index] = operand.into(),
+        match &self.operand {
+            Some((index, operand)) => damaged[self.at].operands[*index] = operand.clone(),
             None => drop(damaged.blocks[self.at.block].insts.remove(self.at.index)),
         }
         damaged

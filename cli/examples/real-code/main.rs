@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mirfuzz_target::Arch;
 
 #[derive(Parser)]
 struct Args {
@@ -41,12 +42,14 @@ enum Experiment {
         #[arg(long)]
         misses: Option<PathBuf>,
         /// Exit 1 if a smaller percentage is caught
-        #[arg(long, default_value_t = 99.5)]
+        #[arg(long, default_value_t = 99.9)]
         at_least: f64,
     },
-    /// Write one output with a valid damage in each function, and list the verdicts
+    /// Damage the one function of DIR/after.mir in several ways, and judge each against DIR/before.mir
     Damage {
-        output: PathBuf,
+        #[arg(value_parser = |name: &str| Arch::ALL.into_iter().find(|it| it.name() == name).ok_or("no such target"))]
+        target: Arch,
+        pass: String,
         #[arg(long, default_value_t = 0)]
         seed: u64,
     },
@@ -54,11 +57,11 @@ enum Experiment {
 
 fn main() -> anyhow::Result<ExitCode> {
     let args = Args::parse();
-    let pairs = pairs::find(&args.dir, &args.only)?;
+    let pairs = || pairs::find(&args.dir, &args.only);
     match args.experiment {
         Experiment::FalseAlarms { rules_only } => {
             return Ok(ExitCode::from(u8::from(
-                false_alarms::run(&pairs, rules_only)? > 0,
+                false_alarms::run(&pairs()?, rules_only)? > 0,
             )));
         }
         Experiment::Sensitivity {
@@ -67,14 +70,11 @@ fn main() -> anyhow::Result<ExitCode> {
             misses,
             at_least,
         } => {
-            let caught = sensitivity::run(&pairs, count, seed, misses.as_deref())?;
+            let caught = sensitivity::run(&pairs()?, count, seed, misses.as_deref())?;
             return Ok(ExitCode::from(u8::from(caught < at_least)));
         }
-        Experiment::Damage { output, seed } => {
-            let [pair] = &pairs[..] else {
-                anyhow::bail!("choose one pair with --only")
-            };
-            sensitivity::damage_every_function(pair, seed, &output)?;
+        Experiment::Damage { target, pass, seed } => {
+            sensitivity::damage_step(&args.dir, target, &pass, seed)?
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_ir::Function;
-use mirfuzz_meaning::{self as meaning, Equivalence};
+use mirfuzz_meaning::{self as meaning, Equivalence, Options, PassKind};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, broken_rules};
 use rand_chacha::ChaCha8Rng;
@@ -23,12 +23,12 @@ struct Judgement {
 }
 
 impl Judgement {
-    fn new(pair: &Pair, before: &Function, after: &Function, damaged: &Function) -> Self {
+    fn new(options: &Options, before: &Function, after: &Function, damaged: &Function) -> Self {
         let rules = |function| broken_rules(function, &verify::Options::STRICT);
         let breaks_rule = !rules(damaged).is_subset(rules(before) | rules(after));
         Self {
             breaks_rule,
-            verdict: meaning::compare(before, damaged, &pair.options()),
+            verdict: meaning::compare(before, damaged, options),
         }
     }
 
@@ -88,7 +88,7 @@ pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> an
         let (before, after) = pair.read()?;
         let functions: Vec<_> = before.functions.iter().zip(&after.functions).collect();
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        for (kind, number) in Kind::ALL
+        for (kind, number) in Kind::OF_MOVES
             .into_iter()
             .flat_map(|kind| (0..count).map(move |number| (kind, number)))
         {
@@ -101,7 +101,7 @@ pub fn run(pairs: &[Pair], count: usize, seed: u64, misses: Option<&Path>) -> an
             };
             let damaged = damage.apply(after);
             let live = touches_live_value(after, &damage, &mut random);
-            let judgement = live.then(|| Judgement::new(pair, before, after, &damaged));
+            let judgement = live.then(|| Judgement::new(&pair.options(), before, after, &damaged));
             rows.entry((pair.arch, kind))
                 .or_default()
                 .add(judgement.as_ref());
@@ -147,42 +147,40 @@ fn write_miss(
     Ok(())
 }
 
-/// For running natively: only damages that llc will read, and that change the machine code.
-/// Prints each one's function, kind, outcome, whether the trace calls it live, and what it is.
-pub fn damage_every_function(pair: &Pair, seed: u64, output: &Path) -> anyhow::Result<()> {
-    let (before, mut module) = pair.read()?;
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let mut kinds: Vec<Kind> = Kind::ALL
-        .into_iter()
-        .filter(|&kind| kind != Kind::EarlyKill)
-        .collect();
-    for (before, after) in before.functions.iter().zip(&mut module.functions) {
-        // Few drops leave a function valid, so each kind in turn gets the first attempts.
-        kinds.rotate_left(1);
-        let mut attempts = kinds.iter().flat_map(|&kind| [kind; ATTEMPTS]);
-        let chosen = attempts.find_map(|kind| {
-            let damage = Damage::choose(kind, after, &mut random)?;
-            let damaged = damage.apply(after);
-            broken_rules(&damaged, &verify::Options::STRICT)
-                .is_empty()
+/// Writes copies of `after.mir`, each with a damage that breaks no rule. Prints each one's file,
+/// outcome and description.
+pub fn damage_step(dir: &Path, arch: Arch, pass: &str, seed: u64) -> anyhow::Result<()> {
+    let read = |name| -> anyhow::Result<_> {
+        Ok(mirfuzz_ir::parse(
+            &std::fs::read_to_string(dir.join(name))?,
+            Some(arch.target()),
+        )?)
+    };
+    let (input, mut output) = (read("before.mir")?, read("after.mir")?);
+    let (before, after) = (&input.functions[0], output.functions[0].clone());
+    let options = Options {
+        pass: PassKind::of([pass]),
+        ..Options::default()
+    };
+    let mut random = ChaCha8Rng::seed_from_u64(
+        seed ^ mirfuzz_subject::stable_hash(&format!("{pass} {}", after.name)),
+    );
+    let rules = |function: &Function| broken_rules(function, &verify::Options::STRICT);
+    let inherited = rules(&after);
+    for (number, kind) in Kind::OF_ANY_PASS.into_iter().enumerate() {
+        let chosen = (0..ATTEMPTS).find_map(|_| {
+            let damage = Damage::choose(kind, &after, &mut random)?;
+            let damaged = damage.apply(&after);
+            rules(&damaged)
+                .is_subset(inherited)
                 .then_some((damage, damaged))
         });
-        let Some((damage, damaged)) = chosen else {
-            continue;
-        };
-        let outcome = Judgement::new(pair, before, after, &damaged).outcome();
-        let live = if touches_live_value(after, &damage, &mut random) {
-            "live"
-        } else {
-            "not-live"
-        };
-        println!(
-            "{}\t{}\t{outcome}\t{live}\t{}",
-            after.name,
-            damage.kind.name(),
-            damage.describe(after)
-        );
-        *after = damaged;
+        if let Some((damage, damaged)) = chosen {
+            let outcome = Judgement::new(&options, before, &after, &damaged).outcome();
+            output.functions[0] = damaged;
+            std::fs::write(dir.join(format!("{number}.mir")), output.to_string())?;
+            println!("{number}.mir\t{outcome}\t{}", damage.describe(&after));
+        }
     }
-    Ok(std::fs::write(output, module.to_string())?)
+    Ok(())
 }

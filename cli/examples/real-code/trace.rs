@@ -173,9 +173,9 @@ impl Trace<'_> {
             return Vec::new();
         };
         let changed = damage
-            .and_then(|damage| damage.operand)
-            .filter(|&(changed, _)| changed == index);
-        let damaged = changed.map_or(*intact, |(_, operand)| operand);
+            .and_then(|damage| damage.operand.as_ref())
+            .filter(|it| it.0 == index);
+        let damaged = *changed.and_then(|it| it.1.as_reg()).unwrap_or(intact);
         let cells = self
             .cells_of(intact)
             .into_iter()
@@ -207,7 +207,7 @@ impl Trace<'_> {
         };
         if let Some(Damage {
             kind: Kind::EarlyKill,
-            operand: Some((_, killed)),
+            operand: Some((_, Operand::Reg(killed))),
             ..
         }) = damage
             // A partial def of the same register carries its other lanes on.

@@ -1,7 +1,7 @@
 //! Plants damage in a dump from one pass onwards, and sees which pass is blamed.
 //!
 //! A damage gives an instruction another immediate or another register to read, or deletes it. It is
-//! chosen blindly, so a few damages change nothing that can be observed, and count as misses.
+//! chosen blindly, so a few damages change nothing that can be observed.
 //! Such a damage can also do its harm only after a later pass, which is then blamed.
 
 use mirfuzz_ir::dump::{Event, Snapshot, Splitter};
@@ -29,11 +29,12 @@ const SPARED: [&str; 9] = [
 #[derive(Debug, Default)]
 pub struct Outcomes {
     pub blamed: usize,
-    /// The pass is listed as suspect.
-    pub suspected: usize,
-    /// Each with its pass, the verdict and the damage.
+    /// The pass is listed as suspect. Each has its pass, the verdict and the damage.
+    pub suspected: Vec<String>,
     pub misplaced: Vec<String>,
     pub missed: Vec<String>,
+    /// The damaged step is proved right.
+    pub proved: Vec<String>,
 }
 
 struct Trail {
@@ -205,7 +206,8 @@ pub fn plant(dump: &[u8], count: usize, seed: u64) -> Outcomes {
             let Snapshot {
                 banner, function, ..
             } = &snapshots[step];
-            let verdict = own.cloned().unwrap_or_default();
+            let verdict = own.cloned().unwrap_or_default().to_string();
+            let verdict = verdict.lines().next().unwrap_or_default();
             format!(
                 "{} in {function}: {verdict}\n-{old}\n+{new}",
                 pass_of(banner)
@@ -213,7 +215,10 @@ pub fn plant(dump: &[u8], count: usize, seed: u64) -> Outcomes {
         };
         match (failed, own) {
             (Some(&(at, _)), _) if at == step => outcomes.blamed += 1,
-            (_, Some(Verdict::Inconclusive(Reason::Suspect(_)))) => outcomes.suspected += 1,
+            (_, Some(Verdict::Inconclusive(Reason::Suspect(_)))) => {
+                outcomes.suspected.push(described())
+            }
+            (_, None | Some(Verdict::Proved)) => outcomes.proved.push(described()),
             (Some((_, later)), _) => outcomes
                 .misplaced
                 .push(format!("{}\nthen {later}", described())),

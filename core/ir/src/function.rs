@@ -183,8 +183,16 @@ impl Function {
 
     /// Size and alignment are in bytes.
     pub fn new_spill_slot(&mut self, size: u32, alignment: u32) -> StackId {
+        self.new_stack_object("spill-slot", size, alignment)
+    }
+
+    pub fn new_local(&mut self, size: u32, alignment: u32) -> StackId {
+        self.new_stack_object("default", size, alignment)
+    }
+
+    fn new_stack_object(&mut self, kind: &str, size: u32, alignment: u32) -> StackId {
         let mut fields = Mapping::default();
-        fields.set("type", Yaml::plain("spill-slot"));
+        fields.set("type", Yaml::plain(kind));
         fields.set("size", Yaml::plain(size));
         fields.set("alignment", Yaml::plain(alignment));
         let numbers = self

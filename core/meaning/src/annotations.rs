@@ -187,6 +187,10 @@ impl<'a> MemoryOperand<'a> {
             .filter(|_| self.stores && self.object == Some("stack"))
     }
 
+    pub fn address_space(&self) -> u32 {
+        self.address_space
+    }
+
     pub fn is_in_frame(&self) -> bool {
         let names = ["%stack.", "%fixed-stack.", "stack"];
         self.object

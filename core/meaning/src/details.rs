@@ -235,6 +235,13 @@ pub fn lowers_a_convention(functions: [&Function; 2], layouts: &Layouts) -> bool
         regs.filter_map(|it| it.reg.phys())
             .any(|reg| layouts.bookkeeping.contains(&reg))
     });
+    let stacked = functions.map(|function| {
+        let mut regs = function
+            .insts()
+            .flat_map(Inst::regs)
+            .filter_map(|it| layouts.target.reg(it.reg.phys()?));
+        regs.any(|it| layouts.facts.stacked.contains(&it.name.as_str()))
+    });
     let returns = functions.map(|function| {
         let returns = |inst: &&Inst| function.has_flag(inst, OpcodeFlags::RETURN);
         function.insts().filter(returns).count()
@@ -243,5 +250,6 @@ pub fn lowers_a_convention(functions: [&Function; 2], layouts: &Layouts) -> bool
         .blocks
         .last()
         .is_some_and(|it| it.insts.is_empty());
-    placeholders == [true, false] || layouts.exec.is_some() && returns[1] < returns[0] && ends_open
+    [placeholders, stacked].contains(&[true, false])
+        || layouts.exec.is_some() && returns[1] < returns[0] && ends_open
 }

@@ -18,6 +18,9 @@ use crate::rows::Meaning;
 /// Stands for the block in which a pass may place the local objects ahead of the rest.
 const LOCAL_BLOCK: u64 = u64::MAX;
 
+/// The address space of a wave's stack.
+const PRIVATE_SPACE: u32 = 5;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     /// A spill slot, which is cells.
@@ -537,6 +540,14 @@ fn fixed_slots_overlap(function: &Function) -> bool {
     })
 }
 
+/// A kernel or an interrupt handler does not, and its frame follows rules of its own.
+pub fn returns_as_usual(function: &Function) -> bool {
+    let mut returns = function
+        .insts()
+        .filter(|it| function.has_flag(it, OpcodeFlags::RETURN));
+    returns.all(|it| Meaning::of(function, it).is_some())
+}
+
 /// A wave that reaches its stack through a buffer's descriptor counts the bytes of all 64 threads.
 /// `None` if the function is a kernel, whose frame has no stack pointer.
 fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
@@ -544,15 +555,10 @@ fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
     let is_base = |reg| {
         target.reg(reg).is_some_and(|it| it.frame_reserved) || Some(reg) == layouts.wave_stack
     };
-    let mut returns = function
-        .insts()
-        .filter(|it| function.has_flag(it, OpcodeFlags::RETURN));
-    returns
-        .all(|it| Meaning::of(function, it).is_some())
-        .then_some(())?;
+    returns_as_usual(function).then_some(())?;
     let Some(access) = function
         .insts()
-        .find(|it| MemoryOperand::all(it).any(|it| it.is_in_frame()))
+        .find(|it| MemoryOperand::all(it).any(|it| it.address_space() == PRIVATE_SPACE))
     else {
         // The address of an object is then all that shows it.
         let shifts = |it: &Inst| {
@@ -569,7 +575,9 @@ fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
         .skip(1)
         .filter_map(|it| it.as_reg()?.reg.phys());
     Some(
-        if bases.any(|it| target.reg(it).is_some_and(|it| it.bits == 128)) {
+        if bases.any(|it| {
+            layouts.reg(it).is_some_and(|layout| !layout.vector) && target.regs()[it].bits == 128
+        }) {
             6
         } else {
             0
@@ -707,9 +715,15 @@ fn preserved(functions: [&Function; 2], layouts: &Layouts, stage: Stage) -> Vec<
     let widest = all
         .iter()
         .filter(|&&reg| !all.iter().any(|&it| it != reg && target.covers(it, reg)));
+    let has_calls = functions[0].insts().any(|it| {
+        functions[0].has_flag(it, OpcodeFlags::CALL)
+            && !functions[0].has_flag(it, OpcodeFlags::RETURN)
+    });
     let demand = |&reg: &PhysReg| {
         let is_link = Some(reg) == layouts.link;
-        let left_alone = !among(reg, &written[0]) && layouts.exec.is_none();
+        // A call need not say that it writes the link register.
+        let left_alone =
+            !among(reg, &written[0]) && layouts.exec.is_none() && !(is_link && has_calls);
         match stage {
             Stage::Promised => Some((reg, is_link || among(reg, &restored[1]))),
             _ if among(reg, &restored[0]) || is_link && among(reg, &restored[1]) => {

@@ -10,7 +10,7 @@ use crate::changes::{Changes, GenericDoubt, changes_properties, generic_doubt};
 use crate::details::{
     Details, changes_constants, disturbs_the_body, lowers_a_convention, spends_a_promise,
 };
-use crate::frame::{Frames, Setting, Stage};
+use crate::frame::{Frames, Setting, Stage, returns_as_usual};
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::lower::{Layouts, lower};
 use crate::program::Program;
@@ -179,7 +179,7 @@ impl<'a> Pair<'a> {
             // What a return must restore depends on the calling convention, which MIR does not give.
             Equivalence::Differs(witness)
                 if self.frames.settings[0].stage == Stage::Promised
-                    && self.is_at_return(&witness) =>
+                    && (self.is_at_return(&witness) || !returns_as_usual(self.functions[0])) =>
             {
                 Equivalence::Suspect(witness)
             }

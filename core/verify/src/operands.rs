@@ -1,7 +1,7 @@
 //! An instruction's operands against its opcode: count, roles, classes, ties, indexes and flags.
 
 use mirfuzz_ir::target::{ClassInfo, OpcodeFlags, OpcodeInfo, OperandInfo, OperandKind};
-use mirfuzz_ir::{ClassId, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, Target, op};
+use mirfuzz_ir::{ClassId, Inst, InstRef, Operand, PhysReg, Reg, RegFlags, RegOperand, Target, op};
 
 use super::{Culprit, Rule, Skip, Verifier, reserved};
 
@@ -220,7 +220,10 @@ fn check_implicit(
             let mut operands = inst.regs().rev();
             operands.any(|operand| operand.reg == Reg::Phys(reg) && operand.is_def() == is_def)
         };
-        for &reg in regs {
+        // Only llc's reader asks for a reserved one, and a dump does not go through that.
+        let is_file = verifier.function.unknown.is_empty();
+        let is_asked = |reg: &&PhysReg| is_file || !target.regs()[**reg].reserved;
+        for &reg in regs.iter().filter(is_asked) {
             if !is_there(reg)
                 && !(verifier.own_rules.implicit_stand_in)(target, reg).is_some_and(is_there)
             {

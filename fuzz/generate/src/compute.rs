@@ -60,6 +60,15 @@ impl Builder<'_, '_> {
         self.plain(Role::Store, |_| true)
     }
 
+    pub fn local_access(&mut self) -> Option<()> {
+        let role = if self.dice.chance(50) {
+            Role::Load
+        } else {
+            Role::Store
+        };
+        self.plain(role, |recipe| recipe.needs.contains(Feature::StackObject))
+    }
+
     fn marked(&mut self, role: Role, feature: Feature) -> Option<()> {
         self.plain(role, |_| true)
             .map(|()| self.marks.insert(feature))

@@ -4,6 +4,7 @@ use mirfuzz_ir::target::OpcodeInfo;
 use mirfuzz_ir::{BlockId, Inst, Operand, PhysReg, Reg, RegFlags, RegOperand, Stage, inst, op};
 use smallvec::SmallVec;
 
+use super::Feature;
 use super::builder::Builder;
 use super::palette::{Line, Recipe, Role, Token};
 use super::places::Need;
@@ -11,6 +12,10 @@ use super::pool::{Content, Place};
 
 /// ARM's condition code for "always".
 const ALWAYS: i64 = 14;
+
+/// Few, so that loads meet the stores before them.
+const MAX_LOCALS: usize = 3;
+const LOCAL_BYTES: u32 = 128;
 
 /// What fills the holes of a recipe.
 #[derive(Clone, Default)]
@@ -187,6 +192,14 @@ impl Builder<'_, '_> {
                 (self.last_constant % limit).into()
             }
             Token::Offset { unit } => (slots.offset / unit).into(),
+            Token::Local => {
+                self.marks.insert(Feature::StackObject);
+                let number = self.dice.below(MAX_LOCALS);
+                Operand::Stack(match self.function.stack.indices().nth(number) {
+                    Some(known) => known,
+                    None => self.function.new_local(LOCAL_BYTES, 8),
+                })
+            }
             Token::Label => slots.label?.into(),
             Token::Predicate => {
                 let (code, flags) = slots

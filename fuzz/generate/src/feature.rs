@@ -89,6 +89,8 @@ features! {
     /// A predicated instruction outside an IT block.
     Predication "predication" 140,
     ItBlock "it-block" 110,
+    /// An access to a local object in the frame.
+    StackObject "stack-object" 90,
 }
 
 impl Feature {
@@ -106,9 +108,11 @@ impl Feature {
                 stage == Stage::PreRa
             }
             Self::RegSequence | Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
-            Self::SubregToReg | Self::SubRegCopy | Self::FixedReg | Self::Pressure => {
-                stage != Stage::PostRa
-            }
+            Self::SubregToReg
+            | Self::SubRegCopy
+            | Self::FixedReg
+            | Self::Pressure
+            | Self::StackObject => stage != Stage::PostRa,
             Self::SelfCopy => stage != Stage::Ssa,
             Self::Bundle | Self::Renamable | Self::Predication | Self::ItBlock => {
                 stage == Stage::PostRa
@@ -122,7 +126,11 @@ impl Feature {
     pub(crate) fn is_common(self) -> bool {
         !matches!(
             self,
-            Self::SubregToReg | Self::Divergence | Self::Predication | Self::ItBlock
+            Self::SubregToReg
+                | Self::StackObject
+                | Self::Divergence
+                | Self::Predication
+                | Self::ItBlock
         )
     }
 }

@@ -201,14 +201,16 @@ impl Memory<'_> {
             .retain(|place, _| survives_calls(place.chunk) || lays_out && is_on_stack(place.chunk));
     }
 
-    /// A callee uses the stack beyond the stack pointer. That of a function whose frame is yet to
-    /// be laid out is far from its objects.
+    /// A callee uses the stack beyond the stack pointer, and its own arguments. Until the frame is
+    /// laid out, those lie far from the objects.
     pub fn forget_beyond(&mut self, stack_pointer: u64) {
-        let (origin, free) = match self.grows_up {
-            true => (WAVE_STACK, stack_pointer.saturating_add(7) & !7..STACK),
-            false => (STACK, STACK - STACK_REACH..stack_pointer & !7),
+        let origin = if self.grows_up { WAVE_STACK } else { STACK };
+        let distance = stack_pointer.abs_diff(origin).min(STACK_REACH / 8);
+        let free = match self.grows_up {
+            true => (origin + distance).next_multiple_of(8)..STACK,
+            false => STACK - STACK_REACH..(origin - distance) & !7,
         };
-        if self.public.is_some() && stack_pointer.abs_diff(origin) < STACK_REACH / 8 {
+        if self.public.is_some() {
             self.chunks.retain(|place, _| !free.contains(&place.chunk));
         }
     }

@@ -67,6 +67,9 @@ impl Lowerer<'_> {
             }
             op::CFI_INSTRUCTION | op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL => Some(()),
             op::LIFETIME_START | op::LIFETIME_END | op::PSEUDO_PROBE => Some(()),
+            opcode if Some(opcode) == self.layouts.arithmetic_fence => {
+                self.copy_like(inst, &mut moves)
+            }
             opcode if Some(opcode) == self.layouts.predicator => self.start_it_block(inst),
             _ if self
                 .function

@@ -36,6 +36,8 @@ pub struct Layouts {
     pub wave_stack: Option<PhysReg>,
     pub bookkeeping: Vec<PhysReg>,
     pub predicator: Option<Opcode>,
+    /// A copy that only keeps passes from reassociating.
+    pub arithmetic_fence: Option<Opcode>,
     pub truth_class: Option<ClassId>,
     pub whole_wave: Vec<(Opcode, Opcode)>,
     pub observers: Vec<Opcode>,
@@ -161,6 +163,7 @@ impl Layouts {
                 .iter()
                 .filter_map(|name| reg(name))
                 .collect(),
+            arithmetic_fence: target.opcode_named("ARITH_FENCE"),
             predicator: facts
                 .predication
                 .and_then(|(name, _)| target.opcode_named(name)),

@@ -48,6 +48,8 @@ pub struct Facts {
     pub zero: &'static [&'static str],
     /// Registers that instructions name for LLVM's sake, and whose value no result depends on.
     pub bookkeeping: &'static [&'static str],
+    /// Registers that stand for places on a stack of registers, until a pass works out which.
+    pub stacked: &'static [&'static str],
     /// The opcode that gives the next instructions their conditions, and the code for "always".
     pub predication: Option<(&'static str, i64)>,
     /// Whether a narrow opcode sets the flags outside such a block, whatever its operand says.
@@ -87,6 +89,7 @@ const UNKNOWN: Facts = Facts {
     is_per_thread: |_| false,
     zero: &[],
     bookkeeping: &[],
+    stacked: &[],
     predication: None,
     narrow_opcodes_set_flags: false,
     observers: &[],

@@ -4,7 +4,7 @@ use super::{Bank, Family, Role, Sketch};
 use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
-    feature.is_common() || feature == Feature::SubregToReg
+    feature.is_common() || matches!(feature, Feature::SubregToReg | Feature::StackObject)
 }
 
 pub fn sketch() -> Sketch {
@@ -48,6 +48,8 @@ fn values(sketch: &mut Sketch) {
         Role::Constant,
         "gpr32 = MOVi32imm #30000
          gpr64 = MOVi64imm #30000
+         gpr32 = COPY $wzr
+         gpr64 = COPY $xzr
          fpr32 = FMOVSi #256
          fpr64 = MOVIv2i32 #256, 0
          fpr128 = MOVIv4i32 #256, 0",
@@ -57,6 +59,7 @@ fn values(sketch: &mut Sketch) {
         "gpr32 = ADDWrr|SUBWrr|EORWrr|ANDWrr gpr32, gpr32
          gpr64 = ADDXrr|SUBXrr|EORXrr|ANDXrr gpr64, gpr64
          gpr32common = ADDWri gpr32common, #256, 0
+         gpr64 = SUBXrr|ORRXrr $xzr, gpr64
          gpr64 = MOVKXi gpr64, #30000, 16
          fpr64 = ADDv2i32|SUBv2i32|EORv8i8 fpr64, fpr64
          fpr128 = ADDv4i32|SUBv4i32|EORv16i8 fpr128, fpr128
@@ -93,16 +96,34 @@ fn values(sketch: &mut Sketch) {
         ("fpr64", "D", 8),
         ("fpr128", "Q", 16),
     ];
-    for (class, letter, bytes) in scalars {
+    for ((class, letter, bytes), base) in scalars
+        .into_iter()
+        .flat_map(|it| [(it, "%P"), (it, "local")])
+    {
         sketch.add(
             Role::Load,
-            format!("{class} = LDR{letter}ui %P, offset/{bytes} :: load {bytes}"),
+            format!("{class} = LDR{letter}ui {base}, offset/{bytes} :: load {bytes}"),
         );
         sketch.add(
             Role::Store,
-            format!("STR{letter}ui {class}, %P, offset/{bytes} :: store {bytes}"),
+            format!("STR{letter}ui {class}, {base}, offset/{bytes} :: store {bytes}"),
         );
     }
+    // 4097 encodes the mask of the two low bits.
+    sketch.add(
+        Role::Load,
+        "gpr64, gpr64 = LDPXi %P, offset/8 :: load 16
+         %a:gpr64common = ANDXri gpr64!, 4097; gpr32 = LDRWroX %P, %a, 0, 1 :: load 4
+         %a:gpr64common = ADDXri %P, 0|8|16, 0; %a, gpr64 = LDRXpre|LDRXpost %a, 8|16 :: load 8; gpr64 = LDRXui %a, 0..1 :: load 8",
+    );
+    sketch.add(
+        Role::Store,
+        "STPXi gpr64|$xzr, gpr64, %P, offset/8 :: store 16
+         STRWui $wzr, %P, offset/4 :: store 4
+         STRXui $xzr, %P, offset/8 :: store 8
+         %a:gpr64common = ANDXri gpr64!, 4097; STRWroX gpr32, %P, %a, 0, 1 :: store 4
+         %a:gpr64common = ADDXri %P, 0|8|16, 0; %a = STRXpre|STRXpost gpr64, %a, 8|16 :: store 8; STRXui gpr64, %a, 0..1 :: store 8",
+    );
     let tuples = [
         ("dd", "Twov2s", 16),
         ("ddd", "Threev2s", 24),

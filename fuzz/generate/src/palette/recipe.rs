@@ -12,6 +12,7 @@
 //! | `0..31` | a number in that range |
 //! | `#256` | a constant below 256 that the function has not used yet |
 //! | `offset/4` | the offset of a memory access, in units of 4 bytes |
+//! | `local` | a stack object with room for any such offset |
 //! | `@` | an ARM predicate |
 //! | `label`, `mask` | the block to branch to; the register mask of calls |
 //! | `undef` | a tied input whose value does not matter |
@@ -31,6 +32,7 @@ pub enum Token {
     Range(i64, i64),
     Distinct(i64),
     Offset { unit: i64 },
+    Local,
     Predicate,
     Label,
     Undef,
@@ -123,6 +125,14 @@ impl Recipe {
             self.gathers |=
                 !palette.bank(kind).per_thread && reads().any(|read| palette.bank(read).per_thread);
         }
+        if step
+            .uses
+            .iter()
+            .flatten()
+            .any(|token| matches!(token, Token::Local))
+        {
+            self.needs.insert(Feature::StackObject);
+        }
         let descriptions = step
             .opcodes
             .iter()
@@ -183,6 +193,7 @@ fn token(text: &str, palette: &Palette) -> Token {
         }
     } else {
         match text {
+            "local" => Token::Local,
             "@" => Token::Predicate,
             "label" => Token::Label,
             "undef" => Token::Undef,

@@ -8,6 +8,7 @@ use crate::Feature;
 pub(super) fn offers(feature: Feature, stage: Stage) -> bool {
     match feature {
         Feature::Select => false,
+        Feature::StackObject => true,
         Feature::TiedOperand => stage != Stage::PostRa,
         _ => feature.is_common(),
     }
@@ -44,6 +45,7 @@ fn scalars(sketch: &mut Sketch) {
     sketch.add(
         Role::Constant,
         "gpr = ADDI $x0, #2048
+         gpr = COPY $x0
          %a:gpr = ADDI $x0, #2048; fpr64 = FMV_D_X %a",
     );
     sketch.add(
@@ -53,14 +55,16 @@ fn scalars(sketch: &mut Sketch) {
          fpr64 = FSGNJX_D fpr64, fpr64",
     );
     sketch.add(Role::Transfer, "fpr64 = FMV_D_X gpr\n gpr = FMV_X_D fpr64");
-    sketch.add(
-        Role::Load,
-        "gpr = LD %P, offset :: load 8\n fpr64 = FLD %P, offset :: load 8",
-    );
-    sketch.add(
-        Role::Store,
-        "SD gpr, %P, offset :: store 8\n FSD fpr64, %P, offset :: store 8",
-    );
+    for base in ["%P", "local"] {
+        sketch.add(
+            Role::Load,
+            format!("gpr = LD {base}, offset :: load 8\n fpr64 = FLD {base}, offset :: load 8"),
+        );
+        sketch.add(
+            Role::Store,
+            format!("SD gpr|$x0, {base}, offset :: store 8\n FSD fpr64, {base}, offset :: store 8"),
+        );
+    }
     sketch.add(Role::Redefine, "%a:gpr = ADDI $x0, #2048; %a = ADDI %a, 1");
     sketch.add(Role::Observe, "FENCE 3, 3");
     sketch.add(

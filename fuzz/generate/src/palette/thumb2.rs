@@ -4,7 +4,11 @@ use super::{Bank, Family, Role, Sketch};
 use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
-    feature.is_common() || matches!(feature, Feature::Predication | Feature::ItBlock)
+    feature.is_common()
+        || matches!(
+            feature,
+            Feature::Predication | Feature::ItBlock | Feature::StackObject
+        )
 }
 
 const CONSTANTS: &str = "
@@ -103,6 +107,20 @@ fn values(sketch: &mut Sketch) {
         "rgpr, rgpr = t2LDRDi8 %P, offset, @ :: load 8
          qpr = VLD1q64 %P, 0, @ :: load 16
          qpr = VLDMQIA %P, @ :: load 16",
+    );
+    sketch.add(Role::Load, LOADS.replace("%P", "local"));
+    sketch.add(Role::Store, STORES.replace("%P", "local"));
+    let index = "%a:rgpr = t2ANDri rgpr!, 3, @, $noreg";
+    sketch.add(
+        Role::Load,
+        format!("{index}; rgpr = t2LDRs %P, %a, 2, @ :: load 4"),
+    );
+    sketch.add(
+        Role::Store,
+        format!(
+            "{index}; t2STRs rgpr, %P, %a, 2, @ :: store 4
+             %a:rgpr = t2ADDri %P, 0|4|8, @, $noreg; %a = t2STR_PRE|t2STR_POST rgpr, %a, 4|8, @ :: store 4; t2STRi12 rgpr, %a, 0|4, @ :: store 4"
+        ),
     );
     sketch.add(Role::Store, STORES);
     sketch.add(

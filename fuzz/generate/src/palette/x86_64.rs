@@ -5,7 +5,7 @@ use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
     match feature {
-        Feature::SubregToReg => true,
+        Feature::SubregToReg | Feature::StackObject => true,
         // It has no tuples.
         Feature::WideTuple | Feature::LaneShuffle | Feature::RegSequence | Feature::CopyBundle => {
             false
@@ -15,6 +15,8 @@ pub(super) fn offers(feature: Feature) -> bool {
 }
 
 const ADDRESS: &str = "%P, 1, $noreg, offset, $noreg";
+
+const LOCAL: &str = "local, 1, $noreg, offset, $noreg";
 
 pub fn sketch(release: u32) -> Sketch {
     let integers = vec![
@@ -64,14 +66,16 @@ fn values(sketch: &mut Sketch) {
                  {class} = NOT{bits}r|NEG{bits}r {class}"
             ),
         );
-        sketch.add(
-            Role::Load,
-            format!("{class} = MOV{bits}rm {ADDRESS} :: load {bytes}"),
-        );
-        sketch.add(
-            Role::Store,
-            format!("MOV{bits}mr {ADDRESS}, {class} :: store {bytes}"),
-        );
+        for address in [ADDRESS, LOCAL] {
+            sketch.add(
+                Role::Load,
+                format!("{class} = MOV{bits}rm {address} :: load {bytes}"),
+            );
+            sketch.add(
+                Role::Store,
+                format!("MOV{bits}mr {address}, {class} :: store {bytes}"),
+            );
+        }
     }
     sketch.add(
         Role::Constant,
@@ -103,6 +107,15 @@ fn values(sketch: &mut Sketch) {
         "%a:gr32 = MOV32rr gr32; gr64 = SUBREG_TO_REG 0, %a, %subreg.sub_32bit
          %a:gr32 = ADD32rr gr32, gr32; ...; gr64 = SUBREG_TO_REG 0, %a, %subreg.sub_32bit
          %a:gr32 = MOV32ri #30000; ...; gr64 = SUBREG_TO_REG 0, %a, %subreg.sub_32bit",
+    );
+    let index = "%a:gr64_nosp = MOVZX64rr8 gr8!";
+    sketch.add(
+        Role::Load,
+        format!("{index}; gr32 = MOV32rm %P, 1|4, %a, offset, $noreg :: load 4"),
+    );
+    sketch.add(
+        Role::Store,
+        format!("{index}; MOV32mr %P, 1|4, %a, offset, $noreg, gr32 :: store 4"),
     );
     sketch.add(Role::Load, format!("vr128 = MOVUPSrm {ADDRESS} :: load 16"));
     sketch.add(
