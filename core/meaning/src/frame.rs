@@ -6,13 +6,15 @@
 
 use index_vec::{IndexVec, index_vec};
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg, Reserved, StackId, StackObject, op};
+use mirfuzz_ir::{
+    Block, BlockId, Function, Inst, Operand, PhysReg, Reserved, StackId, StackObject, op,
+};
 use mirfuzz_target::HasArch;
 use rustc_hash::FxHashSet;
 
 use crate::PassKind;
 use crate::annotations::{MemoryOperand, has_flag, is_frame_code};
-use crate::lower::Layouts;
+use crate::lower::{Layouts, reads_lane};
 use crate::rows::Meaning;
 
 /// Stands for the block in which a pass may place the local objects ahead of the rest.
@@ -693,7 +695,35 @@ fn preserved(functions: [&Function; 2], layouts: &Layouts, stage: Stage) -> Vec<
     if written.iter().all(Vec::is_empty) {
         return Vec::new();
     }
-    let restored = [0, 1].map(|side| collect(side, &restores));
+    let mut restored = [0, 1].map(|side| collect(side, &restores));
+    // A wave's epilogue has no flags. It reloads registers that came in, in a block that returns.
+    for (restored, function) in restored
+        .iter_mut()
+        .zip(functions)
+        .filter(|_| layouts.exec.is_some())
+    {
+        let returns = |block: &&Block| {
+            block
+                .insts
+                .last()
+                .is_some_and(|it| function.has_flag(it, OpcodeFlags::RETURN))
+        };
+        let insts = function
+            .blocks
+            .iter()
+            .filter(returns)
+            .flat_map(|block| &block.insts);
+        let mut reloaded = Vec::new();
+        insts
+            .filter(|it| reads_lane(function, it) || it.memory().contains("from %stack."))
+            .for_each(|it| saved_parts(it, &mut reloaded));
+        let entry = function
+            .blocks
+            .iter()
+            .take(1)
+            .flat_map(|block| &block.live_ins);
+        restored.extend(entry.map(|it| it.reg).filter(|reg| reloaded.contains(reg)));
+    }
     let among = |reg, all: &[PhysReg]| all.iter().any(|&other| target.overlap(reg, other));
     let is_result = |reg| {
         let returns = functions[0]

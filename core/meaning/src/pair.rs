@@ -1,6 +1,7 @@
 //! Two lowered functions, and how the findings of both judges become a verdict.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Function, Inst, RegFlags};
@@ -54,6 +55,33 @@ impl Lowered {
             promises: OnceCell::new(),
             details: OnceCell::new(),
         })
+    }
+}
+
+/// What the validator leaves to the interpreter.
+enum Errand {
+    /// It was not asked.
+    Run,
+    /// It holds under an assumption. If `is_shown`, runs share that assumption, so one is enough.
+    Confirm {
+        is_shown: bool,
+    },
+    Show(Mismatch),
+    /// Runs must pass through all the code. A `lead` may show a difference that they miss.
+    Cover {
+        obstacle: Obstacle,
+        needs_all_threads: bool,
+        lead: Option<Mismatch>,
+    },
+}
+
+impl Errand {
+    fn cover(obstacle: Obstacle) -> Self {
+        Self::Cover {
+            obstacle,
+            needs_all_threads: false,
+            lead: None,
+        }
     }
 }
 
@@ -252,102 +280,77 @@ impl<'a> Pair<'a> {
             }
     }
 
-    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
-        let lays_out = self.frames.settings[0].stage != Stage::Same;
-        // Runs have only a few threads of a wave.
-        let mut needs_all_threads = false;
-        let trusts_masks =
-            self.programs[1].has_unknown_masks || self.frames.settings[0].trusts_masks;
-        let has_threads = self.diverges() || self.programs.iter().any(|it| it.crosses_lanes);
-        let validation = match options.judges {
-            Judges::Interpreter => None,
-            _ if lays_out => Some(Validation::Unknown(Obstacle::ChangedFrame)),
-            // The proof for each thread may fail though nothing has changed.
-            _ if has_threads
-                && !self.frames.settings[0].trusts_masks
-                && self.programs[0].is_twin_of(self.programs[1]) =>
-            {
-                return Equivalence::Proved;
-            }
-            _ => Some(match validate(self) {
-                // A pass that reasons about threads may rightly differ from a wave that is one thread.
-                Validation::Mismatch(_)
-                    if self.diverges() && self.pass != PassKind::MovesValues =>
-                {
-                    needs_all_threads = changes_constants(self.functions);
-                    Validation::Unknown(Obstacle::DivergentThreads)
-                }
-                validation => validation,
-            }),
-        };
-        // The validator has shown it under an assumption that runs share.
-        let mut is_shown = false;
-        match validation {
-            Some(Validation::Holds(assumed)) if assumed != Assumptions::default() => {
+    fn has_threads(&self) -> bool {
+        self.diverges() || self.programs.iter().any(|it| it.crosses_lanes)
+    }
+
+    /// `Break` with a verdict that needs no runs.
+    fn ask_validator(&self) -> ControlFlow<Equivalence, Errand> {
+        let setting = &self.frames.settings[0];
+        if setting.stage != Stage::Same {
+            return Continue(Errand::cover(Obstacle::ChangedFrame));
+        }
+        // The proof for each thread may fail though nothing has changed.
+        if self.has_threads()
+            && !setting.trusts_masks
+            && self.programs[0].is_twin_of(self.programs[1])
+        {
+            return Break(Equivalence::Proved);
+        }
+        Continue(match validate(self) {
+            Validation::Holds(assumed) => {
                 let used = [
                     (assumed.no_alias, Exemption::AliasAnalysis),
                     (assumed.extensions, Exemption::ExtendedArguments),
                 ];
-                self.exemptions
-                    .borrow_mut()
-                    .extend(used.iter().filter(|it| it.0).map(|it| it.1));
-                is_shown = !assumed.samples && !self.diverges();
+                let mut exemptions = self.exemptions.borrow_mut();
+                exemptions.extend(used.iter().filter(|it| it.0).map(|it| it.1));
+                if assumed == Assumptions::default()
+                    && !setting.trusts_masks
+                    && !self.programs[1].has_unknown_masks
+                    && (!self.has_threads() || holds_for_each_thread(self))
+                {
+                    return Break(Equivalence::Proved);
+                }
+                Errand::Confirm {
+                    is_shown: !assumed.samples && !self.has_threads(),
+                }
             }
-            Some(Validation::Holds(_)) if trusts_masks => is_shown = !self.diverges(),
-            Some(Validation::Holds(_)) if !has_threads || holds_for_each_thread(self) => {
-                return Equivalence::Proved;
+            // A pass that reasons about threads may rightly differ from a wave that is one thread.
+            Validation::Mismatch(lead) if self.diverges() && self.pass != PassKind::MovesValues => {
+                Errand::Cover {
+                    obstacle: Obstacle::DivergentThreads,
+                    needs_all_threads: changes_constants(self.functions),
+                    lead: (self.pass == PassKind::IgnoresConditions).then_some(lead),
+                }
             }
-            Some(Validation::Unknown(obstacle @ Obstacle::NothingObserved)) if !self.diverges() => {
-                return Equivalence::Inconclusive(obstacle);
+            Validation::Mismatch(mismatch) => Errand::Show(mismatch),
+            Validation::Astray(lead) => Errand::Cover {
+                obstacle: Obstacle::ChangedControlFlow,
+                needs_all_threads: false,
+                lead: Some(lead),
+            },
+            Validation::Unknown(obstacle @ Obstacle::NothingObserved) if !self.diverges() => {
+                return Break(Equivalence::Inconclusive(obstacle));
             }
-            _ => {}
-        }
-        let mut interpreter = Interpreter::new(self, options.seed);
-        let runs = match options.judges {
-            Judges::Validator => 0,
-            _ if is_shown => options.runs.min(1),
+            Validation::Unknown(obstacle) => Errand::cover(obstacle),
+        })
+    }
+
+    fn ask_judges(&self, options: &Options, traces: [&mut Traces; 2]) -> Equivalence {
+        let errand = match (options.judges != Judges::Interpreter).then(|| self.ask_validator()) {
+            Some(Break(verdict)) => return verdict,
+            Some(Continue(errand)) => errand,
+            None => Errand::Run,
+        };
+        let runs = match errand {
+            _ if options.judges == Judges::Validator => 0,
+            Errand::Confirm { is_shown: true } => options.runs.min(1),
             _ => options.runs,
         };
+        let mut interpreter = Interpreter::new(self, options.seed);
         interpreter.try_runs(0..runs, traces);
-        let more = (SEARCH_EFFORT / self.programs[0].size()).min(MAX_SEARCH_RUNS) as u32;
-        let search = runs..runs.saturating_add(if runs == 0 { 0 } else { more });
-        let is_decided =
-            |findings: &Findings| findings.doubt.is_some() || findings.suspicion.is_some();
-        // Why the runs would not be enough to agree.
-        let lack = match validation {
-            None => None,
-            Some(Validation::Holds(_)) => {
-                interpreter.search(search.start..search.end.min(runs + 16), |it| {
-                    it.agrees || is_decided(it)
-                });
-                (runs == 0).then_some(if self.diverges() {
-                    Obstacle::DivergentThreads
-                } else {
-                    Obstacle::Unconfirmed
-                })
-            }
-            Some(Validation::Mismatch(mismatch)) => {
-                Some(self.pursue(&mut interpreter, &mismatch, search))
-            }
-            Some(Validation::Unknown(obstacle)) if runs == 0 => Some(obstacle),
-            Some(Validation::Unknown(_)) if !self.changes().is_transparent => {
-                Some(Obstacle::ChangedInstructions)
-            }
-            Some(Validation::Unknown(obstacle)) => {
-                if lays_out && self.has_same_shape() {
-                    self.tour(&mut interpreter);
-                }
-                let is_enough = |it: &Findings| {
-                    self.is_covered(it) && (!needs_all_threads || it.threads == u32::MAX)
-                };
-                interpreter.search(search, |it| it.agrees && is_enough(it) || is_decided(it));
-                interpreter.explore(|it| is_enough(it) || is_decided(it) || it.fault.is_some());
-                // No run need show that a new loop ends.
-                let [before, after] = self.skeletons();
-                (!is_enough(&interpreter.findings) || after.loops > before.loops)
-                    .then_some(obstacle)
-            }
-        };
+        let lack = self.run_errand(errand, &mut interpreter, runs);
         let Findings {
             fault,
             suspicion,
@@ -361,11 +364,61 @@ impl<'a> Pair<'a> {
             (_, Some(witness), _) => Equivalence::Suspect(witness),
             (.., Some(obstacle)) => Equivalence::Inconclusive(obstacle),
             _ if !agrees => Equivalence::Inconclusive(silence.unwrap_or(Obstacle::NothingObserved)),
-
             _ if options.judges == Judges::Interpreter && !self.changes().is_transparent => {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }
             _ => Equivalence::Agreed,
+        }
+    }
+
+    /// Goes on after so many runs. Gives the reason why they are not enough to agree, if any.
+    fn run_errand(
+        &self,
+        errand: Errand,
+        interpreter: &mut Interpreter,
+        runs: u32,
+    ) -> Option<Obstacle> {
+        let more = (SEARCH_EFFORT / self.programs[0].size()).min(MAX_SEARCH_RUNS) as u32;
+        let search = runs..runs.saturating_add(if runs == 0 { 0 } else { more });
+        let is_decided =
+            |it: &Findings| it.fault.is_some() || it.doubt.is_some() || it.suspicion.is_some();
+        match errand {
+            Errand::Run => None,
+            Errand::Confirm { .. } if runs == 0 && self.diverges() => {
+                Some(Obstacle::DivergentThreads)
+            }
+            Errand::Confirm { .. } if runs == 0 => Some(Obstacle::Unconfirmed),
+            Errand::Confirm { .. } => {
+                let few = search.start..search.end.min(runs + 16);
+                interpreter.search(few, |it| it.agrees || is_decided(it));
+                None
+            }
+            Errand::Show(mismatch) => Some(self.pursue(interpreter, &mismatch, search)),
+            Errand::Cover { obstacle, .. } if runs == 0 => Some(obstacle),
+            Errand::Cover { .. } if !self.changes().is_transparent => {
+                Some(Obstacle::ChangedInstructions)
+            }
+            Errand::Cover {
+                obstacle,
+                needs_all_threads,
+                lead,
+            } => {
+                if self.frames.settings[0].stage != Stage::Same && self.has_same_shape() {
+                    self.tour(interpreter);
+                }
+                let is_enough = |it: &Findings| {
+                    self.is_covered(it) && (!needs_all_threads || it.threads == u32::MAX)
+                };
+                interpreter.search(search, |it| it.agrees && is_enough(it) || is_decided(it));
+                if let Some(lead) = lead.filter(|_| interpreter.findings.fault.is_none()) {
+                    interpreter.try_route(&lead, 0..ROUTED_RUNS / 4);
+                }
+                interpreter.explore(|it| is_enough(it) || is_decided(it));
+                // No run need show that a new loop ends.
+                let [before, after] = self.skeletons();
+                (!is_enough(&interpreter.findings) || after.loops > before.loops)
+                    .then_some(obstacle)
+            }
         }
     }
 

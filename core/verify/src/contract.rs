@@ -2,6 +2,7 @@
 //!
 //! The registry says which forms those are. The promises hold for LLVM's passes and the built-in ones alike.
 
+mod altered;
 pub mod unusual;
 
 use std::cmp::Reverse;
@@ -13,6 +14,7 @@ use mirfuzz_target::Form;
 use mirfuzz_target::passes::{self, Allocation};
 use rustc_hash::FxHashSet;
 
+pub use self::altered::altered_instruction;
 use crate::{Place, Rule, RuleSet, is_headerless_copies};
 
 /// The form's name, which is part of signatures and never changes, and what its breach looks like.

@@ -11,6 +11,9 @@ use mirfuzz_verify::{self as verify, Rule, contract};
 use crate::change::is_same_code;
 use crate::{Checks, Failure, Kind, Reason, Signature, Verdict, Waiver, Waivers};
 
+/// The promise that decides where the meaning of the altered instruction is not known.
+const KEEPS_IMMEDIATES: &str = "keeps-immediates";
+
 pub struct StepJudgement {
     pub verdict: Verdict,
     pub changed: bool,
@@ -155,7 +158,18 @@ impl StepJudge {
         } else if !self.checks_meaning && !self.waivers.contains(&Waiver::StrictRuleOnly) {
             return Verdict::Agreed;
         }
-        match self.compare(step) {
+        let equivalence = self.compare(step);
+        if equivalence.obstacle().is_some()
+            && pass_kind(step) == PassKind::MovesValues
+            && let Some(at) = contract::altered_instruction(step.before, step.after)
+        {
+            let place = verify::Place::Inst(at).render(step.after);
+            let message = format!(
+                "{KEEPS_IMMEDIATES}: the pass only moves values, and has changed an immediate in {place}"
+            );
+            return failure(step, Kind::Contract, KEEPS_IMMEDIATES, message).into();
+        }
+        match equivalence {
             Equivalence::Unchanged => Verdict::Unchanged,
             Equivalence::Proved => Verdict::Proved,
             Equivalence::Suspect(witness) => {

@@ -2,7 +2,7 @@
 //!
 //! Such a register counts as a table from lanes to values. Instructions on it ignore `$exec`.
 
-use mirfuzz_ir::{Inst, Operand};
+use mirfuzz_ir::{Function, Inst, Operand};
 
 use super::Lowerer;
 use crate::program::Primitive;
@@ -11,6 +11,10 @@ use crate::rows::Above;
 /// Each pseudo of a spill, and the opcode that it becomes.
 const WRITES: [&str; 2] = ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"];
 const READS: [&str; 2] = ["SI_RESTORE_S32_FROM_VGPR", "V_READLANE_B32"];
+
+pub fn reads_lane(function: &Function, inst: &Inst) -> bool {
+    READS.contains(&function.names.opcode(inst.opcode))
+}
 
 impl Lowerer<'_> {
     /// Until all registers are allocated, the real opcodes come only from intrinsics, whose

@@ -32,6 +32,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::cells::Cells;
 use self::control::{Exit, PhiInput};
 use self::emit::{Guard, node_of};
+pub use self::lanes::reads_lane;
 pub use self::layout::Layouts;
 use self::liveness::Sweep;
 use self::memory::Manner;

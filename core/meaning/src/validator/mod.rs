@@ -45,6 +45,8 @@ pub enum Validation {
     Holds(Assumptions),
     /// On some path, which need not be feasible, a term stands in the place of another.
     Mismatch(Mismatch),
+    /// The control flow could not be followed to its end, and this went wrong on the way.
+    Astray(Mismatch),
     Unknown(Obstacle),
 }
 
@@ -70,7 +72,7 @@ pub fn validate(pair: &Pair) -> Validation {
         ) => validation,
         Some(mismatch @ Validation::Mismatch(_)) if pair.pass == PassKind::MovesValues => mismatch,
         Some(mismatch @ Validation::Mismatch(_)) => match attempt(pair, Pacing::ByForks, false) {
-            Validation::Unknown(_) => mismatch,
+            Validation::Unknown(_) | Validation::Astray(_) => mismatch,
             validation => validation,
         },
         _ => attempt(pair, Pacing::ByForks, false),
@@ -109,9 +111,19 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         live,
     });
     let mut product = Product::new(sides, pacing, pair.pass, world);
-    if let Err(obstacle) = product.run() {
-        return Validation::Unknown(obstacle);
-    }
+    let [before, after] = pair.skeletons();
+    // A pass that has changed the forks may rightly have led the validator astray.
+    let keeps_forks = before.forks == after.forks && pair.pass <= PassKind::IgnoresConditions;
+    let is_astray = match product.run() {
+        Ok(()) => false,
+        Err(Obstacle::ChangedControlFlow) if keeps_forks && !masked => true,
+        Err(obstacle) => return Validation::Unknown(obstacle),
+    };
+    let found = if is_astray {
+        Validation::Astray
+    } else {
+        Validation::Mismatch
+    };
     let (mut roots, mut root_legs, mut assumptions, mut observes) =
         (Vec::new(), Vec::new(), Assumptions::default(), false);
     let balanced = product
@@ -145,15 +157,14 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         solver.assumptions,
     ) {
         (None, _) => Validation::Unknown(Obstacle::TooLarge),
-        (Some(Err(refutation)), _) => Validation::Mismatch(mismatch(
+        (Some(Err(refutation)), _) => found(mismatch(
             pair,
             &product,
             root_legs[refutation.root],
             Some(&refutation),
         )),
-        _ if count < product.legs.len() => {
-            Validation::Mismatch(mismatch(pair, &product, count, None))
-        }
+        _ if count < product.legs.len() => found(mismatch(pair, &product, count, None)),
+        _ if is_astray => Validation::Unknown(Obstacle::ChangedControlFlow),
         (_, assumptions) if observes => Validation::Holds(assumptions),
         _ => Validation::Unknown(Obstacle::NothingObserved),
     }
