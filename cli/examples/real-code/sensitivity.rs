@@ -25,10 +25,14 @@ struct Judgement {
 impl Judgement {
     fn new(options: &Options, before: &Function, after: &Function, damaged: &Function) -> Self {
         let rules = |function| broken_rules(function, &verify::Options::STRICT);
-        let breaks_rule = !rules(damaged).is_subset(rules(before) | rules(after));
+        let verdict = meaning::compare(before, damaged, options);
+        let alters = verdict.obstacle().is_some()
+            && options.pass == PassKind::MovesValues
+            && verify::contract::altered_instruction(before, damaged).is_some();
+        let breaks_rule = alters || !rules(damaged).is_subset(rules(before) | rules(after));
         Self {
             breaks_rule,
-            verdict: meaning::compare(before, damaged, options),
+            verdict,
         }
     }
 

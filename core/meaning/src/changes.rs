@@ -9,9 +9,10 @@ use mirfuzz_ir::{Function, Inst, Mapping, Operand, Yaml, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::program::{
-    Action, Cell, Effect, Home, Kind, Operation, Port, Program, Role, Symbol, SymbolKind, mix,
+    Cell, Effect, Home, Kind, Operation, Port, Program, Role, Symbol, SymbolKind,
 };
 use crate::annotations::has_promising_flag;
+use crate::reorder::Reordering;
 use crate::rows::Meaning;
 
 pub struct Changes {
@@ -25,8 +26,7 @@ pub struct Changes {
     pub branches_changed: bool,
     /// An effect came or went that other instructions may stand for.
     pub effects_replaced: bool,
-    /// Accesses to memory, or effects that may be such, are in another order.
-    pub memory_reordered: bool,
+    pub reordering: Reordering,
     pub has_unknown_effects: bool,
 }
 
@@ -54,29 +54,6 @@ fn gains_an_opcode(functions: [&Function; 2]) -> bool {
         }
     }
     gains.into_values().any(|gain| gain > 0)
-}
-
-fn memory_order(program: &Program) -> u64 {
-    let keys = program
-        .statements
-        .iter()
-        .filter_map(|statement| match statement.action {
-            Action::Load(access) | Action::Store(access) => {
-                let is_store = matches!(statement.action, Action::Store(_));
-                let key =
-                    u64::from(access.alias.object) << 32 | u64::from(access.alias.offset as u32);
-                (!access.alias.in_frame).then(|| mix(key, is_store.into()))
-            }
-            Action::Apply(operation) if operation.kind != Kind::Pure => {
-                let alias = operation.traits.alias;
-                Some(mix(
-                    operation.signature,
-                    u64::from(alias.object) << 32 | u64::from(alias.offset as u32),
-                ))
-            }
-            _ => None,
-        });
-    keys.fold(0, mix)
 }
 
 impl Changes {
@@ -151,7 +128,7 @@ impl Changes {
             has_replacement: gained || is_one_gone && gains_an_opcode,
             is_transparent: all().all(is_kept) && !programs.into_iter().any(hides_inputs),
             effects_replaced,
-            memory_reordered: memory_order(programs[0]) != memory_order(programs[1]),
+            reordering: Reordering::new(functions, programs),
             has_unknown_effects: all()
                 .any(|(it, _)| matches!(it.kind, Kind::Store | Kind::Effect(Effect::Other))),
             symbols,

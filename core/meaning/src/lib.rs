@@ -17,6 +17,7 @@ mod interpreter;
 mod lower;
 mod pair;
 mod program;
+mod reorder;
 pub mod rows;
 mod share;
 mod skeleton;

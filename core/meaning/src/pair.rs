@@ -15,7 +15,7 @@ use crate::frame::{Frames, Setting, Stage, returns_as_usual};
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::lower::{Layouts, lower};
 use crate::program::Program;
-use crate::skeleton::{Skeleton, have_same_shape, tour};
+use crate::skeleton::{Skeleton, have_same_shape};
 use crate::validator::{
     Assumptions, Liveness, Mismatch, Validation, holds_for_each_thread, liveness, validate,
 };
@@ -26,8 +26,10 @@ const SEARCH_EFFORT: usize = 100_000;
 const MAX_SEARCH_RUNS: usize = 400;
 /// How many inputs are forced along the path of a mismatch.
 const ROUTED_RUNS: u32 = 48;
-/// How many paths may be forced to run all of a function whose frame was laid out.
-const MAX_TOURS: usize = 256;
+/// How many paths may be forced to run all of a function: where its frame was laid out, and where
+/// they only look for a difference.
+const LAYOUT_TOURS: u32 = 256;
+const SEARCH_TOURS: u32 = 48;
 
 /// A function with the work that depends on it and its setting alone.
 pub struct Lowered {
@@ -204,10 +206,9 @@ impl<'a> Pair<'a> {
             {
                 Equivalence::Inconclusive(Obstacle::ChangedInstructions)
             }
-            // What a return must restore depends on the calling convention, which MIR does not give.
             Equivalence::Differs(witness)
                 if self.frames.settings[0].stage == Stage::Promised
-                    && (self.is_at_return(&witness) || !returns_as_usual(self.functions[0])) =>
+                    && self.may_follow_convention(&witness) =>
             {
                 Equivalence::Suspect(witness)
             }
@@ -247,6 +248,17 @@ impl<'a> Pair<'a> {
         exemptions.extend((after.hints < before.hints).then_some(Exemption::DroppedHints));
         exemptions.retain(|_| matches!(verdict, Equivalence::Proved | Equivalence::Agreed));
         (verdict, exemptions)
+    }
+
+    /// MIR does not give the calling convention, by which a function may pop its arguments.
+    fn may_follow_convention(&self, witness: &Witness) -> bool {
+        let before = self.functions[0];
+        let has_arguments = before
+            .stack
+            .iter()
+            .any(|it| it.fixed && !it.is_spill_slot());
+        !returns_as_usual(before)
+            || self.is_at_return(witness) && (has_arguments || self.layouts.exec.is_some())
     }
 
     fn is_at_return(&self, witness: &Witness) -> bool {
@@ -325,8 +337,8 @@ impl<'a> Pair<'a> {
                 }
             }
             Validation::Mismatch(mismatch) => Errand::Show(mismatch),
-            Validation::Astray(lead) => Errand::Cover {
-                obstacle: Obstacle::ChangedControlFlow,
+            Validation::Lead(obstacle, lead) => Errand::Cover {
+                obstacle,
                 needs_all_threads: false,
                 lead: Some(lead),
             },
@@ -404,7 +416,11 @@ impl<'a> Pair<'a> {
                 lead,
             } => {
                 if self.frames.settings[0].stage != Stage::Same && self.has_same_shape() {
-                    self.tour(interpreter);
+                    // Laying out a frame knows nothing of values, so any path is a fair test of it.
+                    let toured = interpreter.tour(LAYOUT_TOURS);
+                    interpreter
+                        .findings
+                        .cover(toured.each_ref().map(Vec::as_slice));
                 }
                 let is_enough = |it: &Findings| {
                     self.is_covered(it) && (!needs_all_threads || it.threads == u32::MAX)
@@ -414,6 +430,10 @@ impl<'a> Pair<'a> {
                     interpreter.try_route(&lead, 0..ROUTED_RUNS / 4);
                 }
                 interpreter.explore(|it| is_enough(it) || is_decided(it));
+                if !is_enough(&interpreter.findings) && self.frames.settings[0].stage == Stage::Same
+                {
+                    self.search_all_paths(interpreter);
+                }
                 // No run need show that a new loop ends.
                 let [before, after] = self.skeletons();
                 (!is_enough(&interpreter.findings) || after.loops > before.loops)
@@ -438,10 +458,19 @@ impl<'a> Pair<'a> {
         if interpreter.findings.fault.is_none() && self.pass == PassKind::MovesValues {
             interpreter.try_operands(mismatch);
         }
+        self.search_all_paths(interpreter);
         if self.changes().is_transparent {
             Obstacle::Unconfirmed
         } else {
             Obstacle::ChangedInstructions
+        }
+    }
+
+    fn search_all_paths(&self, interpreter: &mut Interpreter) {
+        let findings = &interpreter.findings;
+        let is_open = findings.fault.is_none() && findings.doubt.is_none();
+        if is_open && self.pass <= PassKind::IgnoresConditions && self.has_same_shape() {
+            interpreter.tour(SEARCH_TOURS);
         }
     }
 
@@ -455,28 +484,5 @@ impl<'a> Pair<'a> {
                 .zip(covered)
                 .all(|(&rank, &it)| it || rank == u32::MAX)
         })
-    }
-
-    /// Laying out a frame knows nothing of values, so any path is a fair test of it.
-    fn tour(&self, interpreter: &mut Interpreter) {
-        for run in 0..MAX_TOURS as u32 {
-            let known = interpreter.findings.covered[0].clone();
-            if self.is_covered(&interpreter.findings) || interpreter.findings.fault.is_some() {
-                break;
-            }
-            let paths = tour(self.programs, &known);
-            interpreter.try_route(
-                &Mismatch {
-                    paths,
-                    inverted: None,
-                    may_end_early: false,
-                    readers: Vec::new(),
-                },
-                4 * run..4 * run + 1,
-            );
-            if interpreter.findings.covered[0] == known {
-                break;
-            }
-        }
     }
 }

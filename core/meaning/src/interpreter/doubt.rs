@@ -186,7 +186,7 @@ fn taints(
 
 fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
     let is_doubtful = operation.traits.commutes_somehow
-        || operation.kind == Kind::Load && changes.memory_reordered;
+        || operation.kind == Kind::Load && changes.reordering.is_any;
     UNKNOWN
         | (u8::from(is_doubtful) * DOUBTFUL)
         | (u8::from(changes.is_rewritten(operation)) * REWRITTEN)
@@ -195,7 +195,7 @@ fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
 /// A pass may know that an opcode ignores a part of its operands, or where it stores.
 fn observer_taint(operation: &Operation, changes: &Changes) -> u8 {
     match operation.kind {
-        Kind::Store | Kind::Effect(Effect::Other) if changes.memory_reordered => REWRITTEN,
+        Kind::Store | Kind::Effect(Effect::Other) if changes.reordering.is_any => REWRITTEN,
         Kind::Store | Kind::Effect(Effect::Other) => own_taint(operation, changes),
         _ => 0,
     }
@@ -235,12 +235,12 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     let [old, new] = [&before, &after].map(|it| it.value | it.path);
     let (all, sinks_a_load) = ((old | new & !SHAKY) & !FENCED, new & !old & FENCED != 0);
     let crosses_unknown_effect =
-        clash.is_store && changes.memory_reordered && changes.has_unknown_effects;
+        clash.is_store && changes.reordering.is_any && changes.has_unknown_effects;
     if all & REWRITTEN != 0 || crosses_unknown_effect {
         Weight::Nothing
     } else if all & (SHAKY | DOUBTFUL) != 0
         || clash.is_presumed
-        || sinks_a_load && changes.memory_reordered
+        || sinks_a_load && changes.reordering.is_any
         || all != 0 && pair.pass != PassKind::MovesValues
     {
         Weight::Suspicion(kind)

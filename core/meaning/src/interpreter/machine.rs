@@ -1,5 +1,6 @@
 //! Runs one program on one input, and records what it observes.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::explorer::{Explorer, Site};
@@ -13,6 +14,7 @@ use crate::program::{
     Access, Action, Cause, Cell, Cut, ENTRY, Effect, Home, Kind, NodeId, Operation, Primitive,
     Program, Role, Span, Statement, StatementId, UNDEFINED, mix, ones,
 };
+use crate::reorder::AccessKey;
 use crate::rows::Binary;
 use crate::share::Share;
 
@@ -39,7 +41,7 @@ pub struct Trace {
     pub visited: Vec<bool>,
     pub end: RunEnd,
     pub breaks_promise: bool,
-    pub has_aliased: bool,
+    pub meetings: FxHashSet<[AccessKey; 2]>,
     /// It ends in a block that no run may reach.
     pub is_unreachable: bool,
     pub length: Time,
@@ -247,7 +249,7 @@ impl<'a> Machine<'a> {
         Trace {
             stores: self.memory.stores,
             breaks_promise: self.memory.breaks_promise,
-            has_aliased: self.memory.has_aliased,
+            meetings: self.memory.meetings,
             length: self.time,
             ..self.trace
         }

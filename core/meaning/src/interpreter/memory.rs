@@ -3,12 +3,13 @@
 //! Threads have separate memories, as LLVM orders only one thread's accesses. The stores between
 //! two effects that see memory form an *interval*, in which their order is free.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inputs::{Inputs, STACK, STACK_REACH, WAVE_STACK, is_on_stack, survives_calls};
 use super::machine::Time;
 use crate::annotations::Alias;
 use crate::program::{Access, Cut, StatementId, mix, ones};
+use crate::reorder::{AccessKey, access_key};
 use crate::rows::Space;
 use crate::share::Share;
 
@@ -62,8 +63,8 @@ pub struct Memory<'a> {
     pub stores: Vec<Stored>,
     /// An invariant load saw a change.
     pub breaks_promise: bool,
-    /// Accesses that LLVM may know to be apart met.
-    pub has_aliased: bool,
+    /// The accesses that met, though LLVM may know them to be apart.
+    pub meetings: FxHashSet<[AccessKey; 2]>,
 }
 
 /// The one or two chunks of an access: each place, the bits in it, and their place in the value.
@@ -145,7 +146,8 @@ impl Memory<'_> {
             if let Some(chunk) = self.chunks.get(&place).filter(|_| !frozen) {
                 contents = chunk.over(contents);
                 let meets = chunk.written >> cut.low & ones(cut.bits) != 0;
-                self.has_aliased |= meets && is_another(chunk.alias, access, place);
+                self.meetings
+                    .extend(meeting(chunk.alias, access, false, place).filter(|_| meets));
             }
             if access.alias.invariant && !is_on_stack(place.chunk) {
                 self.breaks_promise |=
@@ -174,7 +176,9 @@ impl Memory<'_> {
             let chunk = self.chunks.entry(place).or_default();
             let old = chunk.over(background);
             let kept = !(old.bits ^ value.bits | old.undefined | value.undefined);
-            self.has_aliased |= chunk.written & mask != 0 && is_another(chunk.alias, access, place);
+            let meets = chunk.written & mask != 0;
+            self.meetings
+                .extend(meeting(chunk.alias, access, true, place).filter(|_| meets));
             chunk.value.bits = chunk.value.bits & !mask | value.bits;
             chunk.value.undefined = chunk.value.undefined & !mask | value.undefined;
             (chunk.written, chunk.alias) = (chunk.written | mask, access.alias);
@@ -217,11 +221,12 @@ impl Memory<'_> {
 }
 
 /// An object on the stack has several names, but an index that runs into a spill slot is wild.
-fn is_another(stored: Alias, access: &Access, place: Place) -> bool {
+fn meeting(stored: Alias, access: &Access, is_store: bool, place: Place) -> Option<[AccessKey; 2]> {
     let own = access.alias;
-    stored.object != 0
+    let is_another = stored.object != 0
         && own.object != 0
         && stored.object != own.object
         && (!is_on_stack(place.chunk)
-            || stored.in_frame != own.in_frame && stored.is_spill != own.is_spill)
+            || stored.in_frame != own.in_frame && stored.is_spill != own.is_spill);
+    is_another.then(|| [access_key(stored, true), access_key(own, is_store)])
 }

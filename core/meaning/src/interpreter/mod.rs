@@ -13,6 +13,7 @@ mod lanes;
 mod machine;
 mod memory;
 mod operands;
+mod routes;
 
 use std::ops::Range;
 
@@ -24,7 +25,7 @@ pub use self::machine::Trace;
 use self::machine::{Machine, RunEnd, Steering, Watcher};
 use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones};
 use super::share::Share;
-use super::validator::Mismatch;
+
 use super::witness::{Clash, Log, Value};
 use super::{Difference, Obstacle, Pair, PassKind, Witness};
 
@@ -33,8 +34,6 @@ const BASE_FUEL: u32 = 3000;
 /// A second program that runs out where the first did not gets this much more.
 const PATIENCE: u32 = 16;
 
-/// So many routed runs do without the programs' constants.
-const PLAIN_ROUTED_RUNS: u32 = 8;
 /// Exploring ends after so many runs in a row that reach nothing new.
 const IDLE_RUNS: u32 = 4;
 
@@ -77,6 +76,17 @@ pub struct Findings {
     pub threads: u32,
 }
 
+impl Findings {
+    pub fn cover(&mut self, visited: [&[bool]; 2]) {
+        for (covered, visited) in self.covered.iter_mut().zip(visited) {
+            covered
+                .iter_mut()
+                .zip(visited)
+                .for_each(|(all, &new)| *all |= new);
+        }
+    }
+}
+
 pub struct Interpreter<'a> {
     pair: &'a Pair<'a>,
     seed: u64,
@@ -89,15 +99,6 @@ struct Recipe<'a> {
     inputs: Inputs<'a>,
     fuels: [u32; 2],
     steerings: [Steering<'a>; 2],
-}
-
-/// Whether at each fork of a route, both programs or neither would have gone its way. Otherwise
-/// the route pairs paths that do not correspond.
-fn fork_alike([before, after]: &[Trace; 2], ends_in_fork: bool) -> bool {
-    let passed = before.decisions.len().saturating_sub(ends_in_fork.into());
-    let mut pairs = before.decisions.iter().zip(&after.decisions).take(passed);
-    before.decisions.len() == after.decisions.len()
-        && pairs.all(|(b, a)| b.guessed || b.is_obeyed == a.is_obeyed)
 }
 
 struct Logger<'a> {
@@ -313,73 +314,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn cover(&mut self, runs: [Run; 2]) {
-        for (covered, run) in self.findings.covered.iter_mut().zip(runs) {
-            covered
-                .iter_mut()
-                .zip(&run.trace.visited)
-                .for_each(|(all, &new)| *all |= new);
-        }
-    }
-
-    /// Makes routed runs along a path that both programs have.
-    pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
-        let programs = self.pair.programs;
-        let dictionary = if runs.len() > 1 {
-            self.dictionary()
-        } else {
-            Vec::new()
-        };
-        // How the targets of the last fork correspond is a guess, until some run bears it out.
-        let mut is_pairing_sure = self.pair.pass == PassKind::MovesValues;
-        for run in runs {
-            let words = if run < PLAIN_ROUTED_RUNS {
-                &[]
-            } else {
-                &dictionary[..]
-            };
-            let recipe = Recipe {
-                // All threads enter in these runs.
-                inputs: self.inputs(3 * run + run % 2, words),
-                fuels: [u32::MAX; 2],
-                steerings: route.paths.each_ref().map(|path| Steering::Route(path)),
-            };
-            let traces = [0, 1].map(|side| self.run(side, &recipe, &mut ()));
-            let runs = Run::both(programs, traces.each_ref(), true);
-            let mut in_last_decision = || {
-                let ordinals = traces
-                    .each_ref()
-                    .map(|trace| trace.decisions.len().checked_sub(1));
-                let [b, a] = [0, 1].map(|side| ordinals[side].map(|at| traces[side].decisions[at]));
-                let (b, a) = (b?, a?);
-                let kind = if a.guessed {
-                    Difference::LostValue
-                } else {
-                    Difference::WrongValue
-                };
-                let differs =
-                    !b.guessed && (a.guessed || (b.choice != a.choice) != route.inverted?);
-                let sightings = [0, 1].map(|side| runs[side].at_decision(ordinals[side]?));
-                is_pairing_sure |= !differs && !b.guessed;
-                (differs && route.inverted.is_some()).then(|| Clash {
-                    is_presumed: !is_pairing_sure && !a.guessed,
-                    ..Clash::new(kind, sightings, 0)
-                })
-            };
-            match first_clash(runs, false, false).or_else(&mut in_last_decision) {
-                Some(mut clash) => {
-                    clash.is_presumed |= self.pair.pass != PassKind::MovesValues
-                        && (!fork_alike(&traces, route.inverted.is_some())
-                            || route.may_end_early
-                                && (clash.is_store || clash.kind == Difference::WrongEffect));
-                    self.explain(&clash, &recipe, runs);
-                }
-                None if traces.iter().all(|it| it.end == RunEnd::Finished) => self.cover(runs),
-                None => {}
-            }
-            if self.findings.fault.is_some() || self.findings.doubt.is_some() {
-                break;
-            }
-        }
+        self.findings.cover(runs.map(|run| &run.trace.visited[..]));
     }
 
     fn logs(&self, recipe: &Recipe, thread: usize) -> [Log; 2] {
@@ -398,7 +333,12 @@ impl<'a> Interpreter<'a> {
         let changes = self.pair.changes();
         // LLVM knows that such inputs do not occur.
         if runs.iter().any(|run| {
-            run.trace.breaks_promise || run.trace.has_aliased && changes.memory_reordered
+            run.trace.breaks_promise
+                || run
+                    .trace
+                    .meetings
+                    .iter()
+                    .any(|&keys| changes.reordering.concerns(keys))
         }) || runs[0].trace.is_unreachable && self.pair.pass > PassKind::IgnoresConditions
         {
             return;

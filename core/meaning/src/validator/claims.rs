@@ -60,6 +60,14 @@ pub struct Refutation {
     pub chain: Vec<Need>,
 }
 
+pub enum Unsettled {
+    Refuted(Refutation),
+    /// It ran out over this one of the given claims.
+    Budget {
+        root: usize,
+    },
+}
+
 pub struct Solver<'a> {
     pub world: &'a mut World,
     pub graph: &'a Graph,
@@ -79,8 +87,8 @@ enum Way {
 }
 
 impl Solver<'_> {
-    /// `None` if it takes more than `budget` claims and restated terms.
-    pub fn settle(&mut self, roots: &[Claim], budget: usize) -> Option<Result<(), Refutation>> {
+    /// `budget` counts claims and restated terms.
+    pub fn settle(&mut self, roots: &[Claim], budget: usize) -> Result<(), Unsettled> {
         let (mut goals, mut ids) = (Vec::<Goal>::new(), FxHashMap::<Claim, usize>::default());
         let mut queue = VecDeque::new();
         let mut goal_of = |claim, goals: &mut Vec<Goal>, queue: &mut VecDeque<usize>| {
@@ -100,7 +108,9 @@ impl Solver<'_> {
         for (root, &claim) in roots.iter().enumerate() {
             let top = goal_of(claim, &mut goals, &mut queue);
             while let Some(id) = queue.pop_front().filter(|_| !goals[top].has_failed) {
-                (goals.len() + self.restated <= budget).then_some(())?;
+                if goals.len() + self.restated > budget {
+                    return Err(Unsettled::Budget { root });
+                }
                 let way = goals[id].way;
                 match self.way(goals[id].claim, way) {
                     Way::NotApplicable => {
@@ -130,10 +140,10 @@ impl Solver<'_> {
                 let chain = causes
                     .map(|(id, arrival)| (goals[id].claim, arrival))
                     .collect();
-                return Some(Err(Refutation { root, chain }));
+                return Err(Unsettled::Refuted(Refutation { root, chain }));
             }
         }
-        Some(Ok(()))
+        Ok(())
     }
 
     fn way(&mut self, claim: Claim, way: u16) -> Way {

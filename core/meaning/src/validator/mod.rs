@@ -25,7 +25,7 @@ mod walk;
 use mirfuzz_ir::InstRef;
 
 pub use self::claims::Assumptions;
-use self::claims::{Claim, Refutation, Solver};
+use self::claims::{Claim, Refutation, Solver, Unsettled};
 pub use self::liveness::{Liveness, liveness};
 use self::product::{Pacing, Product, Side};
 use self::terms::Terms;
@@ -45,8 +45,8 @@ pub enum Validation {
     Holds(Assumptions),
     /// On some path, which need not be feasible, a term stands in the place of another.
     Mismatch(Mismatch),
-    /// The control flow could not be followed to its end, and this went wrong on the way.
-    Astray(Mismatch),
+    /// It came to no end, and this looked wrong on the way.
+    Lead(Obstacle, Mismatch),
     Unknown(Obstacle),
 }
 
@@ -68,11 +68,12 @@ pub fn validate(pair: &Pair) -> Validation {
     match aligned {
         Some(
             validation @ (Validation::Holds(_)
+            | Validation::Lead(Obstacle::TooLarge, _)
             | Validation::Unknown(Obstacle::TooLarge | Obstacle::NothingObserved)),
         ) => validation,
         Some(mismatch @ Validation::Mismatch(_)) if pair.pass == PassKind::MovesValues => mismatch,
         Some(mismatch @ Validation::Mismatch(_)) => match attempt(pair, Pacing::ByForks, false) {
-            Validation::Unknown(_) | Validation::Astray(_) => mismatch,
+            Validation::Unknown(_) | Validation::Lead(..) => mismatch,
             validation => validation,
         },
         _ => attempt(pair, Pacing::ByForks, false),
@@ -119,10 +120,9 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         Err(Obstacle::ChangedControlFlow) if keeps_forks && !masked => true,
         Err(obstacle) => return Validation::Unknown(obstacle),
     };
-    let found = if is_astray {
-        Validation::Astray
-    } else {
-        Validation::Mismatch
+    let found = |mismatch| match is_astray {
+        true => Validation::Lead(Obstacle::ChangedControlFlow, mismatch),
+        false => Validation::Mismatch(mismatch),
     };
     let (mut roots, mut root_legs, mut assumptions, mut observes) =
         (Vec::new(), Vec::new(), Assumptions::default(), false);
@@ -156,8 +156,12 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         solver.settle(&roots, if masked { budget / 16 } else { budget }),
         solver.assumptions,
     ) {
-        (None, _) => Validation::Unknown(Obstacle::TooLarge),
-        (Some(Err(refutation)), _) => found(mismatch(
+        (Err(Unsettled::Budget { root }), _) if keeps_forks && !masked => Validation::Lead(
+            Obstacle::TooLarge,
+            mismatch(pair, &product, root_legs[root], None),
+        ),
+        (Err(Unsettled::Budget { .. }), _) => Validation::Unknown(Obstacle::TooLarge),
+        (Err(Unsettled::Refuted(refutation)), _) => found(mismatch(
             pair,
             &product,
             root_legs[refutation.root],

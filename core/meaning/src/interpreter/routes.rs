@@ -1,0 +1,145 @@
+//! Runs that are forced along a path which both programs have.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::compare::{Run, first_clash};
+use super::machine::{RunEnd, Steering};
+use super::{Interpreter, Recipe};
+use crate::program::NodeId;
+use crate::skeleton::tour;
+use crate::validator::Mismatch;
+use crate::witness::Clash;
+use crate::{Difference, PassKind};
+
+/// So many runs along a mismatch do without the programs' constants.
+const PLAIN_RUNS: u32 = 8;
+
+/// The forks at which some run has borne out how the targets correspond, which is only a guess.
+type Paired = FxHashSet<NodeId>;
+
+/// The first fork at which only one program would have gone the route's way.
+fn first_disagreement(
+    runs: [Run; 2],
+    route: &Mismatch,
+    paired: &mut Paired,
+) -> Option<(NodeId, Clash)> {
+    let [before, after] = runs.map(|run| &run.trace.decisions);
+    for (ordinal, (b, a)) in before
+        .iter()
+        .zip(after)
+        .enumerate()
+        .filter(|it| !it.1.0.guessed)
+    {
+        let differs = match route.inverted.filter(|_| ordinal + 1 == before.len()) {
+            Some(inverted) => (b.choice != a.choice) != inverted,
+            None => b.is_obeyed != a.is_obeyed,
+        };
+        if differs || a.guessed {
+            let kind = if a.guessed {
+                Difference::LostValue
+            } else {
+                Difference::WrongValue
+            };
+            return Some((
+                b.node,
+                Clash::new(kind, runs.map(|run| run.at_decision(ordinal)), 0),
+            ));
+        }
+        paired.insert(b.node);
+    }
+    None
+}
+
+impl Interpreter<'_> {
+    pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
+        let (dictionary, mut paired) = (self.dictionary(), Paired::default());
+        for run in runs {
+            let words = if run < PLAIN_RUNS {
+                &[]
+            } else {
+                &dictionary[..]
+            };
+            self.force(route, run, words, &mut paired);
+            if self.findings.fault.is_some() || self.findings.doubt.is_some() {
+                break;
+            }
+        }
+    }
+
+    /// Forces at most so many runs through all nodes of programs of the same shape. Gives the
+    /// nodes that runs without a difference passed through.
+    pub fn tour(&mut self, limit: u32) -> [Vec<bool>; 2] {
+        let programs = self.pair.programs;
+        let mut covered = programs.map(|program| vec![false; program.nodes.len()]);
+        let (mut tried, mut paired) = (covered[0].clone(), Paired::default());
+        for run in 0..limit {
+            let paths = tour(programs, &tried);
+            if paths[0].iter().all(|node| tried[node.index()]) || self.findings.fault.is_some() {
+                break;
+            }
+            paths[0].iter().for_each(|node| tried[node.index()] = true);
+            let route = Mismatch {
+                paths,
+                inverted: None,
+                may_end_early: false,
+                readers: Vec::new(),
+            };
+            if self.force(&route, 4 * run, &[], &mut paired) {
+                for (covered, path) in covered.iter_mut().zip(&route.paths) {
+                    path.iter().for_each(|node| covered[node.index()] = true);
+                }
+            }
+        }
+        covered
+    }
+
+    /// Whether both runs came to the end of the route without a difference.
+    fn force(&mut self, route: &Mismatch, run: u32, words: &[u64], paired: &mut Paired) -> bool {
+        let recipe = Recipe {
+            // All threads enter in these runs.
+            inputs: self.inputs(3 * run + run % 2, words),
+            fuels: [u32::MAX; 2],
+            steerings: route.paths.each_ref().map(|path| Steering::Route(path)),
+        };
+        let traces = [0, 1].map(|side| self.run(side, &recipe, &mut ()));
+        let runs = Run::both(self.pair.programs, traces.each_ref(), true);
+        let may_reshape = self.pair.pass != PassKind::MovesValues;
+        let forks_alike = traces[0].decisions.len() == traces[1].decisions.len();
+        let at_fork = forks_alike
+            .then(|| first_disagreement(runs, route, paired))
+            .flatten();
+        let time = |clash: &Clash| {
+            clash.sightings[0]
+                .as_ref()
+                .map_or(u32::MAX, |seen| seen.time)
+        };
+        let elsewhere = first_clash(runs, false, false);
+        let clash = match (at_fork, elsewhere) {
+            (Some((node, fork)), other)
+                if other.as_ref().is_none_or(|it| time(it) >= time(&fork)) =>
+            {
+                let is_presumed =
+                    may_reshape && fork.kind == Difference::WrongValue && !paired.contains(&node);
+                Clash {
+                    is_presumed,
+                    ..fork
+                }
+            }
+            (at_fork, Some(clash)) => {
+                let may_have_moved = clash.is_store || clash.kind == Difference::WrongEffect;
+                let is_astray = at_fork.is_some_and(|it| !paired.contains(&it.0));
+                let is_unsure =
+                    !forks_alike || may_have_moved && (route.may_end_early || is_astray);
+                Clash {
+                    is_presumed: clash.is_presumed || may_reshape && is_unsure,
+                    ..clash
+                }
+            }
+            _ => return traces.iter().all(|it| it.end == RunEnd::Finished),
+        };
+        self.explain(&clash, &recipe, runs);
+        false
+    }
+}

@@ -1,0 +1,91 @@
+//! Which accesses to memory a pass has moved past each other.
+//!
+//! LLVM may know from the IR that two accesses never meet. A run in which they do meet shows
+//! nothing if the pass has changed their order, and is as good as any other if it has not.
+
+use mirfuzz_ir::Function;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::annotations::Alias;
+use crate::program::{Action, Kind, Program, Statement, mix};
+
+/// Stands for the accesses of one kind whose memory operands name one place. It is odd for stores.
+pub type AccessKey = u64;
+
+pub fn access_key(alias: Alias, is_store: bool) -> AccessKey {
+    mix(alias.object.into(), alias.offset as u64) << 1 | u64::from(is_store)
+}
+
+/// Where each occurs: its rank among all accesses, and the number of its block.
+type Places = SmallVec<[(usize, u32); 1]>;
+
+pub struct Reordering {
+    places: FxHashMap<AccessKey, [Places; 2]>,
+    has_new_access: bool,
+    /// Some accesses outside the frame, or effects that may be such, are in another order.
+    pub is_any: bool,
+}
+
+/// The key of a statement, and whether it names the frame.
+fn key_of(statement: &Statement) -> Option<(AccessKey, bool)> {
+    match statement.action {
+        Action::Load(it) => Some((access_key(it.alias, false), it.alias.in_frame)),
+        Action::Store(it) => Some((access_key(it.alias, true), it.alias.in_frame)),
+        Action::Apply(it) if it.kind != Kind::Pure => Some((
+            mix(it.signature, access_key(it.traits.alias, false)) << 1,
+            false,
+        )),
+        _ => None,
+    }
+}
+
+impl Reordering {
+    pub fn new(functions: [&Function; 2], programs: [&Program; 2]) -> Self {
+        let mut places = FxHashMap::<_, [Places; 2]>::default();
+        let sequences = [0, 1].map(|side| {
+            let mut sequence = Vec::new();
+            for (rank, statement) in programs[side].statements.iter().enumerate() {
+                if let Some((key, in_frame)) = key_of(statement) {
+                    let block = functions[side].blocks[statement.at.block].number;
+                    places.entry(key).or_default()[side].push((rank, block));
+                    sequence.extend((!in_frame).then_some(key));
+                }
+            }
+            sequence
+        });
+        let has_new_access = sequences[1]
+            .iter()
+            .any(|key| places[key][1].len() > places[key][0].len());
+        let mut all = Self {
+            places,
+            has_new_access,
+            is_any: false,
+        };
+        let [before, after] = sequences
+            .each_ref()
+            .map(|keys| keys.iter().filter(|&&key| !all.is_dropped_store(key)));
+        all.is_any = !before.eq(after);
+        all
+    }
+
+    /// No knowledge of aliasing explains that, unless it has become part of another store.
+    fn is_dropped_store(&self, key: AccessKey) -> bool {
+        let [before, after] = &self.places[&key];
+        key & 1 == 1 && after.len() < before.len() && !self.has_new_access
+    }
+
+    pub fn concerns(&self, keys: [AccessKey; 2]) -> bool {
+        let order = |side: usize| {
+            let own = |key| {
+                self.places[&key][side]
+                    .iter()
+                    .map(move |&(rank, block)| (rank, block, key))
+            };
+            let mut all: Vec<_> = keys.into_iter().flat_map(own).collect();
+            all.sort_unstable();
+            all.into_iter().map(|(_, block, key)| (block, key))
+        };
+        self.is_any && !keys.iter().any(|&key| self.is_dropped_store(key)) && !order(0).eq(order(1))
+    }
+}
