@@ -20,7 +20,9 @@ pub struct Changes {
     symbols: [FxHashSet<Symbol>; 2],
     /// The second function has something new that an operation which is gone may have become.
     has_replacement: bool,
-    /// Both have the same operations, and runs compute them from all that they read.
+    /// Both have the same operations.
+    pub keeps_operations: bool,
+    /// Runs also compute them from all that they read.
     pub is_transparent: bool,
     /// A conditional branch came or went, so that forks which pair up may do so by chance.
     pub branches_changed: bool,
@@ -123,10 +125,12 @@ impl Changes {
             });
             symbols.collect::<FxHashSet<_>>()
         });
+        let keeps_operations = all().all(is_kept);
         Self {
+            keeps_operations,
             branches_changed: branches[0] != branches[1],
             has_replacement: gained || is_one_gone && gains_an_opcode,
-            is_transparent: all().all(is_kept) && !programs.into_iter().any(hides_inputs),
+            is_transparent: keeps_operations && !programs.into_iter().any(hides_inputs),
             effects_replaced,
             reordering: Reordering::new(functions, programs),
             has_unknown_effects: all()

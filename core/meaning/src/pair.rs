@@ -394,6 +394,7 @@ impl<'a> Pair<'a> {
         let search = runs..runs.saturating_add(if runs == 0 { 0 } else { more });
         let is_decided =
             |it: &Findings| it.fault.is_some() || it.doubt.is_some() || it.suspicion.is_some();
+        let lays_out = self.frames.settings[0].stage != Stage::Same;
         match errand {
             Errand::Run => None,
             Errand::Confirm { .. } if runs == 0 && self.diverges() => {
@@ -407,7 +408,12 @@ impl<'a> Pair<'a> {
             }
             Errand::Show(mismatch) => Some(self.pursue(interpreter, &mismatch, search)),
             Errand::Cover { obstacle, .. } if runs == 0 => Some(obstacle),
-            Errand::Cover { .. } if !self.changes().is_transparent => {
+            // Laying out a frame is held to the other instructions as they are written.
+            Errand::Cover { .. }
+                if !(self.changes().is_transparent
+                    || lays_out && self.changes().keeps_operations) =>
+            {
+                self.search_all_paths(interpreter);
                 Some(Obstacle::ChangedInstructions)
             }
             Errand::Cover {
@@ -415,7 +421,7 @@ impl<'a> Pair<'a> {
                 needs_all_threads,
                 lead,
             } => {
-                if self.frames.settings[0].stage != Stage::Same && self.has_same_shape() {
+                if lays_out && self.has_same_shape() {
                     // Laying out a frame knows nothing of values, so any path is a fair test of it.
                     let toured = interpreter.tour(LAYOUT_TOURS);
                     interpreter
@@ -430,8 +436,7 @@ impl<'a> Pair<'a> {
                     interpreter.try_route(&lead, 0..ROUTED_RUNS / 4);
                 }
                 interpreter.explore(|it| is_enough(it) || is_decided(it));
-                if !is_enough(&interpreter.findings) && self.frames.settings[0].stage == Stage::Same
-                {
+                if !lays_out && (!self.diverges() || !is_enough(&interpreter.findings)) {
                     self.search_all_paths(interpreter);
                 }
                 // No run need show that a new loop ends.

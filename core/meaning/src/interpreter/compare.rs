@@ -229,6 +229,8 @@ fn in_end([before, after]: [Run; 2]) -> Option<Clash> {
 
 fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
     let (mut expected, mut actual) = (before.events(), after.events());
+    // A difference that rests on a guess must not hide a sure one.
+    let mut presumed = None;
     loop {
         let (b, a) = (expected.next(), actual.next());
         let differs = match (b, a) {
@@ -242,8 +244,12 @@ fn in_events(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
                 [(before, b), (after, a)].map(|(run, event)| run.at_event(event?, 0..0));
             return Some(Clash::new(Difference::WrongEffect, sightings, 0));
         }
-        if let clash @ Some(_) = in_operands(runs, b?, a?) {
-            return clash;
+        let (Some(b), Some(a)) = (b, a) else {
+            return presumed;
+        };
+        match in_operands(runs, b, a) {
+            Some(clash) if !clash.is_presumed => return Some(clash),
+            clash => presumed = presumed.or(clash),
         }
     }
 }

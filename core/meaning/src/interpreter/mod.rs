@@ -15,6 +15,7 @@ mod memory;
 mod operands;
 mod routes;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use self::compare::{Run, first_clash};
@@ -178,32 +179,37 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// The programs' constants and their negations.
-    fn dictionary(&self) -> Vec<u64> {
-        let cells = self.pair.programs.iter().flat_map(|program| &program.cells);
-        let constants = cells.filter_map(|info| match info.home {
-            Home::Constant(value) if info.bits > 1 => {
-                Some(Share::defined(value).sign_extend(info.bits, 64).bits)
-            }
-            _ => None,
+    /// The programs' constants and their negations; then those that only one of them has, if any.
+    fn dictionaries(&self) -> [Vec<u64>; 2] {
+        let [before, after] = self.pair.programs.map(|program| {
+            let constants = program.cells.iter().filter_map(|info| match info.home {
+                Home::Constant(value) if info.bits > 1 => {
+                    Some(Share::defined(value).sign_extend(info.bits, 64).bits)
+                }
+                _ => None,
+            });
+            constants
+                .flat_map(|value| [value, value.wrapping_neg()])
+                .collect::<BTreeSet<_>>()
         });
-        let mut dictionary: Vec<u64> = constants
-            .flat_map(|value| [value, value.wrapping_neg()])
-            .collect();
-        dictionary.sort_unstable();
-        dictionary.dedup();
-        dictionary
+        let all: Vec<u64> = before.union(&after).copied().collect();
+        let changed: Vec<u64> = before.symmetric_difference(&after).copied().collect();
+        [all.clone(), if changed.is_empty() { all } else { changed }]
     }
 
     /// Makes free runs with inputs near the programs' constants, until one shows a fault or the
     /// findings are `enough`.
     pub fn search(&mut self, runs: Range<u32>, enough: impl Fn(&Findings) -> bool) {
-        let dictionary = self.dictionary();
+        let dictionaries = self.dictionaries();
         for run in runs {
             if self.findings.fault.is_some() || enough(&self.findings) {
                 break;
             }
-            let words = if run % 16 < 12 { &dictionary[..] } else { &[] };
+            let words = match run % 16 {
+                0..8 => &dictionaries[0][..],
+                8..12 => &dictionaries[1],
+                _ => &[],
+            };
             self.try_inputs(self.inputs(run, words), [&mut None, &mut None]);
         }
     }

@@ -54,12 +54,12 @@ fn first_disagreement(
 
 impl Interpreter<'_> {
     pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
-        let (dictionary, mut paired) = (self.dictionary(), Paired::default());
+        let (dictionaries, mut paired) = (self.dictionaries(), Paired::default());
         for run in runs {
             let words = if run < PLAIN_RUNS {
                 &[]
             } else {
-                &dictionary[..]
+                &dictionaries[run as usize / 4 % 2][..]
             };
             self.force(route, run, words, &mut paired);
             if self.findings.fault.is_some() || self.findings.doubt.is_some() {
@@ -95,6 +95,18 @@ impl Interpreter<'_> {
         covered
     }
 
+    fn is_same_branch(&self, fork: &Clash) -> bool {
+        let [before, after] = [0, 1].map(|side| {
+            let at = fork.sightings[side].as_ref()?.at;
+            let inst = self.pair.functions[side].blocks[at.block]
+                .insts
+                .get(at.index)?;
+            let others = inst.operands.iter().filter(|it| it.as_reg().is_none());
+            Some((at.block, inst.opcode, others.collect::<Vec<_>>()))
+        });
+        before.is_some() && before == after
+    }
+
     /// Whether both runs came to the end of the route without a difference.
     fn force(&mut self, route: &Mismatch, run: u32, words: &[u64], paired: &mut Paired) -> bool {
         let recipe = Recipe {
@@ -120,8 +132,10 @@ impl Interpreter<'_> {
             (Some((node, fork)), other)
                 if other.as_ref().is_none_or(|it| time(it) >= time(&fork)) =>
             {
-                let is_presumed =
-                    may_reshape && fork.kind == Difference::WrongValue && !paired.contains(&node);
+                let is_presumed = may_reshape
+                    && fork.kind == Difference::WrongValue
+                    && !paired.contains(&node)
+                    && (route.inverted == Some(true) || !self.is_same_branch(&fork));
                 Clash {
                     is_presumed,
                     ..fork
