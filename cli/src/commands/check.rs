@@ -131,6 +131,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         judges,
         runs: args.runs,
         seed: args.seed,
+        ..Options::default().on(before.machine.target(), &before.machine.cpu)
     };
     ensure!(
         !before.module.functions.is_empty(),

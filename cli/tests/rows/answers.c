@@ -52,12 +52,3 @@ int pressure(u32 a, u32 b) {
     ALL(TOTAL)
     return b;
 }
-
-#ifdef MAIN
-int printf(const char *, ...);
-
-int main(void) {
-    printf("arithmetic %d\nbranches %d\n", arithmetic(A, B), branches(A, B));
-    printf("arrays %d\npressure %d\n", arrays(A, B), pressure(A, B));
-}
-#endif

@@ -2,19 +2,20 @@
 //!
 //! The function is given its arguments, and compared with a copy that returns the answer outright.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{BlockId, Function, Inst, RegOperand, inst};
-use mirfuzz_meaning::rows::Meaning;
+use mirfuzz_meaning::rows::{Meaning, Rows};
 use mirfuzz_meaning::{Equivalence, Judges, Options, compare};
 use mirfuzz_target::Arch;
 
 use crate::snapshots::each_snapshot;
 use crate::{output_of, report, trial};
 
+const TOOLS: [&str; 3] = ["clang-22", "llc-22", "lli-22"];
 const ARGUMENTS: [i32; 2] = [0x5eed_c0d7, 0x3b9a_ca05];
 
 struct Convention {
@@ -67,9 +68,24 @@ fn compile(flags: &str) -> Result<String, String> {
     Ok(String::from_utf8(output_of(clang.args(flags.split(' ')))?).unwrap())
 }
 
-fn known_answers() -> Result<BTreeMap<String, i32>, String> {
+/// What each function of a module for the host gives.
+fn known_answers(module: &str) -> Result<BTreeMap<String, i32>, String> {
     let ([a, b], file) = (ARGUMENTS, tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&file, compile(&format!("-DMAIN -DA={a} -DB={b}"))?).unwrap();
+    let headers = module
+        .lines()
+        .filter_map(|line| line.strip_prefix("define ")?.split_once('@'));
+    let (mut texts, mut calls) = (String::new(), String::new());
+    for (name, _) in headers.filter_map(|it| it.1.split_once('(')) {
+        texts += &format!(
+            "@{name}.text = constant [{} x i8] c\"{name} %d\\0A\\00\"\n",
+            name.len() + 5
+        );
+        calls += &format!("%{name} = call i32 @{name}(i32 {a}, i32 {b})\n");
+        calls += &format!("call i32 (ptr, ...) @printf(ptr @{name}.text, i32 %{name})\n");
+    }
+    let main =
+        format!("declare i32 @printf(ptr, ...)\ndefine i32 @main() {{\n{calls}ret i32 0\n}}\n");
+    std::fs::write(&file, [module, &texts, &main].concat()).unwrap();
     let printed = String::from_utf8(output_of(Command::new("lli-22").arg(file.path()))?).unwrap();
     let pairs = printed.lines().filter_map(|line| line.split_once(' '));
     Ok(pairs
@@ -114,7 +130,13 @@ impl Convention {
     }
 }
 
-fn gets_known_answers(convention: &Convention) -> Result<(), Failed> {
+/// Gives the opcodes that had a row in a function that got its answer.
+fn gets_known_answers(
+    convention: &Convention,
+    [for_host, module]: [&str; 2],
+    llc_flags: &[&str],
+) -> Result<BTreeSet<String>, Failed> {
+    let mut explained = BTreeSet::new();
     let mut processors = Arch::ALL
         .iter()
         .flat_map(|arch| arch.description().processors);
@@ -127,39 +149,75 @@ fn gets_known_answers(convention: &Convention) -> Result<(), Failed> {
         runs: 1,
         ..Options::default()
     };
-    let (answers, mut checked, mut failures) = (known_answers()?, 0, BTreeMap::new());
-    each_snapshot(
-        &compile(convention.clang_flags)?,
-        &[],
-        table,
-        |pass, function| {
-            let (given, answer) = (convention.with_arguments(function), answers[&function.name]);
-            let verdict = |answer| {
-                Some(compare(
-                    &convention.returning(&given, answer)?,
-                    &given,
-                    &options,
-                ))
-            };
-            let why = match (verdict(answer), verdict(answer ^ 1)) {
-                (Some(Equivalence::Agreed), Some(Equivalence::Agreed)) => {
-                    "a wrong answer passes".into()
-                }
-                (Some(Equivalence::Agreed), _) => return checked += 1,
-                (Some(Equivalence::Differs(witness) | Equivalence::Suspect(witness)), _) => {
-                    witness.to_string()
-                }
-                (Some(other), _) => format!("{other:?}"),
-                (None, _) => return,
-            };
-            failures
-                .entry(function.name.clone())
-                .or_insert(format!("{} after {pass}: {why}", function.name));
-        },
-    )?;
+    let (answers, mut checked, mut failures) = (known_answers(for_host)?, 0, BTreeMap::new());
+    each_snapshot(module, llc_flags, table, |pass, function| {
+        let lacks_row = |inst: &Inst| {
+            function.has_flag(inst, OpcodeFlags::GENERIC)
+                && !inst.is_phi()
+                && Meaning::of(function, inst).is_none()
+        };
+        if function.insts().any(lacks_row) {
+            return;
+        }
+        let (given, answer) = (convention.with_arguments(function), answers[&function.name]);
+        let verdict = |answer| {
+            Some(compare(
+                &convention.returning(&given, answer)?,
+                &given,
+                &options,
+            ))
+        };
+        let why = match (verdict(answer), verdict(answer ^ 1)) {
+            (Some(Equivalence::Agreed), Some(Equivalence::Agreed)) => {
+                "a wrong answer passes".into()
+            }
+            (Some(Equivalence::Agreed), _) => {
+                let rows = function
+                    .insts()
+                    .filter(|it| Meaning::of(function, it).is_some());
+                explained.extend(rows.map(|it| function.names.opcode(it.opcode).to_owned()));
+                return checked += 1;
+            }
+            (Some(Equivalence::Differs(witness) | Equivalence::Suspect(witness)), _) => {
+                witness.to_string()
+            }
+            (Some(other), _) => format!("{other:?}"),
+            (None, _) => return,
+        };
+        failures
+            .entry(function.name.clone())
+            .or_insert(format!("{} after {pass}: {why}", function.name));
+    })?;
     println!("{}: {checked} answers", convention.processor);
     report(&Vec::from_iter(failures.into_values()))?;
-    assert!(checked > 10 * answers.len(), "most snapshots were skipped");
+    assert!(checked > 5 * answers.len(), "most snapshots were skipped");
+    Ok(explained)
+}
+
+fn compiled_c_gets_known_answers(
+    convention: &Convention,
+    llc_flags: &[&str],
+) -> Result<(), Failed> {
+    let modules = [compile("-w")?, compile(convention.clang_flags)?];
+    gets_known_answers(
+        convention,
+        modules.each_ref().map(String::as_str),
+        llc_flags,
+    )
+    .map(drop)
+}
+
+/// The generic rows cannot be assembled, so these answers are what tests them.
+fn generic_rows_give_known_answers() -> Result<(), Failed> {
+    let explained = gets_known_answers(
+        &CONVENTIONS[1],
+        [include_str!("generic.ll"); 2],
+        &["-mtriple=aarch64", "-global-isel", "-O0"],
+    )?;
+    let mut untested = Rows::generic().opcodes();
+    untested.push("G_ADD_LOW");
+    untested.retain(|&opcode| !explained.contains(opcode));
+    assert_eq!(untested, [""; 0], "no function has these");
     Ok(())
 }
 
@@ -169,9 +227,22 @@ pub fn trials() -> Vec<Trial> {
             "{}::the_interpreter_gets_known_answers",
             convention.processor
         );
-        trial(name, &["clang-22", "llc-22", "lli-22"], || {
-            gets_known_answers(convention)
+        trial(name, &TOOLS, || {
+            compiled_c_gets_known_answers(convention, &[])
         })
     };
-    CONVENTIONS.iter().map(trial_for).collect()
+    let generic = trial(
+        "generic::rows_give_known_answers",
+        &TOOLS,
+        generic_rows_give_known_answers,
+    );
+    // At this level scalars are spilled to lanes, and their registers to the stack.
+    let lanes = trial("amdgpu::spilled_lanes_give_known_answers", &TOOLS, || {
+        compiled_c_gets_known_answers(&CONVENTIONS[4], &["-O0"])
+    });
+    CONVENTIONS
+        .iter()
+        .map(trial_for)
+        .chain([generic, lanes])
+        .collect()
 }

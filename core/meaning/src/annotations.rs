@@ -204,10 +204,18 @@ impl<'a> MemoryOperand<'a> {
             .position(|&it| it == kind)?
             == 1;
         let number: u32 = rest.split('.').next()?.parse().ok()?;
+        let is_it = |it: &&StackObject| (it.fixed, it.number) == (fixed, number);
+        // Objects are mostly in the order of their numbers, the fixed ones first.
+        let likely = function
+            .stack
+            .raw
+            .partition_point(|it| (!it.fixed, it.number) < (!fixed, number));
         function
             .stack
-            .iter()
-            .find(|it| (it.fixed, it.number) == (fixed, number))
+            .raw
+            .get(likely)
+            .filter(is_it)
+            .or_else(|| function.stack.iter().find(is_it))
     }
 
     /// `constant_spaces` are the address spaces that nothing writes.

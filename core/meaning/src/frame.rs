@@ -12,10 +12,10 @@ use mirfuzz_ir::{
 use mirfuzz_target::HasArch;
 use rustc_hash::FxHashSet;
 
-use crate::PassKind;
 use crate::annotations::{MemoryOperand, has_flag, is_frame_code};
 use crate::lower::{Layouts, reads_lane};
 use crate::rows::Meaning;
+use crate::{Options, PassKind};
 
 /// Stands for the block in which a pass may place the local objects ahead of the rest.
 const LOCAL_BLOCK: u64 = u64::MAX;
@@ -57,6 +57,12 @@ pub struct Setting {
     pub wave_shift: Option<u32>,
     /// Reserved registers that callees and callers read.
     pub environment: Vec<PhysReg>,
+    /// A sum that overflows against its `nsw` or `nuw` is undefined.
+    pub has_poison: bool,
+    /// The sizes of the objects that have shrunk, for calls to observe.
+    pub sizes: Vec<u64>,
+    /// The processor may count the offsets of scalar loads in words.
+    pub has_other_offsets: bool,
     /// Neither function has virtual registers.
     pub is_allocated: bool,
     /// The pass knows which registers each callee preserves.
@@ -70,6 +76,8 @@ pub struct Frames {
     pub public: Vec<(i64, i64)>,
     /// An object became smaller or less aligned, or two overlap.
     pub is_damaged: bool,
+    /// The old and new sizes of the smaller objects whose address is taken.
+    shrunk: Vec<[u64; 2]>,
     /// The frame changed in a way that the settings do not follow, and that explains any difference.
     pub is_obscure: bool,
     /// Some objects now share an address.
@@ -101,6 +109,13 @@ fn mentions(function: &Function) -> impl Iterator<Item = StackId> {
     insts
         .flat_map(objects_of)
         .filter(|&id| id < function.stack.len())
+}
+
+/// Whether it lets no address of an object that it names escape.
+fn only_accesses(function: &Function, inst: &Inst) -> bool {
+    function.has_flag(inst, OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE)
+        && !function.has_flag(inst, OpcodeFlags::CALL | OpcodeFlags::SIDE_EFFECTS)
+        && MemoryOperand::all(inst).all(|it| !it.is_ordered())
 }
 
 fn is_local(object: &StackObject) -> bool {
@@ -250,7 +265,8 @@ fn writes(function: &Function, layouts: &Layouts, reg: PhysReg) -> bool {
 }
 
 impl Frames {
-    pub fn new(functions: [&Function; 2], layouts: &Layouts, pass: PassKind) -> Self {
+    pub fn new(functions: [&Function; 2], layouts: &Layouts, options: &Options) -> Self {
+        let pass = options.pass;
         let mut frames = Self::default();
         let allocated = !functions[0].has_vregs();
         let is_allocated = allocated && !functions[1].has_vregs();
@@ -261,6 +277,7 @@ impl Frames {
                 .map(|it| own_location(function, it, layouts))
                 .collect();
             setting.is_allocated = is_allocated;
+            setting.has_other_offsets = options.is_old_processor;
             setting.trusts_masks = pass == PassKind::KnowsCallees;
         }
         if allocated && pass != PassKind::MovesValues && lays_out(functions, layouts) {
@@ -274,25 +291,12 @@ impl Frames {
         }
         if is_allocated {
             let preserved = preserved(functions, layouts, frames.settings[0].stage);
-            let points_at_frame = |&reg: &PhysReg| {
-                let sets = |inst: &Inst| {
-                    inst.defs().any(|it| it.reg == reg.into())
-                        && inst.uses().any(|it| {
-                            it.reg
-                                .phys()
-                                .is_some_and(|it| Some(it) == layouts.stack_pointer)
-                        })
-                };
-                let mut prologue = functions[0]
-                    .insts()
-                    .filter(|it| has_flag(it, "frame-setup"));
-                layouts.target.regs()[reg].frame_reserved && prologue.any(sets)
-            };
+            let bases = frame_bases(functions[0], layouts);
             for setting in &mut frames.settings {
                 setting.frame_pointers = preserved
                     .iter()
                     .map(|it| it.0)
-                    .filter(points_at_frame)
+                    .filter(|reg| layouts.exec.is_none() && bases.contains(reg))
                     .collect();
                 setting.preserved.clone_from(&preserved);
             }
@@ -300,18 +304,20 @@ impl Frames {
         frames
     }
 
+    pub fn hold_to_promises(&mut self) {
+        for (side, setting) in self.settings.iter_mut().enumerate() {
+            setting.has_poison = true;
+            setting.sizes = self.shrunk.iter().map(|sizes| sizes[side]).collect();
+        }
+    }
+
     /// Makes spill slots of the local objects that only plain loads and stores name.
     pub fn hide_private_objects(&mut self, functions: [&Function; 2]) {
         let mut escaped = FxHashSet::default();
         for (setting, function) in self.settings.iter().zip(functions) {
-            let only_accesses = |inst: &Inst| {
-                function.has_flag(inst, OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE)
-                    && !function.has_flag(inst, OpcodeFlags::CALL | OpcodeFlags::SIDE_EFFECTS)
-                    && MemoryOperand::all(inst).all(|it| !it.is_ordered())
-            };
             let others = function
                 .insts()
-                .filter(|it| !it.is_debug() && !is_marker(it) && !only_accesses(it));
+                .filter(|it| !it.is_debug() && !is_marker(it) && !only_accesses(function, it));
             escaped.extend(others.flat_map(objects_of).filter_map(|id| {
                 match setting.objects.get(id)? {
                     Location::Area(area, _) => Some(*area),
@@ -373,6 +379,18 @@ impl Frames {
             }
             balance[host] -= 1;
             self.compare_objects(object, &after.stack[host]);
+            let is_taken = |it: &Inst| {
+                !it.is_debug()
+                    && !is_marker(it)
+                    && !only_accesses(before, it)
+                    && objects_of(it).any(|it| it == id)
+            };
+            if let [Some(old), Some(new)] = [object, &after.stack[host]].map(StackObject::size)
+                && new < old
+                && before.insts().any(is_taken)
+            {
+                self.shrunk.push([old, new]);
+            }
         }
         self.has_moved |= balance.iter().any(|&count| count != 0);
         self.is_damaged |= fixed_slots_overlap(after) && !fixed_slots_overlap(before);
@@ -540,6 +558,23 @@ fn fixed_slots_overlap(function: &Function) -> bool {
             other != id && extent(it).start < own.end && own.start < extent(it).end
         })
     })
+}
+
+/// The frame and base pointers, which the prologue makes of the stack pointer.
+pub fn frame_bases(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
+    let stack_pointer = layouts.stack_pointer.or(layouts.wave_stack);
+    let reads_stack = |inst: &&Inst| {
+        inst.uses()
+            .any(|it| it.reg.phys().is_some_and(|it| Some(it) == stack_pointer))
+    };
+    let prologue = function.insts().filter(|it| has_flag(it, "frame-setup"));
+    let written = prologue
+        .filter(reads_stack)
+        .flat_map(Inst::defs)
+        .filter_map(|it| it.reg.phys());
+    written
+        .filter(|&reg| layouts.target.reg(reg).is_some_and(|it| it.frame_reserved))
+        .collect()
 }
 
 /// A kernel or an interrupt handler does not, and its frame follows rules of its own.

@@ -28,7 +28,9 @@ mod witness;
 
 use std::sync::Arc;
 
-use mirfuzz_ir::Function;
+use mirfuzz_ir::{Function, Target};
+
+use self::targets::Facts;
 pub use mirfuzz_target::passes::PassKind;
 
 use self::frame::Frames;
@@ -58,6 +60,8 @@ pub struct Options {
     pub runs: u32,
     /// Chooses the inputs.
     pub seed: u64,
+    /// The processor is too old for some rows of its table; see [`Self::on`].
+    pub is_old_processor: bool,
 }
 
 impl Default for Options {
@@ -67,6 +71,18 @@ impl Default for Options {
             judges: Judges::Both,
             runs: 6,
             seed: 0,
+            is_old_processor: false,
+        }
+    }
+}
+
+impl Options {
+    /// For code that is compiled for this CPU, which need not be the table's.
+    pub fn on(self, table: Option<&Target>, cpu: &str) -> Self {
+        let is_old = |table| !(Facts::of(table).counts_offsets_in_bytes)(cpu);
+        Self {
+            is_old_processor: table.is_some_and(is_old),
+            ..self
         }
     }
 }
@@ -91,6 +107,8 @@ struct Reading {
     has_fine_cells: bool,
     /// A stack object whose address is never taken counts as a spill slot.
     hides_private_objects: bool,
+    /// An overflow that a flag rules out is poison, and a callee may use all of an object.
+    holds_to_promises: bool,
 }
 
 struct Kept {
@@ -169,6 +187,22 @@ impl Reference {
             reading.has_fine_cells = true;
             judged = self.try_to_judge(after, reading);
         }
+        if let Ok((
+            Equivalence::Inconclusive(Obstacle::ChangedAnnotations | Obstacle::ChangedFrame),
+            _,
+        )) = judged
+        {
+            let strict = self.try_to_judge(
+                after,
+                Reading {
+                    holds_to_promises: true,
+                    ..reading
+                },
+            );
+            if matches!(&strict, Ok((Equivalence::Differs(witness), _)) if witness.executed) {
+                judged = strict;
+            }
+        }
         // Runs take all memory to be visible to callees and callers, which spares an analysis.
         if matches!(judged, Ok((Equivalence::Differs(_), _))) && !self.function.stack.is_empty() {
             reading.hides_private_objects = true;
@@ -198,7 +232,10 @@ impl Reference {
         let layouts = kept
             .as_ref()
             .map_or_else(|| Layouts::of(target, fine), |it| it.layouts.clone());
-        let mut frames = Frames::new(functions, &layouts, self.options.pass);
+        let mut frames = Frames::new(functions, &layouts, &self.options);
+        if reading.holds_to_promises {
+            frames.hold_to_promises();
+        }
         if reading.hides_private_objects {
             frames.hide_private_objects(functions);
         }

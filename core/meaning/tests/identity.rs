@@ -241,7 +241,7 @@ fn a_change_to_what_is_not_understood_never_passes() {
                             judges,
                             runs,
                             pass: PassKind::MovesValues,
-                            seed: 0,
+                            ..Options::default()
                         },
                     )
                 };

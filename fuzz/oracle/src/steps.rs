@@ -24,6 +24,7 @@ pub struct StepJudgement {
 pub struct StepJudge {
     checks_meaning: bool,
     rules: verify::Options,
+    options: meaning::Options,
     /// The subject may number lanes otherwise than the table does.
     foreign_lanes: bool,
     keeps_strict_rules: bool,
@@ -53,6 +54,7 @@ impl StepJudge {
                 latent: true,
                 ..verify::Options::STRICT
             },
+            options: meaning::Options::default().on(machine.target(), &machine.cpu),
             foreign_lanes: has_foreign_lanes(machine, release),
             keeps_strict_rules: false,
             reference: None,
@@ -247,7 +249,7 @@ impl StepJudge {
         };
         let options = meaning::Options {
             pass: pass_kind(step),
-            ..Default::default()
+            ..self.options
         };
         match meaning::compare(source, step.after, &options) {
             Equivalence::Differs(_) => with_input,
@@ -265,7 +267,7 @@ impl StepJudge {
             (
                 step.case,
                 step.before.name.clone(),
-                Reference::new(step.before, &meaning::Options::default()),
+                Reference::new(step.before, &self.options),
             )
         };
         let (.., reference) = self.reference.get_or_insert_with(fresh);

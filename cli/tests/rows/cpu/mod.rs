@@ -82,7 +82,8 @@ fn every_row_holds(machine: &Machine) -> Result<(), Failed> {
         ChaCha8Rng::seed_from_u64(setting("MIRFUZZ_ROW_SEED", 0)),
     );
     let mut untested = rows.opcodes();
-    untested.retain(|opcode| (machine.runs)(opcode));
+    // A generic opcode has no encoding, and its answers test it.
+    untested.retain(|opcode| (machine.runs)(opcode) && !opcode.starts_with("G_"));
     for round in 0..ROUNDS {
         let mut instances = Vec::new();
         for &opcode in &untested {

@@ -144,6 +144,9 @@ impl Lowerer<'_> {
         self.calls_seen += 1;
         if self.setting.stage == Stage::Same {
             reads.add_fixed(&cells);
+            for &size in &self.setting.sizes {
+                reads.add_fixed(&self.constants(size as i64, self.layouts.cells_in(32)));
+            }
             // A callee may follow the chain of frames.
             for &reg in &self.setting.frame_pointers {
                 reads.add_fixed(&self.shadows_of(reg));

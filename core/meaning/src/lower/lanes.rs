@@ -30,6 +30,8 @@ impl Lowerer<'_> {
         let mut word = |index: usize| {
             let cells = match inst.operands.get(index)? {
                 Operand::Imm(value) => self.constants(*value, self.layouts.cells_in(32)),
+                // A prologue flags the register `undef` though it has filled other lanes.
+                Operand::Reg(table) if index == 3 => self.cells(table),
                 other => self.read(other.as_reg()?),
             };
             Some(self.low_bits(&cells, 32))

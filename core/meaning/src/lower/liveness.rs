@@ -34,10 +34,13 @@ fn all_regs(insts: &[Inst]) -> impl Iterator<Item = &RegOperand> {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn ignores_flags(&self, operand: &RegOperand) -> bool {
-        operand
-            .reg
-            .phys()
-            .is_some_and(|reg| self.reserved.contains(reg))
+        operand.reg.phys().is_some_and(|reg| {
+            self.reserved.contains(reg)
+                || self
+                    .frame_bases
+                    .iter()
+                    .any(|&base| self.target.overlap(base, reg))
+        })
     }
 
     pub(super) fn written_cells(&mut self, def: &RegOperand) -> Cells {
@@ -178,9 +181,7 @@ impl<'a> Lowerer<'a> {
             | OpcodeFlags::RETURN
             | OpcodeFlags::FRAME_SETUP
             | OpcodeFlags::FRAME_DESTROY;
-        if matches!(inst.opcode, op::KILL | op::IMPLICIT_DEF)
-            || self.function.has_flag(inst, transfers)
-        {
+        if inst.opcode == op::KILL || self.function.has_flag(inst, transfers) {
             return;
         }
         let own = self

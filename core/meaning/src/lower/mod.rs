@@ -38,6 +38,7 @@ use self::liveness::Sweep;
 use self::memory::Manner;
 use super::Obstacle;
 use super::frame::Setting;
+use super::frame::frame_bases;
 use super::program::{Bits, Cell, ENTRY, Home, Node, NodeId, Program};
 use super::rows::Meaning;
 
@@ -47,6 +48,8 @@ struct Lowerer<'a> {
     layouts: &'a Layouts,
     setting: &'a Setting,
     reserved: Reserved,
+    /// The registers that the prologue points at the frame, which are reserved too.
+    frame_bases: Vec<PhysReg>,
     program: Program,
     failure: Option<Obstacle>,
 
@@ -150,6 +153,7 @@ impl<'a> Lowerer<'a> {
             layouts,
             setting,
             reserved: Reserved::new(function),
+            frame_bases: frame_bases(function, layouts),
             program,
             failure: None,
             first_cells: index_vec![None; function.vregs.len()],

@@ -103,7 +103,15 @@ impl Lowerer<'_> {
                     && !self.covers_another(inst, operand)
             }
         };
-        values.unexplained().any(matters) || self.manner.ordered && meaning.guard.is_some()
+        let has_other_offset = self.setting.has_other_offsets
+            && self.function.has_flag(inst, OpcodeFlags::MAY_LOAD)
+            && inst.imm(2).is_some_and(|offset| offset != 0)
+            && !inst
+                .uses()
+                .any(|it| it.reg.phys() == self.layouts.exec && it.is_implicit());
+        has_other_offset
+            || values.unexplained().any(matters)
+            || self.manner.ordered && meaning.guard.is_some()
     }
 
     pub(super) fn row(&mut self, inst: &Inst, meaning: &Meaning) -> Option<()> {
@@ -116,10 +124,10 @@ impl Lowerer<'_> {
                 self.value(values, id)?;
             }
         }
-        let results = meaning
-            .writes
-            .iter()
-            .map(|write| self.value(values, write.value));
+        let results = meaning.writes.iter().map(|write| {
+            let value = self.value(values, write.value)?;
+            Some(self.poisoned(values, write.value, &value).unwrap_or(value))
+        });
         let results: SmallVec<[Fields; 2]> = results.collect::<Option<_>>()?;
         let flags = self.flags(values)?;
         let destination = match meaning.control {
@@ -176,6 +184,34 @@ impl Lowerer<'_> {
             (_, destination) => self.transfer(inst, meaning, destination),
         }
         Some(())
+    }
+
+    /// A sum or difference, undefined where it overflows against the instruction's flags.
+    fn poisoned(&mut self, values: &mut Values, id: ValueId, result: &Fields) -> Option<Fields> {
+        let Value {
+            bits,
+            expr: Expr::Binary(operation, left, right),
+        } = values.meaning.values[id]
+        else {
+            return None;
+        };
+        let test = match operation {
+            _ if !self.setting.has_poison => None,
+            Binary::Add if has_flag(values.inst, "nsw") => Some(Binary::AddOverflows),
+            Binary::Sub if has_flag(values.inst, "nsw") => Some(Binary::SubOverflows),
+            Binary::Sub if has_flag(values.inst, "nuw") => Some(Binary::Below),
+            _ => None,
+        }?;
+        let (left, right) = (self.number(values, left)?, self.number(values, right)?);
+        let condition = self.binary(test, bits, left, right);
+        Some(self.under(
+            Guard {
+                condition,
+                runs_on: true,
+            },
+            &repeated(UNDEFINED, bits),
+            result,
+        ))
     }
 
     fn is_link(&self, values: &Values, id: ValueId) -> bool {

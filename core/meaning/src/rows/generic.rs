@@ -7,7 +7,7 @@ use mirfuzz_ir::Operand;
 use super::builder::B;
 use super::common::*;
 use super::term::Term;
-use super::{Above, Rows, Unary};
+use super::{Above, Rows};
 use crate::annotations::MemoryOperand;
 
 fn bits(b: B, index: usize) -> Option<u32> {
@@ -101,9 +101,6 @@ fn arithmetic(rows: &mut Rows) {
             set(b, fits.select(shifted, b.undefined(value.bits)))
         });
     }
-    rows.add("G_CTPOP", |b| {
-        set(b, read(b, 1)?.unary(Unary::CountOnes).zext(bits(b, 0)?))
-    });
 }
 
 fn conversions(rows: &mut Rows) {

@@ -23,6 +23,12 @@ pub const FACTS: Facts = Facts {
     ],
     observers: &["S_NOP"],
     whole_moves: &["PRED_COPY"],
+    counts_offsets_in_bytes: |cpu| {
+        let from_gfx8 = [
+            "gfx8", "gfx9", "gfx1", "carrizo", "fiji", "iceland", "polaris", "stoney", "tonga",
+        ];
+        from_gfx8.iter().any(|start| cpu.starts_with(start))
+    },
     constant_spaces: &[4, 6],
     ..UNKNOWN
 };

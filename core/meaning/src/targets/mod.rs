@@ -64,6 +64,8 @@ pub struct Facts {
     pub may_need_more_alignment: fn(u64, u64) -> bool,
     /// Opcodes that trap on a divisor of zero.
     pub divisions: &'static [&'static str],
+    /// Whether a processor's scalar loads count their offset in bytes, as the rows do.
+    pub counts_offsets_in_bytes: fn(&str) -> bool,
     /// Address spaces that nothing writes.
     pub constant_spaces: &'static [u32],
 }
@@ -97,6 +99,7 @@ const UNKNOWN: Facts = Facts {
     plain_load: None,
     may_need_more_alignment: |_, _| false,
     divisions: &[],
+    counts_offsets_in_bytes: |_| true,
     constant_spaces: &[],
 };
 

@@ -29,8 +29,8 @@ const GAPS: [Gap; 3] = [
     },
     Gap {
         mark: Unknown::REGISTER_MASKS,
-        concerns: |_, operand| matches!(operand, Operand::RegMask(_)),
-        read_leniently: preserve_everything,
+        concerns: |_, _| false,
+        read_leniently: preserve_only_saved_registers,
     },
 ];
 
@@ -93,16 +93,21 @@ fn set_field(function: &mut Function, which: fn(&StackObject) -> bool, key: &str
     }
 }
 
-fn preserve_everything(function: &mut Function) {
+/// The judges take such a mask to preserve everything, and so may demand a value that is gone.
+fn preserve_only_saved_registers(function: &mut Function) {
     let Some(table) = function.target() else {
         return;
     };
-    let all = RegMask::Custom(table.regs().indices().collect());
+    let saved = table
+        .regs()
+        .iter_enumerated()
+        .filter(|it| it.1.callee_saved);
+    let saved = RegMask::Custom(saved.map(|it| it.0).collect());
     for operand in function.insts_mut().flat_map(|inst| &mut inst.operands) {
         if let Operand::RegMask(mask) = operand
             && table.preserved_regs(mask).is_none()
         {
-            *mask = all.clone();
+            *mask = saved.clone();
         }
     }
 }
