@@ -1,5 +1,5 @@
 ; Functions of two numbers that GlobalISel makes of the opcodes that have rows.
-@cell = global [4 x i16] zeroinitializer
+@cell = dso_local global [4 x i16] zeroinitializer
 
 define i32 @quotients(i32 %a, i32 %b) {
   %negative = sub i32 0, %b
@@ -49,7 +49,14 @@ define i32 @narrow(i32 %a, i32 %b) {
   %7 = and i32 %6, %a
   %8 = mul i32 %3, %5
   %9 = add i32 %7, %8
-  ret i32 %9
+  br label %join
+
+join:
+  %byte = phi i8 [ %1, %0 ]
+  %twice = mul i8 %byte, %y
+  %wide = zext i8 %twice to i32
+  %sum = add i32 %9, %wide
+  ret i32 %sum
 }
 
 define i32 @overflows(i32 %a, i32 %b) {

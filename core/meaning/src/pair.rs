@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Function, Inst, RegFlags};
+use mirfuzz_ir::{Function, Inst, RegFlags, op};
 
 use crate::annotations::Promises;
 use crate::changes::{Changes, GenericDoubt, changes_properties, generic_doubt};
@@ -257,8 +257,15 @@ impl<'a> Pair<'a> {
             .stack
             .iter()
             .any(|it| it.fixed && !it.is_spill_slot());
-        !returns_as_usual(before)
-            || self.is_at_return(witness) && (has_arguments || self.layouts.exec.is_some())
+        let sets_stack_pointer = |inst: &Inst| {
+            inst.opcode == op::INLINEASM
+                && inst
+                    .defs()
+                    .any(|it| it.reg.phys() == self.layouts.stack_pointer)
+        };
+        let is_special =
+            has_arguments || self.layouts.exec.is_some() || before.insts().any(sets_stack_pointer);
+        !returns_as_usual(before) || self.is_at_return(witness) && is_special
     }
 
     fn is_at_return(&self, witness: &Witness) -> bool {

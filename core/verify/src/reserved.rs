@@ -3,7 +3,7 @@
 //! A read of such a register that is not live is counted as skipped, not as a violation.
 
 use fixedbitset::FixedBitSet;
-use mirfuzz_ir::{Function, PhysReg, RegFlags, Target, Unit, Unknown};
+use mirfuzz_ir::{Function, Inst, PhysReg, RegFlags, Target, Unit, Unknown};
 use mirfuzz_target::HasArch;
 
 use super::Verifier;
@@ -65,6 +65,12 @@ pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {
         .any(|unit| clues().allocated.contains(unit.index()))
 }
 
+const HOLDERS_OF_SCALARS: [&str; 3] = [
+    "SI_SPILL_S32_TO_VGPR",
+    "SI_SPILL_WWM_V32_SAVE",
+    "SI_SPILL_WWM_V32_RESTORE",
+];
+
 /// What a function gives away about its reserved registers.
 pub(super) struct Clues {
     /// MIR does not say whether there is a frame pointer, but a function without a frame has none.
@@ -82,10 +88,18 @@ impl Clues {
         let operands = function.insts().flat_map(physical);
         let renamable =
             operands.filter(|(_, _, operand)| operand.flags.contains(RegFlags::RENAMABLE));
-        let allocated = renamable
+        let mut allocated: FixedBitSet = renamable
             .flat_map(|(_, reg, _)| target.units(reg))
             .map(Unit::index)
             .collect();
+        // Those that hold spilled scalars are handed out first, and then reserved.
+        let holds_scalars =
+            |inst: &&Inst| HOLDERS_OF_SCALARS.contains(&function.names.opcode(inst.opcode));
+        for (_, reg, _) in function.insts().filter(holds_scalars).flat_map(physical) {
+            if target.regs()[reg].name.starts_with("vgpr") {
+                allocated.difference_with(&target.units(reg).map(Unit::index).collect());
+            }
+        }
         Self {
             has_frame,
             allocated,

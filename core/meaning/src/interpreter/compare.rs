@@ -168,7 +168,21 @@ pub fn first_clash(runs: [Run; 2], decisions: bool, conditions: bool) -> Option<
             .as_ref()
             .map_or(Time::MAX, |seen| seen.time)
     };
-    [branches, in_events(runs), in_end(runs), in_stores(runs)]
+    let events = in_events(runs);
+    // After an effect that only the second has, its intervals of stores are out of step.
+    let extra = events
+        .as_ref()
+        .filter(|it| it.kind == Difference::WrongEffect)
+        .and_then(|it| it.sightings[1].as_ref());
+    let stores = in_stores(runs).filter(|store| {
+        let later = |extra: &Sighting| {
+            store.sightings[1]
+                .as_ref()
+                .is_some_and(|it| it.time > extra.time)
+        };
+        !extra.is_some_and(later)
+    });
+    [branches, events, in_end(runs), stores]
         .into_iter()
         .flatten()
         .min_by_key(time)

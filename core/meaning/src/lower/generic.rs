@@ -70,6 +70,7 @@ impl Lowerer<'_> {
             opcode if Some(opcode) == self.layouts.arithmetic_fence => {
                 self.copy_like(inst, &mut moves)
             }
+            opcode if self.layouts.markers.contains(&opcode) => Some(()),
             opcode if Some(opcode) == self.layouts.predicator => self.start_it_block(inst),
             _ if self
                 .function

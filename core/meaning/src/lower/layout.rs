@@ -41,6 +41,7 @@ pub struct Layouts {
     pub truth_class: Option<ClassId>,
     pub whole_wave: Vec<(Opcode, Opcode)>,
     pub observers: Vec<Opcode>,
+    pub markers: Vec<Opcode>,
     pub whole_moves: Vec<Opcode>,
     /// For each unit that several registers without parts have, the first of them.
     shared_units: FxHashMap<Unit, PhysReg>,
@@ -176,6 +177,7 @@ impl Layouts {
                 })
                 .collect(),
             observers: opcodes(facts.observers),
+            markers: opcodes(facts.markers),
             whole_moves: opcodes(facts.whole_moves),
             shared_units,
             regs: target.regs().iter().map(|_| OnceLock::new()).collect(),

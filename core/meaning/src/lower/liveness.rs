@@ -4,18 +4,15 @@ use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{
     Block, Inst, LaneMask, PhysReg, Reg, RegFlags, RegMask, RegOperand, Unit, Unknown, op,
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::cells::Cells;
-use super::emit::Guard;
-use super::fields::repeated;
+
 use crate::Obstacle;
 use crate::annotations::is_frame_code;
 use crate::frame::Stage;
-use crate::program::{
-    Action, Bits, Cause, Cell, CellInfo, Home, Span, StatementId, UNDEFINED, fingerprint,
-};
+use crate::program::{Action, Bits, Cause, Cell, CellInfo, Home, Span, StatementId, fingerprint};
 
 /// A clear of all physical cells but some. It waits until all the function's cells are known.
 pub struct Sweep<'a> {
@@ -100,22 +97,6 @@ impl<'a> Lowerer<'a> {
         self.clear(&lost, Cause::Flags);
     }
 
-    /// Its kills bind only if it runs.
-    pub(super) fn apply_guarded_flags(&mut self, inst: &Inst, guard: Guard, kills: bool) {
-        let (insts, mut lost) = (std::slice::from_ref(inst), Cells::new());
-        for operand in inst.uses().filter(|it| kills && it.is_killed()) {
-            if !self.ignores_flags(operand) {
-                self.given_up(operand, insts, &mut lost);
-            }
-        }
-        for cell in lost {
-            let unknown = repeated(UNDEFINED, self.layouts.cell_bits);
-            let value = self.under(guard, &unknown, &self.fields_of(&[cell]));
-            self.assign(&[(smallvec![cell], value)]);
-        }
-        self.apply_flags(insts, false);
-    }
-
     /// LLVM applies the kills inside a bundle for the bundle as a whole, and a header's flags
     /// speak for its end.
     pub(super) fn end_bundle(&mut self, bundle: &[Inst]) {
@@ -124,18 +105,10 @@ impl<'a> Lowerer<'a> {
         let certain = bundle
             .iter()
             .filter(|it| !it.is_debug() && !self.is_predicated(it));
-        // A header only repeats such a kill.
-        let is_conditional = |operand: &RegOperand| {
-            let predicated = bundle.iter().filter(|it| self.is_predicated(it));
-            predicated
-                .flat_map(Inst::uses)
-                .any(|it| it.is_killed() && self.overlap(it, operand))
-        };
         let kills = certain.flat_map(Inst::uses).filter(|it| it.is_killed());
         let defs = all_regs(header).filter(|it| it.is_def());
         let operands: SmallVec<[_; 8]> = kills
             .chain(defs)
-            .filter(|it| !is_conditional(it))
             .map(|it| it.without(RegFlags::UNDEF))
             .collect();
         for operand in operands {

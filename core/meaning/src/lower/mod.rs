@@ -278,15 +278,10 @@ impl<'a> Lowerer<'a> {
             }
             self.begin(index);
             let is_in_it_block = !self.it_block.is_empty();
-            let guard = self.instruction(inst);
-            // The flags of a predicated instruction speak of the path on which it runs.
-            match guard {
-                _ if self.function.has_flag(inst, OpcodeFlags::BRANCH) => {
-                    self.apply_flags(std::slice::from_ref(inst), is_alone);
-                }
-                _ if is_in_it_block => {}
-                Some(guard) => self.apply_guarded_flags(inst, guard, is_alone),
-                None => self.apply_flags(std::slice::from_ref(inst), is_alone),
+            self.instruction(inst);
+            // Flags in an IT block speak of the path on which their instruction runs.
+            if !is_in_it_block || self.function.has_flag(inst, OpcodeFlags::BRANCH) {
+                self.apply_flags(std::slice::from_ref(inst), is_alone);
             }
             if self.wakes_threads(inst) {
                 self.admit_threads();
@@ -304,8 +299,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Gives the condition under which the instruction runs, if it has one.
-    fn instruction(&mut self, original: &'a Inst) -> Option<Guard> {
+    fn instruction(&mut self, original: &'a Inst) {
         let respelt = self.respelt(original);
         let inst = respelt.as_ref().unwrap_or(original);
         self.clobber_early(inst);
@@ -327,7 +321,7 @@ impl<'a> Lowerer<'a> {
             self.take_exit();
             self.leave(None, &[rejoin], rejoin);
         }
-        self.guard.take()
+        self.guard = None;
     }
 
     fn target_instruction(&mut self, inst: &Inst) {

@@ -22,6 +22,7 @@ pub const FACTS: Facts = Facts {
         ("SI_SPILL_WWM_AV32_RESTORE", "SI_SPILL_AV32_RESTORE"),
     ],
     observers: &["S_NOP"],
+    markers: &["SI_MASKED_UNREACHABLE"],
     whole_moves: &["PRED_COPY"],
     counts_offsets_in_bytes: |cpu| {
         let from_gfx8 = [

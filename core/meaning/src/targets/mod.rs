@@ -56,6 +56,8 @@ pub struct Facts {
     pub narrow_opcodes_set_flags: bool,
     /// Opcodes that do nothing, and observe any implicit operands that they are given.
     pub observers: &'static [&'static str],
+    /// Pseudos that emit nothing, and only mark a place.
+    pub markers: &'static [&'static str],
     /// Opcodes that copy a whole register of any size if all their sources are that register.
     pub whole_moves: &'static [&'static str],
     /// A load that has a row, and the address operands of the opcodes that others fold into.
@@ -95,6 +97,7 @@ const UNKNOWN: Facts = Facts {
     predication: None,
     narrow_opcodes_set_flags: false,
     observers: &[],
+    markers: &[],
     whole_moves: &[],
     plain_load: None,
     may_need_more_alignment: |_, _| false,

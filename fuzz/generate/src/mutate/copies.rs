@@ -69,6 +69,11 @@ pub(super) fn through_copy(site: &mut Site, chooser: &mut Chooser) -> Option<()>
 
 pub(super) fn through_tuple(site: &mut Site, chooser: &mut Chooser) -> Option<()> {
     let (slot, vreg) = pick_detour(site, chooser).filter(|&(_, vreg)| !site.is_generic(vreg))?;
+    // SUBREG_TO_REG counts on the zeros above its source, which a part of a tuple lacks.
+    let widens = |inst: &Inst| {
+        inst.opcode == op::SUBREG_TO_REG && inst.uses().any(|it| it.reg == vreg.into())
+    };
+    (!site.function.insts().any(widens)).then_some(())?;
     let (class, index) = pick_tuple(site, site.function.vregs[vreg].class?, chooser)?;
     let tuple = site.function.new_vreg(class);
     let is_ssa = site.stage == Stage::Ssa;
