@@ -472,10 +472,19 @@ impl Frames {
                     && Some(reg) != layouts.wave_stack
                     && !writes(before, layouts, reg)
             });
+        // These go through a few lanes of a vector register, under a mask that no run plays.
+        let spills_scalars = layouts.exec.is_some()
+            && before.insts().any(|inst| {
+                let spill = layouts.target.spill(inst.opcode);
+                spill
+                    .and_then(|it| layouts.class(it.class))
+                    .is_some_and(|it| !it.vector)
+            });
         let wave_shift = layouts.wave_stack.and_then(|_| wave_shift(after, layouts));
         if layouts.stack_pointer.is_none() && wave_shift.is_none()
             || layouts.target.arch().is_none()
             || reads_frame_pointer
+            || spills_scalars
             || !before.stack.iter().chain(&after.stack).all(is_simple)
         {
             self.is_obscure = true;

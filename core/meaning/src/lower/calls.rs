@@ -12,7 +12,7 @@ use super::cells::Cells;
 use super::emit::Side;
 use crate::annotations::Alias;
 use crate::frame::{Location, Stage};
-use crate::program::{Access, Cell, Effect, Home, Kind, Role, Traits, fingerprint, mix};
+use crate::program::{Access, Cell, Effect, Home, Kind, Role, Traits, UNDEFINED, fingerprint, mix};
 use crate::rows::{Binary, Control, Meaning, Space};
 
 /// Where the frame is laid out, the first function puts its calls' arguments this far below it.
@@ -107,6 +107,13 @@ impl Lowerer<'_> {
             .reg
             .phys()
             .is_some_and(|reg| Some(reg) == self.layouts.link);
+        // An epilogue restores such a register, unless a convention that MIR does not give spares it.
+        let is_restored = self.setting.stage == Stage::Promised
+            && self.function.has_flag(inst, OpcodeFlags::RETURN)
+            && operand
+                .reg
+                .phys()
+                .is_some_and(|reg| self.is_partly_saved(reg));
         let role = match operand.reg {
             _ if self.is_stack_or_bookkeeping(operand) => return,
             Reg::Phys(_) if !operand.flags.contains(RegFlags::RENAMABLE) => Role::Register {
@@ -115,7 +122,17 @@ impl Lowerer<'_> {
             _ if covering => Role::Covering,
             _ => Role::Extra,
         };
-        reads.add(index, role, &self.read(operand));
+        let mut cells = self.read(operand);
+        if is_restored {
+            cells.fill(UNDEFINED);
+        }
+        reads.add(index, role, &cells);
+    }
+
+    fn is_partly_saved(&self, reg: PhysReg) -> bool {
+        let parts = self.target.reg(reg).into_iter().flat_map(|it| &it.sub_regs);
+        let mut regs = parts.map(|it| it.1).chain([reg]);
+        regs.any(|it| self.target.reg(it).is_some_and(|it| it.callee_saved))
     }
 
     /// Whether a def of a call or return gives a register a new value.
