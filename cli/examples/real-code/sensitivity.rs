@@ -167,7 +167,7 @@ pub fn damage_step(dir: &Path, arch: Arch, pass: &str, seed: u64) -> anyhow::Res
         ..Options::default()
     };
     let mut random = ChaCha8Rng::seed_from_u64(
-        seed ^ mirfuzz_subject::stable_hash(&format!("{pass} {}", after.name)),
+        seed ^ mirfuzz_subject::stable_hash(format!("{pass} {}", after.name)),
     );
     let rules = |function: &Function| broken_rules(function, &verify::Options::STRICT);
     let inherited = rules(&after);
