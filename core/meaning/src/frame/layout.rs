@@ -147,11 +147,17 @@ impl Frames {
                     .and_then(|it| layouts.class(it.class))
                     .is_some_and(|it| !it.vector)
             });
+        // The call itself does not say so.
+        let has_popping_callee = before.insts().any(|inst| {
+            before.has_flag(inst, OpcodeFlags::FRAME_DESTROY)
+                && inst.imm(1).is_some_and(|bytes| bytes > 0)
+        });
         let wave_shift = layouts.wave_stack.and_then(|_| wave_shift(after, layouts));
         if layouts.stack_pointer.is_none() && wave_shift.is_none()
             || layouts.target.arch().is_none()
             || reads_frame_pointer
             || spills_scalars
+            || has_popping_callee
             || !before.stack.iter().chain(&after.stack).all(is_simple)
         {
             self.is_obscure = true;

@@ -67,8 +67,9 @@ impl Lowerer<'_> {
 
     /// The pseudos around a call make room for its arguments, less what pushes will make.
     pub(super) fn adjust_call_frame(&mut self, inst: &Inst) -> Option<()> {
+        let pushed = self.layouts.facts.pushed_bytes.and_then(|at| inst.imm(at));
         let distance = match self.function.has_flag(inst, OpcodeFlags::FRAME_SETUP) {
-            true => inst.imm(2).unwrap_or(0).wrapping_sub(inst.imm(0)?),
+            true => pushed.unwrap_or(0).wrapping_sub(inst.imm(0)?),
             false => inst.imm(0)?,
         };
         // A wave's frame has that room already.

@@ -67,10 +67,12 @@ impl Lowerer<'_> {
                 },
             };
             manner.ordered |= operand.is_ordered();
-            manner.argument_bits = operand
-                .argument_bytes()
-                .filter(|it| position == 0 && matches!(it, 1 | 2 | 4))
-                .map(|it| 8 * it as u32);
+            if position == 0 {
+                let bytes = operand
+                    .argument_bytes()
+                    .filter(|it| matches!(it, 1 | 2 | 4));
+                manner.argument_bits = bytes.map(|it| 8 * it as u32);
+            }
             manner.fences |= operand.fences();
             manner.signature |= operand.manner();
         }

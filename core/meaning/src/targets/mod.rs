@@ -54,6 +54,8 @@ pub struct Facts {
     pub predication: Option<(&'static str, i64)>,
     /// Whether a narrow opcode sets the flags outside such a block, whatever its operand says.
     pub narrow_opcodes_set_flags: bool,
+    /// The operand of a call frame's set-up that counts the bytes which pushes will add.
+    pub pushed_bytes: Option<usize>,
     /// Opcodes that do nothing, and observe any implicit operands that they are given.
     pub observers: &'static [&'static str],
     /// Pseudos that emit nothing, and only mark a place.
@@ -96,6 +98,7 @@ const UNKNOWN: Facts = Facts {
     stacked: &[],
     predication: None,
     narrow_opcodes_set_flags: false,
+    pushed_bytes: None,
     observers: &[],
     markers: &[],
     whole_moves: &[],

@@ -5,6 +5,7 @@ use super::{Facts, UNKNOWN};
 pub const FACTS: Facts = Facts {
     low_half: Some("sub_32bit"),
     nests: true,
+    pushed_bytes: Some(2),
     narrows_operands: true,
     flags: Some("eflags"),
     bookkeeping: &["ssp", "rip", "eip"],

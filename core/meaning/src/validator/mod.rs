@@ -107,6 +107,7 @@ fn attempt(pair: &Pair, pacing: Pacing, masked: bool) -> Validation {
         fuel: BASE_BUDGET + FUEL_PER_STATEMENT * size,
     };
     let sides = [(0, before), (1, after)].map(|(side, live)| Side {
+        function: pair.functions[side],
         program: pair.programs[side],
         skeleton: pair.skeletons()[side],
         live,

@@ -12,6 +12,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mirfuzz_ir::{Function, Operand};
 use rustc_hash::FxHashMap;
 
 use super::facts::Known;
@@ -87,6 +88,7 @@ enum Stop {
 }
 
 pub struct Side<'a> {
+    pub function: &'a Function,
     pub program: &'a Program,
     pub skeleton: &'a Skeleton,
     pub live: &'a Liveness,
@@ -415,6 +417,22 @@ impl<'a> Product<'a> {
         Some(targets[usize::from(truth)])
     }
 
+    /// Whether a pass that only moves values has left a two-way branch as it was. The terms cannot
+    /// tell, since a constant that only one side sees may fold the inversion away.
+    fn keeps_branch(&self, forks: [NodeId; 2]) -> bool {
+        let branch = |side: usize| {
+            let Side {
+                function, program, ..
+            } = self.sides[side];
+            let node = &program.nodes[forks[side]];
+            let (_, at) = node.condition.filter(|_| node.targets.len() == 2)?;
+            let inst = function.blocks[at.block].insts.get(at.index)?;
+            let codes = inst.operands.iter().filter_map(Operand::as_imm);
+            Some((inst.opcode, codes.collect::<Vec<_>>()))
+        };
+        self.pass == PassKind::MovesValues && branch(0).is_some_and(|it| Some(it) == branch(1))
+    }
+
     /// Whether two conditions seem to be each other's inverse, or `None` if they seem unrelated.
     fn relation(&mut self, b: Term, a: Term) -> Option<bool> {
         let terms = &mut self.world.terms;
@@ -467,6 +485,7 @@ impl<'a> Product<'a> {
         let (demands, taken, relation) = loop {
             let taken = [0, 1].map(|side| self.decided(side, stops[side], deciding));
             let relation = match stops {
+                [Stop::Fork(b, _), Stop::Fork(a, _)] if self.keeps_branch([b, a]) => Some(false),
                 [Stop::Fork(_, b), Stop::Fork(_, a)] if b.bits == 1 && a.bits == 1 => {
                     self.relation(b, a)
                 }
