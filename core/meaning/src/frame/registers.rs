@@ -14,7 +14,10 @@ pub fn frame_bases(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
         inst.uses()
             .any(|it| it.reg.phys().is_some_and(|it| Some(it) == stack_pointer))
     };
-    let prologue = function.insts().filter(|it| has_flag(it, "frame-setup"));
+    // The copy that sets a wave's frame pointer loses its flag when it is expanded.
+    let prologue = function
+        .insts()
+        .filter(|it| has_flag(it, "frame-setup") || layouts.wave_stack.is_some());
     let written = prologue
         .filter(reads_stack)
         .flat_map(Inst::defs)

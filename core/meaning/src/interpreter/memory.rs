@@ -13,6 +13,9 @@ use crate::reorder::{AccessKey, access_key};
 use crate::rows::Space;
 use crate::share::Share;
 
+/// Until a frame is laid out, the arguments of its calls lie further from its start than this.
+const FRAME_REACH: u64 = STACK_REACH / 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub thread: u8,
@@ -60,8 +63,10 @@ pub struct Memory<'a> {
     /// Where a frame is being laid out, the parts of it that both functions have.
     pub public: Option<&'a [(i64, i64)]>,
     pub grows_up: bool,
+    /// The function has nothing in its frame but the `public` objects.
+    pub has_only_objects: bool,
     pub stores: Vec<Stored>,
-    /// An invariant load saw a change.
+    /// An invariant load saw a change, or a store ran over the end of its object.
     pub breaks_promise: bool,
     /// The accesses that met, though LLVM may know them to be apart.
     pub meetings: FxHashSet<[AccessKey; 2]>,
@@ -100,6 +105,10 @@ fn parts(
 }
 
 impl Memory<'_> {
+    fn origin(&self) -> u64 {
+        if self.grows_up { WAVE_STACK } else { STACK }
+    }
+
     /// The bits of a chunk that only one function has: spills, saved registers and arguments.
     fn private(&self, chunk: u64) -> u64 {
         let Some(public) = self
@@ -108,7 +117,7 @@ impl Memory<'_> {
         else {
             return 0;
         };
-        let start = chunk.wrapping_sub(if self.grows_up { WAVE_STACK } else { STACK }) as i64;
+        let start = chunk.wrapping_sub(self.origin()) as i64;
         public.iter().fold(u64::MAX, |private, &(low, high)| {
             let [low, high] = [low, high].map(|it| 8 * it.saturating_sub(start).clamp(0, 8) as u32);
             private & !(u64::MAX.unbounded_shl(low) & !u64::MAX.unbounded_shl(high))
@@ -172,6 +181,9 @@ impl Memory<'_> {
         for (place, cut, at) in parts(access, address, thread) {
             let value = Share::default().with(value.cut(Cut { low: at, ..cut }), cut.low);
             let (mask, private) = (ones(cut.bits) << cut.low, self.private(place.chunk));
+            self.breaks_promise |= self.has_only_objects
+                && mask & private != 0
+                && place.chunk.abs_diff(self.origin()) < FRAME_REACH;
             let background = self.background(inputs, access, place, self.epoch);
             let chunk = self.chunks.entry(place).or_default();
             let old = chunk.over(background);
@@ -208,8 +220,8 @@ impl Memory<'_> {
     /// A callee uses the stack beyond the stack pointer, and its own arguments. Until the frame is
     /// laid out, those lie far from the objects.
     pub fn forget_beyond(&mut self, stack_pointer: u64) {
-        let origin = if self.grows_up { WAVE_STACK } else { STACK };
-        let distance = stack_pointer.abs_diff(origin).min(STACK_REACH / 8);
+        let origin = self.origin();
+        let distance = stack_pointer.abs_diff(origin).min(FRAME_REACH);
         let free = match self.grows_up {
             true => (origin + distance).next_multiple_of(8)..STACK,
             false => STACK - STACK_REACH..(origin - distance) & !7,

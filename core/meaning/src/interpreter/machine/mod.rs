@@ -170,6 +170,7 @@ impl<'a> Machine<'a> {
         let wave_shift = pair.frames.settings[0].wave_shift;
         let mut memory = Memory::default();
         memory.grows_up = wave_shift.is_some();
+        memory.has_only_objects = pair.frames.settings[side].stage == Stage::Promised;
         memory.public =
             (pair.frames.settings[0].stage != Stage::Same).then_some(&pair.frames.public[..]);
         let mut machine = Self {
