@@ -1,6 +1,8 @@
 //! What registers and memory hold on entry. It depends on the seed and the run, never on the
 //! program, so both sides of a comparison get the same.
 
+use rustc_hash::FxHashMap;
+
 use crate::program::{Symbol, SymbolKind, mix};
 
 /// The stack pointer on entry. It fits in 32 bits even if it counts the bytes of 64 threads.
@@ -14,8 +16,12 @@ const DERIVED: u64 = 0x1000_0000;
 const GLOBALS: u64 = 0x2000_0000;
 const OBJECTS: u64 = 0x3000_0000;
 
+/// Values for some inputs, by key, that take the place of those which the seed gives.
+pub type Pins = FxHashMap<u64, u64>;
+
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
+    pins: Option<&'a Pins>,
     seed: u64,
     run: u32,
     narrow_wave: bool,
@@ -29,6 +35,10 @@ pub struct Inputs<'a> {
 
 pub fn is_on_stack(address: u64) -> bool {
     address.abs_diff(STACK) < STACK_REACH
+}
+
+pub fn is_in_a_frame(address: u64) -> bool {
+    is_on_stack(address) || (OBJECTS..OBJECTS + (1 << 30)).contains(&address)
 }
 
 /// Whether no call changes the byte: it is a constant, or lies in this frame.
@@ -48,6 +58,7 @@ pub fn address_of(Symbol { kind, id }: Symbol) -> u64 {
 impl<'a> Inputs<'a> {
     pub fn new(seed: u64, run: u32, narrow_wave: bool, dictionary: &'a [u64]) -> Self {
         Self {
+            pins: None,
             seed: mix(mix(0, seed), run.into()),
             run,
             narrow_wave,
@@ -55,6 +66,25 @@ impl<'a> Inputs<'a> {
             extended: false,
             pair_of_threads: ((run - run / 3) % 16) as u8,
         }
+    }
+
+    pub fn with<'p>(self, pins: &'p Pins) -> Inputs<'p>
+    where
+        'a: 'p,
+    {
+        Inputs {
+            pins: Some(pins),
+            ..self
+        }
+    }
+
+    pub fn has_pins(&self) -> bool {
+        self.pins.is_some()
+    }
+
+    #[inline]
+    fn pin(&self, key: u64) -> Option<u64> {
+        self.pins?.get(&key).copied()
     }
 
     #[inline]
@@ -87,18 +117,20 @@ impl<'a> Inputs<'a> {
 
     /// What a register holds on entry or after a call.
     pub fn argument(&self, key: u64) -> u64 {
+        let number = self.pin(key).unwrap_or_else(|| self.number(key));
         match self.extended {
-            true => self.number(key) as i32 as u64,
-            false => self.number(key),
+            true => number as i32 as u64,
+            false => number,
         }
     }
 
     /// Eight bytes of memory, as one number if `wide` allows, else as two.
     pub fn chunk(&self, key: u64, wide: bool) -> u64 {
-        match wide && !key.is_multiple_of(3) {
-            true => self.number(key),
-            false => self.number(key) << 32 | self.number(!key) & 0xffff_ffff,
-        }
+        self.pin(key)
+            .unwrap_or_else(|| match wide && !key.is_multiple_of(3) {
+                true => self.number(key),
+                false => self.number(key) << 32 | self.number(!key) & 0xffff_ffff,
+            })
     }
 
     pub fn is_narrow(&self) -> bool {

@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inputs::{Inputs, STACK, STACK_REACH, WAVE_STACK, is_on_stack, survives_calls};
-use super::machine::Time;
+use super::machine::{Draw, Time};
 use crate::annotations::Alias;
 use crate::program::{Access, Cut, StatementId, mix, ones};
 use crate::reorder::{AccessKey, access_key};
@@ -124,7 +124,8 @@ impl Memory<'_> {
         })
     }
 
-    fn background(&self, inputs: &Inputs, access: &Access, place: Place, epoch: u64) -> Share {
+    /// Names the input that a chunk holds until the function writes it.
+    fn key(&self, access: &Access, place: Place, epoch: u64) -> u64 {
         // Once the frame is laid out, nothing says which arguments are immutable.
         let is_immutable =
             is_on_stack(place.chunk) && (access.alias.invariant || self.public.is_some());
@@ -133,7 +134,25 @@ impl Memory<'_> {
         } else {
             epoch
         };
-        let key = mix(epoch << 8 | u64::from(place.space), place.chunk);
+        mix(epoch << 8 | u64::from(place.space), place.chunk)
+    }
+
+    /// The input of which the byte at this address is a part, unless the function has written it.
+    pub fn draw_at(&self, inputs: &Inputs, access: &Access, address: u64) -> Option<Draw> {
+        let byte = Access {
+            offset: 0,
+            bytes: 1,
+            ..*access
+        };
+        let (place, Cut { low, .. }, _) = parts(&byte, address, 0).next()?;
+        let written = self.chunks.get(&place).map_or(0, |it| it.written);
+        let key = self.key(access, place, self.epoch);
+        let value = inputs.chunk(key, access.address_bits == 64);
+        ((written | self.private(place.chunk)) >> low & 1 == 0).then_some(Draw { key, value, low })
+    }
+
+    fn background(&self, inputs: &Inputs, access: &Access, place: Place, epoch: u64) -> Share {
+        let key = self.key(access, place, epoch);
         let undefined = self.private(place.chunk);
         let bits = inputs.chunk(key, access.address_bits == 64) & !undefined;
         Share { bits, undefined }

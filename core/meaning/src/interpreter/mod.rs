@@ -5,6 +5,7 @@
 //! A *routed* run follows a given path whatever the conditions say, so what it shows is on paper:
 //! no input need take that path.
 
+mod aim;
 mod compare;
 mod doubt;
 mod explorer;
@@ -65,6 +66,8 @@ impl Traces {
 pub struct Findings {
     pub fault: Option<Box<Witness>>,
     pub suspicion: Option<Box<Witness>>,
+    /// The nodes of the first program on a forced route that showed a difference, but no fault.
+    pub trail: Option<Vec<NodeId>>,
     /// A run showed a difference that may be none.
     pub doubt: Option<Obstacle>,
     /// Why a run showed nothing.

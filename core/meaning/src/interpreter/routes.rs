@@ -154,6 +154,9 @@ impl Interpreter<'_> {
             _ => return traces.iter().all(|it| it.end == RunEnd::Finished),
         };
         self.explain(&clash, &recipe, runs);
+        self.findings
+            .trail
+            .get_or_insert_with(|| route.paths[0].clone());
         false
     }
 }

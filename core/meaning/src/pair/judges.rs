@@ -118,6 +118,9 @@ impl Pair<'_> {
         let mut interpreter = Interpreter::new(self, options.seed);
         interpreter.try_runs(0..runs, traces);
         let lack = self.run_errand(errand, &mut interpreter, runs);
+        if let Some(trail) = interpreter.findings.trail.take() {
+            interpreter.aim_along(&trail);
+        }
         let Findings {
             fault,
             suspicion,
@@ -169,6 +172,7 @@ impl Pair<'_> {
                     || lays_out && self.changes().keeps_operations) =>
             {
                 self.search_all_paths(interpreter);
+                interpreter.aim_everywhere(|it| it.doubt.is_some());
                 Some(Obstacle::ChangedInstructions)
             }
             Errand::Cover {
@@ -188,8 +192,10 @@ impl Pair<'_> {
                 };
                 interpreter.search(search, |it| it.agrees && is_enough(it) || is_decided(it));
                 if let Some(lead) = lead.filter(|_| interpreter.findings.fault.is_none()) {
+                    interpreter.aim_along(&lead.paths[0]);
                     interpreter.try_route(&lead, 0..ROUTED_RUNS / 4);
                 }
+                interpreter.aim_everywhere(is_enough);
                 interpreter.explore(|it| is_enough(it) || is_decided(it));
                 if !lays_out && (!self.diverges() || !is_enough(&interpreter.findings)) {
                     self.search_all_paths(interpreter);
@@ -209,7 +215,10 @@ impl Pair<'_> {
         mismatch: &Mismatch,
         search: std::ops::Range<u32>,
     ) -> Obstacle {
-        interpreter.search(search, |it| it.doubt.is_some());
+        interpreter.search(search.clone(), |it| it.doubt.is_some());
+        if !search.is_empty() && interpreter.findings.doubt.is_none() {
+            interpreter.aim_along(&mismatch.paths[0]);
+        }
         // A route cannot force a selection that stands for a branch.
         let [before, after] = self.skeletons();
         if interpreter.findings.fault.is_none() && before.forks == after.forks {
@@ -219,6 +228,9 @@ impl Pair<'_> {
             interpreter.try_operands(mismatch);
         }
         self.search_all_paths(interpreter);
+        if !search.is_empty() {
+            interpreter.aim_everywhere(|it| it.doubt.is_some());
+        }
         if self.changes().is_transparent {
             Obstacle::Unconfirmed
         } else {

@@ -93,10 +93,22 @@ pub enum RunEnd {
     UnknownThreads,
 }
 
+/// The part of an input that starts at bit `low`.
+#[derive(Clone, Copy)]
+pub struct Draw {
+    pub key: u64,
+    pub value: u64,
+    pub low: u8,
+}
+
 /// Sees a run from inside.
 pub trait Watcher {
     fn started(&mut self, _machine: &Machine) {}
     fn entered(&mut self, _node: NodeId) {}
+    fn has_seen_enough(&self) -> bool {
+        false
+    }
+    fn stepping(&mut self, _statement: StatementId, _machine: &Machine) {}
     /// `writers` are the threads that were active before the statement.
     fn stepped(&mut self, _statement: StatementId, _writers: u8, _machine: &Machine) {}
 }
@@ -131,6 +143,8 @@ pub struct Machine<'a> {
     effects: u64,
     time: Time,
     scratch: Vec<Share>,
+    /// The cells that the start or the last operation filled from inputs, if those may be pinned.
+    draws: Vec<(Cell, Draw)>,
     trace: Trace,
 }
 
@@ -154,7 +168,10 @@ impl<'a> Machine<'a> {
         let (program, layouts) = (pair.programs[side], pair.layouts);
         let threads = if program.exec.is_empty() { 1 } else { THREADS };
         let cell_bits = program.cell_bits as u8;
-        let mut cells = Vec::with_capacity(program.cells.len() * threads);
+        let (mut cells, mut draws) = (
+            Vec::with_capacity(program.cells.len() * threads),
+            Vec::new(),
+        );
         for (cell, info) in program.cells.iter_enumerated() {
             cells.extend((0..threads).map(|thread| match info.home {
                 Home::Constant(value) => Share::defined(value),
@@ -162,7 +179,18 @@ impl<'a> Machine<'a> {
                 Home::Physical(bits) => {
                     let (key, low) = layouts.number_of(bits);
                     let thread = if info.vector { thread as u64 } else { 0 };
-                    Share::defined(inputs.argument(key | thread << 16) >> low).low(cell_bits)
+                    let value = inputs.argument(key | thread << 16);
+                    if inputs.has_pins() && !program.stack_pointer.contains(&cell) {
+                        draws.push((
+                            cell,
+                            Draw {
+                                key,
+                                value,
+                                low: low as u8,
+                            },
+                        ));
+                    }
+                    Share::defined(value >> low).low(cell_bits)
                 }
                 _ => Share::unknown(if cell == UNDEFINED { 64 } else { cell_bits }),
             }));
@@ -193,6 +221,7 @@ impl<'a> Machine<'a> {
             effects: 0,
             time: 0,
             scratch: Vec::new(),
+            draws,
             trace: Trace {
                 threads,
                 visited: vec![false; program.nodes.len()],
@@ -226,6 +255,14 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn share(&self, cell: Cell, thread: usize) -> Share {
         self.cells[cell.index() * self.threads + thread]
+    }
+
+    pub fn draws(&self) -> &[(Cell, Draw)] {
+        &self.draws
+    }
+
+    pub fn draw_at(&self, access: &Access, address: u64) -> Option<Draw> {
+        self.memory.draw_at(&self.inputs, access, address)
     }
 
     fn joined(&self, cells: &[Cell]) -> Share {
@@ -267,8 +304,13 @@ impl<'a> Machine<'a> {
             }
             fuel = fuel.checked_sub(cost).ok_or(RunEnd::OutOfFuel)?;
             watcher.entered(id);
+            if watcher.has_seen_enough() {
+                return Err(RunEnd::OutOfFuel);
+            }
             self.trace.is_unreachable = node.is_unreachable;
             for statement in node.statement_ids() {
+                watcher.stepping(statement, self);
+                self.draws.clear();
                 let outcome = self.step(statement);
                 watcher.stepped(statement, self.writers, self);
                 outcome?;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Event, Machine};
+use super::{Draw, Event, Machine};
 use crate::program::{
     Cell, Effect, Home, Kind, Operation, Role, Span, Statement, StatementId, mix, ones,
 };
@@ -111,6 +111,11 @@ impl Machine<'_> {
                 }
                 _ => (key.into(), low),
             };
+            if self.inputs.has_pins() {
+                let (key, low) = (mix(seed, key), low as u8);
+                let value = self.inputs.argument(key);
+                self.draws.push((cell, Draw { key, value, low }));
+            }
             let per_thread =
                 info.vector || operation.traits.per_thread && info.home == Home::Temporary;
             self.write(cell, |this, thread| {

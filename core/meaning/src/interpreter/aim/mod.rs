@@ -1,0 +1,294 @@
+//! *Aimed* runs, whose inputs are worked out so that they go where random ones do not.
+//!
+//! A run is recorded on a `tape`. To *turn* it at a fork, `invert` finds other values for the few
+//! inputs that decide there, and *pins* them. The result is a free run like any other, so what it
+//! shows counts against every pass. Waves are left to the explorer.
+
+mod invert;
+mod tape;
+
+use std::collections::VecDeque;
+
+use index_vec::{IndexVec, index_vec};
+
+use self::invert::{Inverter, Wish, wish_at_fork};
+use self::tape::{Piece, Source, Tape};
+use super::inputs::{Inputs, Pins};
+use super::machine::{Machine, Steering};
+use super::{BASE_FUEL, Findings, Interpreter};
+use crate::Pair;
+use crate::program::{Cut, NodeId, Primitive, mix};
+
+/// Statements that the aimed runs of one errand may take.
+const EFFORT: usize = 1_500_000;
+/// A run is recorded for so many nodes beyond the fork that is turned.
+const FORESIGHT: usize = 160;
+/// How often a turn is tried, and how often an earlier fork that it upsets is turned back.
+const TRIES: usize = 3;
+const REPAIRS: usize = 3;
+/// How many forks may refuse to turn on the way to one goal.
+const REFUSALS: usize = 8;
+/// How many seeds start a run along a route, and how many comparisons each then turns.
+const STARTS: u32 = 8;
+const SHAKES: usize = 12;
+
+/// A run of the first program, and the means to change it.
+struct Aim<'a> {
+    pair: &'a Pair<'a>,
+    inputs: Inputs<'a>,
+    pins: Pins,
+    tape: Tape<'a>,
+    dice: u64,
+    effort: usize,
+}
+
+impl<'a> Aim<'a> {
+    fn new(pair: &'a Pair<'a>, inputs: Inputs<'a>, effort: usize) -> Self {
+        let mut aim = Self {
+            pair,
+            inputs,
+            pins: Pins::default(),
+            tape: Tape::new(pair.programs[0], 0),
+            dice: inputs.noise(0),
+            effort,
+        };
+        aim.tape = aim.record(&Pins::default(), FORESIGHT);
+        aim
+    }
+
+    fn record(&mut self, pins: &Pins, horizon: usize) -> Tape<'a> {
+        let (program, inputs) = (self.pair.programs[0], self.inputs.with(pins));
+        let mut tape = Tape::new(program, horizon);
+        let trace =
+            Machine::new(self.pair, 0, inputs, Steering::Free(&[])).run(BASE_FUEL, &mut tape);
+        self.spend(trace.length as usize);
+        tape
+    }
+
+    /// Starting a run costs about as much as a statement for every few cells.
+    fn spend(&mut self, statements: usize) {
+        let start = self.pair.programs[0].cells.len() / 8;
+        self.effort = self.effort.saturating_sub(statements + start + 1);
+    }
+
+    fn roll(&mut self) -> u64 {
+        self.dice = mix(self.dice, 1);
+        self.dice
+    }
+
+    fn wish(&self, tape: &Tape, visit: usize, target: NodeId) -> Option<(Piece, Wish)> {
+        let targets = &self.pair.programs[0].nodes[tape.visits[visit].node].targets;
+        let choice = targets.iter().position(|&it| it == target)?;
+        wish_at_fork(tape, tape.visits[visit].condition?, targets.len(), choice)
+    }
+
+    /// Grants a wish about the present run, if the run can then still start with `path`.
+    fn change(&mut self, (piece, wish): (Piece, Wish), path: &[NodeId]) -> Option<()> {
+        let dice = self.roll();
+        let mut pins = Inverter::pins_for(&self.tape, &self.pins, piece, wish, dice)?;
+        for _ in 0..=REPAIRS {
+            let tape = self.record(&pins, path.len() + FORESIGHT);
+            let kept = tape
+                .visits
+                .iter()
+                .zip(path)
+                .take_while(|it| it.0.node == *it.1)
+                .count();
+            let Some(&target) = path.get(kept) else {
+                (self.pins, self.tape) = (pins, tape);
+                return Some(());
+            };
+            let (piece, wish) = self.wish(&tape, kept - 1, target)?;
+            pins = Inverter::pins_for(&tape, &pins, piece, wish, self.roll())?;
+        }
+        None
+    }
+
+    fn path_to(&self, visit: usize) -> Vec<NodeId> {
+        self.tape.visits[..=visit]
+            .iter()
+            .map(|it| it.node)
+            .collect()
+    }
+
+    /// Makes the run go on to `target` after this visit.
+    fn turn(&mut self, visit: usize, target: NodeId) -> bool {
+        let Some(wish) = self.wish(&self.tape, visit, target) else {
+            return false;
+        };
+        let mut path = self.path_to(visit);
+        path.push(target);
+        (0..TRIES).any(|_| self.effort > 0 && self.change(wish, &path).is_some())
+    }
+
+    /// For each node, how many edges lie between it and the nearest goal.
+    fn distances(&mut self, is_goal: &dyn Fn(NodeId) -> bool) -> IndexVec<NodeId, u32> {
+        let preds = &self.pair.skeletons()[0].preds;
+        self.spend(preds.len() / 8);
+        let mut distances = index_vec![u32::MAX; preds.len()];
+        let mut queue: VecDeque<_> = preds
+            .indices()
+            .filter(|&it| is_goal(it))
+            .map(|it| (it, 0))
+            .collect();
+        while let Some((node, distance)) = queue.pop_front() {
+            if distances[node] == u32::MAX {
+                distances[node] = distance;
+                queue.extend(preds[node].iter().map(|&it| (it, distance + 1)));
+            }
+        }
+        distances
+    }
+
+    /// Keeps the run up to the visit `from`, and leads it to a goal. Gives the visit there.
+    fn reach(&mut self, from: usize, is_goal: &dyn Fn(NodeId) -> bool) -> Option<usize> {
+        let (nodes, distances) = (&self.pair.programs[0].nodes, self.distances(is_goal));
+        // A turn may be undone by a later one, so each edge is tried only a few times.
+        let (mut tried, mut refusals) = (Vec::new(), 0);
+        while refusals < REFUSALS && self.effort > 0 {
+            let visits = &self.tape.visits;
+            if let Some(found) = (from..visits.len()).find(|&it| is_goal(visits[it].node)) {
+                return Some(found);
+            }
+            let forks = (from..visits.len() - 1).filter(|&it| visits[it].condition.is_some());
+            let turns = forks.flat_map(|visit| {
+                let (fork, taken) = (visits[visit].node, visits[visit + 1].node);
+                let others = nodes[fork].targets.iter().filter(move |&&it| it != taken);
+                others.map(move |&target| (visit, [fork, target]))
+            });
+            let open = turns.filter_map(|(visit, edge)| {
+                let earlier = tried.iter().filter(|it: &&(usize, _)| it.1 == edge);
+                let is_new = earlier.clone().all(|it| it.0 != visit);
+                let tries = earlier.count() as u32;
+                (is_new && tries < 3).then_some((
+                    distances[edge[1]].checked_add(tries)?,
+                    visit,
+                    edge,
+                ))
+            });
+            let (_, visit, edge) = open.filter(|it| it.0 != u32::MAX).min()?;
+            tried.push((visit, edge));
+            refusals += usize::from(!self.turn(visit, edge[1]));
+        }
+        None
+    }
+
+    /// Leads the run along a route, but for the parts that no input takes. Gives its last visit on it.
+    fn follow(&mut self, route: &[NodeId]) -> usize {
+        let mut visit = 0;
+        for &node in route.iter().skip(1) {
+            if visit + 1 == self.tape.visits.len() {
+                self.tape = self.record(&self.pins.clone(), visit + FORESIGHT);
+            }
+            let is_next = self
+                .tape
+                .visits
+                .get(visit + 1)
+                .is_some_and(|it| it.node == node);
+            if is_next || self.turn(visit, node) {
+                visit += 1;
+            } else if let Some(later) = self.reach(visit, &|it| it == node) {
+                visit = later;
+            }
+        }
+        visit
+    }
+
+    /// Leads the run from a visit to an end, where all that it has stored is observed.
+    fn finish(&mut self, from: usize) {
+        let nodes = &self.pair.programs[0].nodes;
+        self.reach(from, &|it| {
+            nodes[it].targets.is_empty() && !nodes[it].is_unreachable
+        });
+    }
+
+    /// Gives one comparison the other outcome, and keeps the way to a visit.
+    fn shake(&mut self, visit: usize) -> Option<()> {
+        let dice = self.roll() as usize;
+        let tests: Vec<_> = (self.tape.entries.iter_enumerated())
+            .filter(|it| matches!(it.1.source, Source::Compute(Primitive::Select, ..)))
+            .collect();
+        let (_, entry) = tests.get(dice.checked_rem(tests.len())?)?;
+        let Source::Compute(_, _, operands) = &entry.source else {
+            return None;
+        };
+        let piece = Piece {
+            cut: Cut {
+                bits: 1,
+                ..operands[0].cut
+            },
+            ..operands[0]
+        };
+        let wish = Wish {
+            value: !self.tape.value(piece),
+            mask: 1,
+        };
+        self.change((piece, wish), &self.path_to(visit))
+    }
+}
+
+impl Interpreter<'_> {
+    fn can_aim(&self) -> bool {
+        self.pair.programs[0].exec.is_empty() && self.findings.fault.is_none()
+    }
+
+    fn try_aim(&mut self, aim: &mut Aim, settled: usize) {
+        aim.finish(settled);
+        aim.spend(2 * aim.tape.entries.len());
+        self.try_inputs(aim.inputs.with(&aim.pins), [&mut None, &mut None]);
+    }
+
+    /// Looks for inputs that take a route of the first program, and show a difference there.
+    pub fn aim_along(&mut self, route: &[NodeId]) {
+        let (pair, mut effort) = (self.pair, EFFORT);
+        for start in 0..STARTS {
+            if !self.can_aim() || effort == 0 {
+                break;
+            }
+            // Large numbers keep pointers apart, and small ones end loops.
+            let mut aim = Aim::new(
+                pair,
+                self.inputs([0, 4, 3, 2][start as usize % 4] + 8 * start, &[]),
+                effort,
+            );
+            let visit = aim.follow(route);
+            self.try_aim(&mut aim, visit);
+            let targets = &pair.programs[0].nodes[aim.tape.visits[visit].node].targets;
+            for shake in 0..SHAKES {
+                let target = targets.get(shake / 2 % targets.len().max(1));
+                let (has_changed, settled) =
+                    match target.filter(|_| shake % 2 == 0 && targets.len() > 1) {
+                        _ if !self.can_aim() => break,
+                        Some(&target) => (aim.turn(visit, target), visit + 1),
+                        None => (aim.shake(visit).is_some(), visit),
+                    };
+                if has_changed {
+                    self.try_aim(&mut aim, settled);
+                }
+            }
+            effort = aim.effort;
+        }
+    }
+
+    /// Aims runs at the nodes that none has passed through, until the findings are `enough`.
+    pub fn aim_everywhere(&mut self, enough: impl Fn(&Findings) -> bool) {
+        let (pair, mut effort) = (self.pair, EFFORT);
+        let mut seen = self.findings.covered[0].clone();
+        for start in 0..STARTS {
+            if !self.can_aim() || effort == 0 || enough(&self.findings) {
+                break;
+            }
+            let mut aim = Aim::new(pair, self.inputs(4 * start + 3 * (start % 2), &[]), effort);
+            while self.can_aim()
+                && let Some(visit) = aim.reach(0, &|it| !seen[it.index()])
+            {
+                (aim.tape.visits.iter())
+                    .take(visit + 1)
+                    .for_each(|it| seen[it.node.index()] = true);
+                self.try_aim(&mut aim, visit);
+                (aim.tape.visits.iter()).for_each(|it| seen[it.node.index()] = true);
+            }
+            effort = aim.effort;
+        }
+    }
+}
