@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mirfuzz_ir::Function;
+use mirfuzz_meaning::rows::first_unencodable;
 use mirfuzz_meaning::{self as meaning, Equivalence, Options, PassKind};
 use mirfuzz_target::Arch;
 use mirfuzz_verify::{self as verify, broken_rules};
@@ -175,8 +176,7 @@ pub fn damage_step(dir: &Path, arch: Arch, pass: &str, seed: u64) -> anyhow::Res
         let chosen = (0..ATTEMPTS).find_map(|_| {
             let damage = Damage::choose(kind, &after, &mut random)?;
             let damaged = damage.apply(&after);
-            rules(&damaged)
-                .is_subset(inherited)
+            (rules(&damaged).is_subset(inherited) && first_unencodable(&damaged).is_none())
                 .then_some((damage, damaged))
         });
         if let Some((damage, damaged)) = chosen {

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::program::{
     Cell, Effect, Home, Kind, Operation, Port, Program, Role, Symbol, SymbolKind,
 };
+use crate::PassKind;
 use crate::annotations::has_promising_flag;
 use crate::reorder::Reordering;
 use crate::rows::Meaning;
@@ -59,7 +60,7 @@ fn gains_an_opcode(functions: [&Function; 2]) -> bool {
 }
 
 impl Changes {
-    pub fn new(functions: [&Function; 2], programs: [&Program; 2]) -> Self {
+    pub fn new(functions: [&Function; 2], programs: [&Program; 2], pass: PassKind) -> Self {
         let mut counts = FxHashMap::<u64, [u32; 2]>::default();
         for (side, program) in programs.into_iter().enumerate() {
             for operation in program.operations() {
@@ -132,7 +133,7 @@ impl Changes {
             has_replacement: gained || is_one_gone && gains_an_opcode,
             is_transparent: keeps_operations && !programs.into_iter().any(hides_inputs),
             effects_replaced,
-            reordering: Reordering::new(functions, programs),
+            reordering: Reordering::new(functions, programs, pass),
             has_unknown_effects: all()
                 .any(|(it, _)| matches!(it.kind, Kind::Store | Kind::Effect(Effect::Other))),
             symbols,

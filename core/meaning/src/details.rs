@@ -9,6 +9,7 @@ use crate::annotations::{MemoryOperand, has_flag};
 use crate::hazards::Hazards;
 use crate::lower::Layouts;
 use crate::program::{fingerprint, mix};
+use crate::rows::{Binary, Expr, Meaning};
 
 /// Trailers that name an instruction, or have it checked.
 const MARKS: [&str; 3] = ["pre-instr-symbol", "post-instr-symbol", "cfi-type"];
@@ -208,18 +209,23 @@ pub fn disturbs_the_body(functions: [&Function; 2], layouts: &Layouts) -> bool {
 }
 
 /// Whether the pass may have used that two operands share no bit, or that a sum whose flags it now
-/// reads does not overflow. The inputs honour neither.
-pub fn spends_a_promise(functions: [&Function; 2]) -> bool {
-    let count = |test: &dyn Fn(&Inst) -> bool| {
-        functions.map(|it| it.insts().filter(|inst| test(inst)).count())
+/// reads does not overflow. The inputs honour neither, unless such a sum `has_poison`.
+pub fn spends_a_promise(functions: [&Function; 2], has_poison: bool) -> bool {
+    let count = |test: &dyn Fn(&Function, &Inst) -> bool| {
+        functions.map(|it| it.insts().filter(|inst| test(it, inst)).count())
     };
-    let disjoint = count(&|inst| has_flag(inst, "disjoint"));
-    let tested = count(&|inst| {
+    let is_plain_sum = |meaning: Meaning| {
+        let mut values = meaning.values.iter();
+        values.all(|it| !matches!(it.expr, Expr::Binary(Binary::Mul | Binary::ShiftLeft, ..)))
+    };
+    let disjoint = count(&|_, inst| has_flag(inst, "disjoint"));
+    let tested = count(&|function, inst| {
         (has_flag(inst, "nsw") || has_flag(inst, "nuw"))
             && inst
                 .defs()
                 .skip(1)
                 .any(|def| def.reg.phys().is_some() && !def.is_dead())
+            && !(has_poison && Meaning::of(function, inst).is_some_and(is_plain_sum))
     });
     disjoint[1] < disjoint[0] || tested[1] > tested[0]
 }

@@ -187,11 +187,15 @@ impl Reference {
             reading.has_fine_cells = true;
             judged = self.try_to_judge(after, reading);
         }
-        if let Ok((
-            Equivalence::Inconclusive(Obstacle::ChangedAnnotations | Obstacle::ChangedFrame),
-            _,
-        )) = judged
-        {
+        let is_about_promises = judged.as_ref().is_ok_and(|(verdict, _)| match verdict {
+            Equivalence::Inconclusive(Obstacle::ChangedAnnotations | Obstacle::ChangedFrame) => {
+                true
+            }
+            Equivalence::Suspect(_) => details::spends_a_promise([&self.function, after], false),
+            _ => false,
+        });
+        let was_shown = matches!(judged, Ok((Equivalence::Suspect(_), _)));
+        if is_about_promises {
             let strict = self.try_to_judge(
                 after,
                 Reading {
@@ -199,7 +203,8 @@ impl Reference {
                     ..reading
                 },
             );
-            if matches!(&strict, Ok((Equivalence::Differs(witness), _)) if witness.executed) {
+            if matches!(&strict, Ok((Equivalence::Differs(witness), _)) if witness.executed || was_shown)
+            {
                 judged = strict;
             }
         }

@@ -7,6 +7,7 @@ use mirfuzz_ir::Function;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::PassKind;
 use crate::annotations::Alias;
 use crate::program::{Action, Kind, Program, Statement, mix};
 
@@ -40,8 +41,13 @@ fn key_of(statement: &Statement) -> Option<(AccessKey, bool)> {
     }
 }
 
+/// The keys of those statements that access memory.
+pub fn accesses<'a>(statements: impl Iterator<Item = &'a Statement>) -> Vec<AccessKey> {
+    statements.filter_map(|it| Some(key_of(it)?.0)).collect()
+}
+
 impl Reordering {
-    pub fn new(functions: [&Function; 2], programs: [&Program; 2]) -> Self {
+    pub fn new(functions: [&Function; 2], programs: [&Program; 2], pass: PassKind) -> Self {
         let mut places = FxHashMap::<_, [Places; 2]>::default();
         let sequences = [0, 1].map(|side| {
             let mut sequence = Vec::new();
@@ -65,7 +71,7 @@ impl Reordering {
         let [before, after] = sequences
             .each_ref()
             .map(|keys| keys.iter().filter(|&&key| !all.is_dropped_store(key)));
-        all.is_any = !before.eq(after);
+        all.is_any = pass != PassKind::MovesBlocks && !before.eq(after);
         all
     }
 
@@ -75,7 +81,12 @@ impl Reordering {
         key & 1 == 1 && after.len() < before.len() && !self.has_new_access
     }
 
-    pub fn concerns(&self, keys: [AccessKey; 2]) -> bool {
+    /// Whether accesses with these keys have changed their order, both as they are written and
+    /// among those that two runs `made`.
+    pub fn concerns(&self, keys: [AccessKey; 2], made: &[Vec<AccessKey>; 2]) -> bool {
+        let [before, after] = made
+            .each_ref()
+            .map(|all| all.iter().filter(|it| keys.contains(it)));
         let order = |side: usize| {
             let own = |key| {
                 self.places[&key][side]
@@ -86,6 +97,9 @@ impl Reordering {
             all.sort_unstable();
             all.into_iter().map(|(_, block, key)| (block, key))
         };
-        self.is_any && !keys.iter().any(|&key| self.is_dropped_store(key)) && !order(0).eq(order(1))
+        self.is_any
+            && !keys.iter().any(|&key| self.is_dropped_store(key))
+            && !order(0).eq(order(1))
+            && !before.eq(after)
     }
 }

@@ -70,9 +70,12 @@ impl Share {
         }
     }
 
+    /// Neighbours stay neighbours, so that the indexes of a table reach all its entries.
     pub fn scramble(self, width: u8) -> Self {
         match self.low(width) {
-            Self { bits, undefined: 0 } => Self::new(mix(0, bits), 0, width),
+            Self { bits, undefined: 0 } => {
+                Self::new((mix(0, bits >> 10) >> 40) + (bits & 1023), 0, width)
+            }
             _ => Self::unknown(width),
         }
     }

@@ -142,39 +142,48 @@ pub fn have_same_shape(programs: [&Program; 2], skeletons: [&Skeleton; 2]) -> bo
     true
 }
 
-/// For programs of the same shape, a path of each from the entry to an end. It passes through the
-/// nearest nodes of the first that are not `covered`, for as long as it can reach any.
-pub fn tour(programs: [&Program; 2], covered: &[bool]) -> [Vec<NodeId>; 2] {
-    let (mut covered, mut path) = (covered.to_vec(), vec![ENTRY]);
-    let nodes = &programs[0].nodes;
-    let way_to = |start: NodeId, is_goal: &dyn Fn(NodeId) -> bool| {
-        let (mut queue, mut next) = (vec![(start, usize::MAX)], 0);
-        let mut seen = vec![false; nodes.len()];
-        while let Some(&(node, _)) = queue.get(next) {
-            if is_goal(node) {
-                let steps = std::iter::successors(Some(next), |&at| {
-                    Some(queue[at].1).filter(|&it| it != usize::MAX)
-                });
-                let way: Vec<_> = steps.map(|at| queue[at].0).collect();
-                return Some(way.into_iter().rev().skip(1).collect::<Vec<_>>());
-            }
-            let fresh = nodes[node]
-                .targets
-                .iter()
-                .filter(|it| !std::mem::replace(&mut seen[it.index()], true));
-            queue.extend(fresh.map(|&target| (target, next)));
-            next += 1;
+/// The nodes after `start` on a shortest way to a goal.
+fn way_to(
+    program: &Program,
+    start: NodeId,
+    is_goal: impl Fn(NodeId) -> bool,
+) -> Option<Vec<NodeId>> {
+    let (mut queue, mut next) = (vec![(start, usize::MAX)], 0);
+    let mut seen = vec![false; program.nodes.len()];
+    while let Some(&(node, _)) = queue.get(next) {
+        if is_goal(node) {
+            let steps = std::iter::successors(Some(next), |&at| {
+                Some(queue[at].1).filter(|&it| it != usize::MAX)
+            });
+            let way: Vec<_> = steps.map(|at| queue[at].0).collect();
+            return Some(way.into_iter().rev().skip(1).collect());
         }
-        None
-    };
+        let targets = program.nodes[node].targets.iter();
+        let fresh = targets.filter(|it| !std::mem::replace(&mut seen[it.index()], true));
+        queue.extend(fresh.map(|&target| (target, next)));
+        next += 1;
+    }
+    None
+}
+
+/// A path from the entry through the nearest nodes that are not `covered`, for as long as it can reach any.
+pub fn tour(program: &Program, covered: &[bool]) -> Vec<NodeId> {
+    let (mut covered, mut path) = (covered.to_vec(), vec![ENTRY]);
     covered[ENTRY.index()] = true;
-    while let Some(way) = way_to(path[path.len() - 1], &|node| !covered[node.index()]) {
+    while let Some(way) = way_to(program, path[path.len() - 1], |node| !covered[node.index()]) {
         way.iter().for_each(|node| covered[node.index()] = true);
         path.extend(way);
     }
-    path.extend(
-        way_to(path[path.len() - 1], &|node| nodes[node].targets.is_empty()).unwrap_or_default(),
-    );
+    path
+}
+
+/// For programs of the same shape: a path of the first, led on to an end, and that of the second.
+pub fn to_an_end(programs: [&Program; 2], mut path: Vec<NodeId>) -> [Vec<NodeId>; 2] {
+    let nodes = &programs[0].nodes;
+    let rest = way_to(programs[0], path[path.len() - 1], |it| {
+        nodes[it].targets.is_empty()
+    });
+    path.extend(rest.unwrap_or_default());
     let forks = path
         .windows(2)
         .filter(|step| nodes[step[0]].targets.len() > 1);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mirfuzz_ir::{Function, LaneMask};
+use mirfuzz_meaning::rows::first_unencodable;
 use mirfuzz_meaning::{self as meaning, Difference, Equivalence, Harm, PassKind, Reference};
 use mirfuzz_subject::{Machine, Setup, Step};
 use mirfuzz_target::HasArch;
@@ -10,9 +11,6 @@ use mirfuzz_verify::{self as verify, Rule, contract};
 
 use crate::change::is_same_code;
 use crate::{Checks, Failure, Kind, Reason, Signature, Verdict, Waiver, Waivers};
-
-/// The promise that decides where the meaning of the altered instruction is not known.
-const KEEPS_IMMEDIATES: &str = "keeps-immediates";
 
 pub struct StepJudgement {
     pub verdict: Verdict,
@@ -162,14 +160,9 @@ impl StepJudge {
         }
         let equivalence = self.compare(step);
         if equivalence.obstacle().is_some()
-            && pass_kind(step) == PassKind::MovesValues
-            && let Some(at) = contract::altered_instruction(step.before, step.after)
+            && let Some(failure) = check_immediates(step)
         {
-            let place = verify::Place::Inst(at).render(step.after);
-            let message = format!(
-                "{KEEPS_IMMEDIATES}: the pass only moves values, and has changed an immediate in {place}"
-            );
-            return failure(step, Kind::Contract, KEEPS_IMMEDIATES, message).into();
+            return failure.into();
         }
         match equivalence {
             Equivalence::Unchanged => Verdict::Unchanged,
@@ -277,6 +270,32 @@ impl StepJudge {
             .extend(reference.exemptions().iter().copied().map(Waiver::Meaning));
         equivalence
     }
+}
+
+/// The promises that decide where the meaning of an altered instruction is not known.
+fn check_immediates(step: &Step<'_>) -> Option<Failure> {
+    let unencodable =
+        first_unencodable(step.after).filter(|_| first_unencodable(step.before).is_none());
+    let (promise, complaint, at) = match unencodable {
+        Some(at) => (
+            "encodable-immediates",
+            "the instruction has no room for an immediate",
+            at,
+        ),
+        None if pass_kind(step) == PassKind::MovesValues => (
+            "keeps-immediates",
+            "the pass only moves values, and has changed an immediate",
+            contract::altered_instruction(step.before, step.after)?,
+        ),
+        None => return None,
+    };
+    let place = verify::Place::Inst(at).render(step.after);
+    Some(failure(
+        step,
+        Kind::Contract,
+        promise,
+        format!("{promise}: {complaint} in {place}"),
+    ))
 }
 
 /// `first` broke a strict rule, and `later` came of it.

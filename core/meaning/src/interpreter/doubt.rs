@@ -3,11 +3,13 @@
 //! Each value of a run gets *taints*, which say what it rests on and pass to all that is made of it.
 
 use index_vec::{IndexVec, index_vec};
+use mirfuzz_ir::{BlockId, Function, InstRef, Operand};
 use rustc_hash::FxHashMap;
 
 use crate::changes::Changes;
 use crate::program::{
-    Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Primitive, Program, mix,
+    Access, Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Primitive, Program,
+    fingerprint, mix, ones,
 };
 use crate::witness::{Clash, Log, Sighting, Value};
 use crate::{Difference, Pair, PassKind};
@@ -37,8 +39,41 @@ struct Taints {
     value: u8,
     /// Of the conditions and masks on the way there.
     path: u8,
+    /// Stands for the ways taken at forks whose conditions are only `UNKNOWN`, if the pass ignores
+    /// conditions. They matter only if the runs part there, and so are not in `path`.
+    guesses: u64,
     /// Of the addresses of the stores.
     places: u8,
+}
+
+/// The taints of what was stored to addresses that have none.
+struct Chunks {
+    values: IndexVec<Cell, Value>,
+    taints: FxHashMap<u64, u8>,
+    all: u8,
+}
+
+impl Chunks {
+    fn new(log: &Log) -> Self {
+        Self {
+            values: log.initial.clone(),
+            taints: FxHashMap::default(),
+            all: 0,
+        }
+    }
+
+    /// The numbers of the chunks of eight bytes that an access touches.
+    fn of(&self, access: &Access, address: Cell) -> Option<impl Iterator<Item = u64> + use<>> {
+        let Value::Number(base) = self.values[address] else {
+            return None;
+        };
+        let (start, mask) = (
+            base.wrapping_add(access.offset.into()),
+            ones(access.address_bits),
+        );
+        let ends = [start, start.wrapping_add(u64::from(access.bytes) - 1)];
+        Some(ends.into_iter().map(move |it| (it & mask) / 8))
+    }
 }
 
 /// For each signature, a hash of which inputs were undefined, in the runs of it that had any.
@@ -71,12 +106,13 @@ fn gaps(program: &Program, log: &Log) -> (FxHashMap<u64, u64>, Vec<bool>) {
 
 /// Without a sighting, they are those of the whole run.
 fn taints(
-    program: &Program,
+    pair: &Pair,
+    side: usize,
     log: &Log,
     seen: Option<&Sighting>,
-    changes: &Changes,
     is_shaky: impl Fn(usize, &Operation) -> bool,
 ) -> Taints {
+    let (program, changes) = (pair.programs[side], pair.changes());
     let mut cells: IndexVec<Cell, u8> = index_vec![0; program.cells.len()];
     cells[MAYBE_ZERO] = DOUBTFUL;
     for (cell, info) in program.cells.iter_enumerated() {
@@ -85,8 +121,10 @@ fn taints(
         }
     }
     let (mut taints, mut memory, mut time, mut scratch) = (Taints::default(), 0, 0, Vec::new());
+    let mut chunks = Chunks::new(log);
     let end = seen.map_or(log.steps.len(), |seen| seen.time as usize);
-    'run: for node in log.nodes.iter().map(|&node| &program.nodes[node]) {
+    'run: for (position, &node) in log.nodes.iter().enumerate() {
+        let node = &program.nodes[node];
         for id in node.statement_ids() {
             let statement = &program.statements[id];
             let (inputs, outputs) = (
@@ -131,10 +169,21 @@ fn taints(
                 ) => DOUBTFUL,
                 Action::Compute(..) => from_inputs(),
                 Action::Load(access) => {
-                    from_inputs() | memory | (u8::from(access.alias.is_bounded) * UNKNOWN)
+                    let stored = chunks.of(access, inputs[0]).map_or(chunks.all, |all| {
+                        all.fold(0, |sum, it| sum | chunks.taints.get(&it).unwrap_or(&0))
+                    });
+                    from_inputs() | memory | stored | (u8::from(access.alias.is_bounded) * UNKNOWN)
                 }
-                Action::Store(_) => {
-                    memory |= from_inputs();
+                Action::Store(access) => {
+                    match chunks
+                        .of(access, inputs[0])
+                        .filter(|_| cells[inputs[0]] == 0)
+                    {
+                        Some(all) => all
+                            .for_each(|it| *chunks.taints.entry(it).or_default() |= from_inputs()),
+                        None => memory |= from_inputs(),
+                    }
+                    chunks.all |= from_inputs();
                     taints.places |= cells[inputs[0]];
                     0
                 }
@@ -143,7 +192,7 @@ fn taints(
                         | (u8::from(is_shaky(time, operation)) * SHAKY);
                     match operation.kind {
                         Kind::Pure => own | from_inputs(),
-                        Kind::Load => own | from_inputs() | memory & !UNKNOWN,
+                        Kind::Load => own | from_inputs() | (memory | chunks.all) & !UNKNOWN,
                         Kind::Store | Kind::Effect(Effect::Other) => {
                             memory |= observer_taint(operation, changes);
                             own & !SHAKY
@@ -169,19 +218,47 @@ fn taints(
                 cells[cell] = taint | if keeps { cells[cell] } else { 0 };
             }
             taints.path |= program.exec.iter().fold(0, |all, &cell| all | cells[cell]);
+            log.writes(program, time as u32)
+                .for_each(|(_, cell, value)| chunks.values[cell] = value);
             time += 1;
         }
         let is_seen = |at| time == end && seen.is_some_and(|seen| seen.at == at);
         match node.condition {
             Some((_, at)) if is_seen(at) => break,
+            // No pass knows which entry of a table an address stands for.
+            Some((cell, _)) if node.targets.len() > 2 => taints.path |= cells[cell] & !UNKNOWN,
+            Some((cell, at))
+                if cells[cell] == UNKNOWN && pair.pass <= PassKind::IgnoresConditions =>
+            {
+                let next = log
+                    .nodes
+                    .get(position + 1)
+                    .and_then(|&it| program.nodes[it].block);
+                let way = way_of(pair.functions[side], at, next);
+                taints.guesses = mix(taints.guesses, way);
+            }
             Some((cell, _)) => taints.path |= cells[cell],
             None => {}
         }
     }
-    taints.value = seen.map_or(memory, |seen| {
+    taints.value = seen.map_or(memory | chunks.all, |seen| {
         seen.cells.iter().fold(0, |all, &cell| all | cells[cell])
     });
     taints
+}
+
+/// Stands for a branch and the block to which it led.
+fn way_of(function: &Function, branch: InstRef, next: Option<BlockId>) -> u64 {
+    let inst = function.blocks[branch.block].insts.get(branch.index);
+    let codes = inst
+        .into_iter()
+        .flat_map(|it| &it.operands)
+        .filter_map(Operand::as_imm);
+    let start = fingerprint((
+        inst.map(|it| it.opcode),
+        next.map(|it| function.blocks[it].number),
+    ));
+    codes.fold(start, |all, code| mix(all, code as u64))
 }
 
 fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
@@ -210,10 +287,10 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
                 && gaps[0].0.get(&operation.signature) != gaps[1].0.get(&operation.signature)
         };
         taints(
-            pair.programs[side],
+            pair,
+            side,
             &logs[side],
             clash.sightings[side].as_ref(),
-            changes,
             is_shaky,
         )
     });
@@ -228,9 +305,12 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     }
     // Which stores correspond depends on where the others went, also the later ones.
     if clash.is_store {
-        for (program, log) in pair.programs.iter().zip(logs) {
-            before.path |= taints(program, log, None, changes, |_, _| false).places;
+        for (side, log) in logs.iter().enumerate() {
+            before.path |= taints(pair, side, log, None, |_, _| false).places;
         }
+    }
+    if before.guesses != after.guesses {
+        before.path |= UNKNOWN;
     }
     let [old, new] = [&before, &after].map(|it| it.value | it.path);
     let (all, sinks_a_load) = ((old | new & !SHAKY) & !FENCED, new & !old & FENCED != 0);

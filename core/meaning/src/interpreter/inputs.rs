@@ -15,6 +15,8 @@ pub const WAVE_STACK: u64 = STACK - STACK_REACH / 2;
 const DERIVED: u64 = 0x1000_0000;
 const GLOBALS: u64 = 0x2000_0000;
 const OBJECTS: u64 = 0x3000_0000;
+/// Where aimed runs put what their inputs point to.
+pub const HEAP: u64 = 0x7000_0000;
 
 /// Values for some inputs, by key, that take the place of those which the seed gives.
 pub type Pins = FxHashMap<u64, u64>;
@@ -38,7 +40,7 @@ pub fn is_on_stack(address: u64) -> bool {
 }
 
 pub fn is_in_a_frame(address: u64) -> bool {
-    is_on_stack(address) || (OBJECTS..OBJECTS + (1 << 30)).contains(&address)
+    is_on_stack(address) || (OBJECTS..HEAP).contains(&address)
 }
 
 /// Whether no call changes the byte: it is a constant, or lies in this frame.

@@ -26,10 +26,11 @@ use self::inputs::Inputs;
 pub use self::machine::Trace;
 use self::machine::{Machine, RunEnd, Steering, Watcher};
 use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones};
+use super::reorder::accesses;
 use super::share::Share;
 
 use super::witness::{Clash, Log, Value};
-use super::{Difference, Obstacle, Pair, PassKind, Witness};
+use super::{Difference, Harm, Obstacle, Pair, PassKind, Witness};
 
 /// A run starts with this much fuel, and earns more by reaching new code.
 const BASE_FUEL: u32 = 3000;
@@ -341,22 +342,34 @@ impl<'a> Interpreter<'a> {
     fn explain(&mut self, clash: &Clash, recipe: &Recipe, runs: [Run; 2]) {
         let changes = self.pair.changes();
         // LLVM knows that such inputs do not occur.
-        if runs.iter().any(|run| {
-            run.trace.breaks_promise
-                || run
-                    .trace
-                    .meetings
-                    .iter()
-                    .any(|&keys| changes.reordering.concerns(keys))
-        }) || runs[0].trace.is_unreachable && self.pair.pass > PassKind::IgnoresConditions
+        if runs.iter().any(|run| run.trace.breaks_promise)
+            || runs[0].trace.is_unreachable && self.pair.pass > PassKind::IgnoresConditions
         {
+            return;
+        }
+        let logs = self.logs(recipe, clash.thread);
+        let accesses = [0, 1].map(|side| {
+            let end = clash.sightings[side]
+                .as_ref()
+                .map_or(usize::MAX, |it| it.time as usize + 1);
+            let statements = &self.pair.programs[side].statements;
+            accesses(
+                logs[side]
+                    .steps
+                    .iter()
+                    .take(end)
+                    .map(|it| &statements[it.0]),
+            )
+        });
+        let mut meetings = runs.iter().flat_map(|run| &run.trace.meetings);
+        if meetings.any(|&keys| changes.reordering.concerns(keys, &accesses)) {
             return;
         }
         if changes.effects_replaced {
             self.findings.doubt = Some(Obstacle::ChangedInstructions);
             return;
         }
-        self.report(clash, recipe, &self.logs(recipe, clash.thread));
+        self.report(clash, recipe, &logs);
     }
 
     fn report(&mut self, clash: &Clash, recipe: &Recipe, logs: &[Log; 2]) {
@@ -369,15 +382,26 @@ impl<'a> Interpreter<'a> {
             Weight::Nothing => self.findings.doubt = Some(Obstacle::ChangedInstructions),
             // A pass that reasons may know that no input takes the path.
             Weight::Fault(kind) if executed || pair.pass <= PassKind::IgnoresConditions => {
-                let mut witness = witness(kind);
-                witness.harm = pair.harm(|lenient| {
+                // A guess at a branch on a lost value may be all that makes a later value wrong.
+                let has_guessed = self
+                    .run(1, recipe, &mut ())
+                    .decisions
+                    .iter()
+                    .any(|it| it.guessed);
+                let harm = pair.harm(|lenient| {
                     let traces = [0, 1].map(|side| {
                         Interpreter::new(lenient, self.seed).run(side, recipe, &mut ())
                     });
                     let runs = Run::both(lenient.programs, traces.each_ref(), true);
-                    kind != Difference::LostValue
+                    kind != Difference::LostValue && !has_guessed
                         || first_clash(runs, executed && lenient.has_same_shape(), true).is_some()
                 });
+                let mut witness = witness(if harm == Harm::Liveness {
+                    Difference::LostValue
+                } else {
+                    kind
+                });
+                witness.harm = harm;
                 self.findings.fault = Some(witness);
             }
             Weight::Fault(kind) | Weight::Suspicion(kind) => {

@@ -8,7 +8,7 @@ use super::compare::{Run, first_clash};
 use super::machine::{RunEnd, Steering};
 use super::{Interpreter, Recipe};
 use crate::program::NodeId;
-use crate::skeleton::tour;
+use crate::skeleton::{to_an_end, tour};
 use crate::validator::Mismatch;
 use crate::witness::Clash;
 use crate::{Difference, PassKind};
@@ -55,7 +55,11 @@ fn first_disagreement(
 impl Interpreter<'_> {
     pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
         let (dictionaries, mut paired) = (self.dictionaries(), Paired::default());
+        // Only at an end is it certain that a store has not merely moved.
+        let whole = (self.pair.has_same_shape())
+            .then(|| Mismatch::along(to_an_end(self.pair.programs, route.paths[0].clone())));
         for run in runs {
+            let route = whole.as_ref().filter(|_| run % 3 == 1).unwrap_or(route);
             let words = if run < PLAIN_RUNS {
                 &[]
             } else {
@@ -75,17 +79,12 @@ impl Interpreter<'_> {
         let mut covered = programs.map(|program| vec![false; program.nodes.len()]);
         let (mut tried, mut paired) = (covered[0].clone(), Paired::default());
         for run in 0..limit {
-            let paths = tour(programs, &tried);
+            let paths = to_an_end(programs, tour(programs[0], &tried));
             if paths[0].iter().all(|node| tried[node.index()]) || self.findings.fault.is_some() {
                 break;
             }
             paths[0].iter().for_each(|node| tried[node.index()] = true);
-            let route = Mismatch {
-                paths,
-                inverted: None,
-                may_end_early: false,
-                readers: Vec::new(),
-            };
+            let route = Mismatch::along(paths);
             if self.force(&route, 4 * run, &[], &mut paired) {
                 for (covered, path) in covered.iter_mut().zip(&route.paths) {
                     path.iter().for_each(|node| covered[node.index()] = true);

@@ -5,10 +5,10 @@ use mirfuzz_ir::{Block, BlockId, Inst, InstRef, Operand, PhysReg, Reg, RegOperan
 use smallvec::SmallVec;
 
 use super::Lowerer;
-use super::emit::{Guard, node_of};
+use super::emit::{Guard, Side, node_of};
 use crate::frame::Stage;
-use crate::program::{Cell, NodeId, Primitive};
-use crate::rows::Meaning;
+use crate::program::{Cell, Kind, NodeId, Primitive, Role, Traits, fingerprint, mix};
+use crate::rows::{Binary, Meaning};
 
 pub enum Exit {
     Branch(Guard, BlockId),
@@ -271,6 +271,36 @@ impl Lowerer<'_> {
             Some(choice),
             targets.into_iter().map(node_of).collect(),
         ));
+    }
+
+    /// Entries follow each other from some address, which depends on all else that the pseudo says.
+    pub(super) fn read_table(&mut self, inst: &Inst) -> Option<()> {
+        let name = self.function.names.opcode(inst.opcode);
+        self.layouts
+            .facts
+            .table_readers
+            .contains(&name)
+            .then_some(())?;
+        let [def, spare, table, index] = [inst.reg(0)?, inst.reg(1)?, inst.reg(2)?, inst.reg(3)?];
+        let signature = mix(
+            fingerprint(name),
+            self.operand_signature(inst.operands.get(4)?),
+        );
+        let (mut reads, index) = (Side::default(), self.read(index));
+        reads.add(2, Role::Fixed(0), &self.read(table));
+        let start = self.result_of(
+            Kind::Pure,
+            signature,
+            Traits::default(),
+            &reads,
+            index.len(),
+        );
+        let [start, index] = [start, index].map(|cells| self.low_bits(&cells, 64));
+        let address = self.binary(Binary::Add, 64, start, index);
+        let address = self.cells_with(&self.fields_of(&[address]));
+        self.define(inst, spare, &[]);
+        self.define(inst, def, &address);
+        Some(())
     }
 
     /// A branch without a row. Its condition is one more result of it.

@@ -331,7 +331,10 @@ impl<'a> Lowerer<'a> {
             return self.clobber_strays(inst);
         }
         self.guard = self.predicate(inst);
-        if self.attempt(|this| this.spill(inst)) || self.attempt(|this| this.whole_move(inst)) {
+        if self.attempt(|this| this.spill(inst))
+            || self.attempt(|this| this.whole_move(inst))
+            || self.attempt(|this| this.read_table(inst))
+        {
             self.clobber_strays(inst);
         } else if !self.attempt(|this| this.unfold(inst)) {
             self.opaque(inst);

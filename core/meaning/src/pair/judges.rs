@@ -88,7 +88,7 @@ impl Pair<'_> {
                 Errand::Cover {
                     obstacle: Obstacle::DivergentThreads,
                     needs_all_threads: changes_constants(self.functions),
-                    lead: (self.pass == PassKind::IgnoresConditions).then_some(lead),
+                    lead: (self.pass <= PassKind::IgnoresConditions).then_some(lead),
                 }
             }
             Validation::Mismatch(mismatch) => Errand::Show(mismatch),

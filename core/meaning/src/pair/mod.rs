@@ -102,7 +102,7 @@ impl<'a> Pair<'a> {
 
     pub fn changes(&self) -> &Changes {
         self.changes
-            .get_or_init(|| Changes::new(self.functions, self.programs))
+            .get_or_init(|| Changes::new(self.functions, self.programs, self.pass))
     }
 
     pub fn diverges(&self) -> bool {
@@ -187,7 +187,7 @@ impl<'a> Pair<'a> {
             }
             Equivalence::Differs(witness)
                 if self.pass != PassKind::MovesValues
-                    && (spends_a_promise(self.functions)
+                    && (spends_a_promise(self.functions, self.frames.settings[0].has_poison)
                         || generic_doubt(self.functions) == GenericDoubt::Poison) =>
             {
                 Equivalence::Suspect(witness)

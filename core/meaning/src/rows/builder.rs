@@ -26,6 +26,7 @@ pub struct Builder<'b> {
     pub info: &'b OpcodeInfo,
     pub(super) meaning: RefCell<Meaning>,
     last_operand: Cell<usize>,
+    is_unencodable: Cell<bool>,
 }
 
 /// The target flags of a symbol, its text without them, and its offset.
@@ -59,6 +60,7 @@ impl<'b> Builder<'b> {
             info: target.opcode(inst.opcode)?,
             meaning: RefCell::new(meaning),
             last_operand: Cell::new(0),
+            is_unencodable: Cell::new(false),
         })
     }
 
@@ -96,6 +98,19 @@ impl<'b> Builder<'b> {
             other => other.as_imm()?,
         };
         range.contains(&number).then_some(number)
+    }
+
+    /// An immediate of which the hardware can encode exactly the values that `fit`. Frame lowering
+    /// may yet mend an offset from a stack object.
+    pub fn field(&self, index: usize, fits: impl Fn(i64) -> bool) -> Option<i64> {
+        let number = self.imm(index, ..)?;
+        let is_offset = self.arch != Arch::X86_64 && self.is_stack_object(index.wrapping_sub(1));
+        self.is_unencodable.set(!fits(number) && !is_offset);
+        Some(number).filter(|&it| fits(it))
+    }
+
+    pub fn field_in(&self, index: usize, range: impl RangeBounds<i64>) -> Option<i64> {
+        self.field(index, |it| range.contains(&it))
     }
 
     /// A bit position, shift amount or lane number.
@@ -364,8 +379,10 @@ impl<'b> Builder<'b> {
     // The end.
 
     pub fn finish(&self, described: Option<()>) -> Result<Meaning, Declined> {
-        let operand = self.last_operand.get();
-        described.ok_or(Declined { operand })?;
+        described.ok_or(Declined {
+            operand: self.last_operand.get(),
+            is_unencodable: self.is_unencodable.get(),
+        })?;
         let control = self.meaning.borrow().control;
         let has_arguments = matches!(
             control,
@@ -378,13 +395,11 @@ impl<'b> Builder<'b> {
         let (count, listed) = (self.explicit_count(), self.info.operands.len());
         let may_exceed = has_arguments || self.info.flags.contains(OpcodeFlags::VARIADIC);
         if count < listed || count > listed && !may_exceed {
-            return Err(Declined {
-                operand: count.min(listed),
-            });
+            return Err(Declined::at(count.min(listed)));
         }
         let mut explicit = self.inst.explicit_operands().iter().enumerate();
         match explicit.find(|&(at, operand)| !self.is_explained(at) && !is_argument(operand)) {
-            Some((operand, _)) => Err(Declined { operand }),
+            Some((operand, _)) => Err(Declined::at(operand)),
             None => Ok(self.take()),
         }
     }

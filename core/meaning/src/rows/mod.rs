@@ -24,7 +24,7 @@ mod x86;
 use std::sync::OnceLock;
 
 use index_vec::{IndexVec, define_index_type};
-use mirfuzz_ir::{BlockId, Function, Inst, Operand, PhysReg};
+use mirfuzz_ir::{BlockId, Function, Inst, InstRef, Operand, PhysReg};
 use mirfuzz_target::{Arch, HasArch};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -196,6 +196,30 @@ pub struct Row(Box<Describe>);
 pub struct Declined {
     /// The operand that it looked at last, or the first that it never looked at.
     pub operand: usize,
+    /// That is an immediate which the instruction has no room for.
+    pub is_unencodable: bool,
+}
+
+impl Declined {
+    fn at(operand: usize) -> Self {
+        Self {
+            operand,
+            is_unencodable: false,
+        }
+    }
+}
+
+/// The first instruction with an immediate that its row knows to have no encoding.
+pub fn first_unencodable(function: &Function) -> Option<InstRef> {
+    let rows = Rows::of(function.target()?.arch()?);
+    let is_unencodable = |(_, inst): &(_, &Inst)| {
+        let row = rows.get(function.names.opcode(inst.opcode));
+        row.is_some_and(|row| {
+            row.describe(function, inst)
+                .is_err_and(|it| it.is_unencodable)
+        })
+    };
+    Some(function.located_insts().find(is_unencodable)?.0)
 }
 
 /// The rows of one target.
@@ -204,7 +228,7 @@ pub struct Rows(FxHashMap<Box<str>, Row>);
 
 impl Row {
     pub fn describe(&self, function: &Function, inst: &Inst) -> Result<Meaning, Declined> {
-        let builder = Builder::new(function, inst).ok_or(Declined { operand: 0 })?;
+        let builder = Builder::new(function, inst).ok_or(Declined::at(0))?;
         let described = (self.0)(&builder).and_then(|()| arm::predicate(&builder));
         builder.finish(described)
     }

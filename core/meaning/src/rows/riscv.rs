@@ -57,7 +57,7 @@ fn low_part(symbol: Term<'_>) -> Term<'_> {
 fn offset(b: B<'_>) -> Option<Term<'_>> {
     let number = || match b.is_stack_object(1) {
         true => b.imm(2, ..),
-        false => b.imm(2, -2048..2048),
+        false => b.field_in(2, -2048..2048),
     };
     let part = symbol(b, 2, "riscv-lo").map(low_part);
     part.or_else(|| Some(b.constant(b.pointer_bits(), number()?)))
@@ -179,7 +179,7 @@ fn immediates(rows: &mut Rows) {
             } else {
                 0..bits.into()
             };
-            let number = b.constant(bits, b.imm(2, range)?);
+            let number = b.constant(bits, b.field_in(2, range)?);
             set(b, op(read(b, 1, bits)?, number))
         });
     }

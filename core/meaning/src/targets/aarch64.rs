@@ -12,5 +12,6 @@ pub const FACTS: Facts = Facts {
     zero: &["wzr", "xzr"],
     observers: &["HINT", "NOP"],
     whole_moves: &["ORR_ZZZ"],
+    table_readers: &["JumpTableDest8", "JumpTableDest16", "JumpTableDest32"],
     ..UNKNOWN
 };

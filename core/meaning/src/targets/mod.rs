@@ -62,6 +62,8 @@ pub struct Facts {
     pub markers: &'static [&'static str],
     /// Opcodes that copy a whole register of any size if all their sources are that register.
     pub whole_moves: &'static [&'static str],
+    /// Pseudos whose first def is where a jump table leads, with the table's address and an index as their sources.
+    pub table_readers: &'static [&'static str],
     /// A load that has a row, and the address operands of the opcodes that others fold into.
     pub plain_load: Option<&'static str>,
     /// Whether some opcode traps on an access of so many bytes, with this alignment.
@@ -102,6 +104,7 @@ const UNKNOWN: Facts = Facts {
     observers: &[],
     markers: &[],
     whole_moves: &[],
+    table_readers: &[],
     plain_load: None,
     may_need_more_alignment: |_, _| false,
     divisions: &[],

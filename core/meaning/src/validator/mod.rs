@@ -61,6 +61,18 @@ pub struct Mismatch {
     pub readers: Vec<[InstRef; 2]>,
 }
 
+impl Mismatch {
+    /// With nothing known but two paths to an end.
+    pub fn along(paths: [Vec<NodeId>; 2]) -> Self {
+        Self {
+            paths,
+            inverted: None,
+            may_end_early: false,
+            readers: Vec::new(),
+        }
+    }
+}
+
 /// Takes a wave for one thread.
 pub fn validate(pair: &Pair) -> Validation {
     let [before, after] = pair.skeletons();

@@ -10,6 +10,7 @@
 //! them apart from then on, and the work since that visit is done again. So when nothing is left
 //! to do, the terms at each cut hold for all arrivals, by induction.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mirfuzz_ir::{Function, Operand};
@@ -27,6 +28,8 @@ use crate::{Obstacle, PassKind};
 
 /// How many ways may be told apart between two cuts, where only one program forks.
 const MAX_LEGS: usize = 48;
+/// How many pairs of terms one guess at a likeness may open.
+const MAX_LOOKS: u32 = 400;
 
 /// Where the cuts are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,15 +140,22 @@ impl Graph {
 
     /// A guess whether the second term is whatever the first defines.
     pub fn resembles(&self, terms: &Terms, b: Term, a: Term, depth: u32) -> bool {
+        self.looks_alike(terms, [b, a], depth, &Cell::new(MAX_LOOKS))
+    }
+
+    /// Joins may have hundreds of sources, so the `looks` that are left bound it too.
+    fn looks_alike(&self, terms: &Terms, [b, a]: [Term; 2], depth: u32, looks: &Cell<u32>) -> bool {
         if b == a || b.is_undefined() {
             return true;
         }
+        looks.set(looks.get().saturating_sub(1));
+        let depth = depth.min(looks.get());
         let alike = |b: &[Term], a: &[Term]| {
             b.len() == a.len()
                 && (depth == 0
                     || b.iter()
                         .zip(a)
-                        .all(|(&b, &a)| self.resembles(terms, b, a, depth - 1)))
+                        .all(|(&b, &a)| self.looks_alike(terms, [b, a], depth - 1, looks)))
         };
         match [b, a].map(|it| (terms.head(it), terms.args(it))) {
             _ if (b.low, b.bits) != (a.low, a.bits) => false,
@@ -155,10 +165,9 @@ impl Graph {
             ] if first == second => alike(&self.sources(terms, b), &self.sources(terms, a)),
             [(Head::Phi { .. }, _), _] => {
                 depth == 0
-                    || self
-                        .sources(terms, b)
-                        .iter()
-                        .any(|&it| !it.is_undefined() && self.resembles(terms, it, a, depth - 1))
+                    || self.sources(terms, b).iter().any(|&it| {
+                        !it.is_undefined() && self.looks_alike(terms, [it, a], depth - 1, looks)
+                    })
             }
             [(first, _), (second, _)] if first != second => false,
             [(Head::Binary(binary), b), (_, a)] if binary.commutes() => {

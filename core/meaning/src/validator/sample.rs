@@ -2,7 +2,7 @@
 //!
 //! What both terms are made of counts as free, so the test is local and sharp. Samples cannot
 //! show what happens on rare inputs. So they only count if each comparison that just one term has
-//! was seen to come out both ways, and to have equal operands.
+//! was seen to come out both ways, and to have equal operands. So must a truth value itself.
 
 use std::collections::BTreeMap;
 
@@ -116,6 +116,7 @@ fn agree_on(terms: &Terms, pair: [Term; 2], mut steps: Vec<Step>) -> bool {
         steps.iter().map(|it| it.node.id).collect::<Vec<_>>(),
     );
     let (mut values, mut defined) = (Vec::<Share>::with_capacity(steps.len()), 0);
+    let mut truths = [0; 2];
     for sample in 0..SAMPLES {
         values.clear();
         nearby.truncate(constants);
@@ -183,9 +184,15 @@ fn agree_on(terms: &Terms, pair: [Term; 2], mut steps: Vec<Step>) -> bool {
         if !expected.allows(actual) {
             return false;
         }
+        truths[expected.bits as usize & 1] += 1;
         defined += u64::from(expected.undefined != ones(pair[0].bits));
     }
-    defined > SAMPLES / 16 && steps.iter().all(|step| step.unseen == 0)
+    let is_open = pair
+        .iter()
+        .all(|&it| it.bits == 1 && terms.value(it).is_none());
+    defined > SAMPLES / 16
+        && !(is_open && truths.iter().any(|&it| it < 4))
+        && steps.iter().all(|step| step.unseen == 0)
 }
 
 /// Whether the second term was whatever the first defined, on all samples.

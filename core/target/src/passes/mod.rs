@@ -48,6 +48,8 @@ pub enum Allocation {
 pub enum PassKind {
     /// It copies, renames, reorders and deletes, and does not reason about what an opcode computes.
     MovesValues,
+    /// It rearranges blocks by their branches alone, and moves no access to memory past another.
+    MovesBlocks,
     /// It knows opcodes, and takes every path through the function to be possible.
     IgnoresConditions,
     /// It may know more of an opcode than the judges do, and what a branch has shown.
@@ -65,7 +67,12 @@ impl PassKind {
     /// Of the passes with these names, run one after the other.
     pub fn of<Name: AsRef<str>>(passes: impl IntoIterator<Item = Name>) -> Self {
         let kinds = passes.into_iter().map(|name| info(name.as_ref()).kind);
-        kinds.max().unwrap_or_default()
+        let both = |one: Self, other: Self| match one.max(other) {
+            // One of them may reorder accesses.
+            Self::MovesBlocks if one != other => Self::IgnoresConditions,
+            most => most,
+        };
+        kinds.reduce(both).unwrap_or_default()
     }
 }
 

@@ -12,17 +12,19 @@ use std::collections::VecDeque;
 use index_vec::{IndexVec, index_vec};
 
 use self::invert::{Inverter, Wish, wish_at_fork};
-use self::tape::{Piece, Source, Tape};
-use super::inputs::{Inputs, Pins};
+use self::tape::{Entry, Piece, Source, Tape};
+use super::inputs::{HEAP, Inputs, Pins};
 use super::machine::{Machine, Steering};
 use super::{BASE_FUEL, Findings, Interpreter};
 use crate::Pair;
-use crate::program::{Cut, NodeId, Primitive, mix};
+use crate::program::{NodeId, Primitive, mix, ones};
 
 /// Statements that the aimed runs of one errand may take.
 const EFFORT: usize = 1_500_000;
 /// A run is recorded for so many nodes beyond the fork that is turned.
 const FORESIGHT: usize = 160;
+/// Through how many pointers in a row one recording is moved apart.
+const INDIRECTIONS: usize = 4;
 /// How often a turn is tried, and how often an earlier fork that it upsets is turned back.
 const TRIES: usize = 3;
 const REPAIRS: usize = 3;
@@ -52,17 +54,41 @@ impl<'a> Aim<'a> {
             dice: inputs.noise(0),
             effort,
         };
-        aim.tape = aim.record(&Pins::default(), FORESIGHT);
+        aim.look_ahead(0);
         aim
     }
 
-    fn record(&mut self, pins: &Pins, horizon: usize) -> Tape<'a> {
-        let (program, inputs) = (self.pair.programs[0], self.inputs.with(pins));
-        let mut tape = Tape::new(program, horizon);
-        let trace =
-            Machine::new(self.pair, 0, inputs, Steering::Free(&[])).run(BASE_FUEL, &mut tape);
-        self.spend(trace.length as usize);
-        tape
+    fn look_ahead(&mut self, visit: usize) {
+        let mut pins = std::mem::take(&mut self.pins);
+        self.tape = self.record(&mut pins, visit + FORESIGHT);
+        self.pins = pins;
+    }
+
+    /// Also pins pointers far apart, as a run in which they meet by chance shows little.
+    fn record(&mut self, pins: &mut Pins, horizon: usize) -> Tape<'a> {
+        let mut depth = 0;
+        loop {
+            let mut tape = Tape::new(self.pair.programs[0], horizon);
+            let machine = Machine::new(self.pair, 0, self.inputs.with(pins), Steering::Free(&[]));
+            self.spend(machine.run(BASE_FUEL, &mut tape).length as usize);
+            let count = pins.len();
+            for pointer in tape.small_pointers.iter().filter(|_| depth < INDIRECTIONS) {
+                let Entry {
+                    value,
+                    source: Source::Input(key),
+                } = tape.entries[pointer.entry]
+                else {
+                    continue;
+                };
+                let place = HEAP + (self.inputs.noise(key) & 0x0fff_0000);
+                let rest = value & !(ones(pointer.cut.bits) << pointer.cut.low);
+                pins.entry(key).or_insert(rest | place << pointer.cut.low);
+            }
+            if pins.len() == count {
+                return tape;
+            }
+            depth += 1;
+        }
     }
 
     /// Starting a run costs about as much as a statement for every few cells.
@@ -87,7 +113,7 @@ impl<'a> Aim<'a> {
         let dice = self.roll();
         let mut pins = Inverter::pins_for(&self.tape, &self.pins, piece, wish, dice)?;
         for _ in 0..=REPAIRS {
-            let tape = self.record(&pins, path.len() + FORESIGHT);
+            let tape = self.record(&mut pins, path.len() + FORESIGHT);
             let kept = tape
                 .visits
                 .iter()
@@ -140,7 +166,7 @@ impl<'a> Aim<'a> {
         distances
     }
 
-    /// Keeps the run up to the visit `from`, and leads it to a goal. Gives the visit there.
+    /// Keeps the visits before `from`, and leads the run on to a goal. Gives the visit there.
     fn reach(&mut self, from: usize, is_goal: &dyn Fn(NodeId) -> bool) -> Option<usize> {
         let (nodes, distances) = (&self.pair.programs[0].nodes, self.distances(is_goal));
         // A turn may be undone by a later one, so each edge is tried only a few times.
@@ -150,7 +176,8 @@ impl<'a> Aim<'a> {
             if let Some(found) = (from..visits.len()).find(|&it| is_goal(visits[it].node)) {
                 return Some(found);
             }
-            let forks = (from..visits.len() - 1).filter(|&it| visits[it].condition.is_some());
+            let forks = (from.saturating_sub(1)..visits.len() - 1)
+                .filter(|&it| visits[it].condition.is_some());
             let turns = forks.flat_map(|visit| {
                 let (fork, taken) = (visits[visit].node, visits[visit + 1].node);
                 let others = nodes[fork].targets.iter().filter(move |&&it| it != taken);
@@ -175,55 +202,59 @@ impl<'a> Aim<'a> {
 
     /// Leads the run along a route, but for the parts that no input takes. Gives its last visit on it.
     fn follow(&mut self, route: &[NodeId]) -> usize {
-        let mut visit = 0;
-        for &node in route.iter().skip(1) {
+        let (mut visit, mut position, mut stride) = (0, 0, 1);
+        while position + 1 < route.len() {
+            position = (position + stride).min(route.len() - 1);
+            let node = route[position];
             if visit + 1 == self.tape.visits.len() {
-                self.tape = self.record(&self.pins.clone(), visit + FORESIGHT);
+                self.look_ahead(visit);
             }
             let is_next = self
                 .tape
                 .visits
                 .get(visit + 1)
                 .is_some_and(|it| it.node == node);
-            if is_next || self.turn(visit, node) {
-                visit += 1;
-            } else if let Some(later) = self.reach(visit, &|it| it == node) {
-                visit = later;
-            }
+            let reached = match is_next || self.turn(visit, node) {
+                true => Some(visit + 1),
+                false => self.reach(visit + 1, &|it| it == node),
+            };
+            (visit, stride) = reached.map_or((visit, 4 * stride), |it| (it, 1));
         }
-        visit
+        let end = route[position];
+        (stride > 1)
+            .then(|| self.reach(0, &|it| it == end))
+            .map_or(visit, |it| it.unwrap_or(0))
     }
 
     /// Leads the run from a visit to an end, where all that it has stored is observed.
     fn finish(&mut self, from: usize) {
         let nodes = &self.pair.programs[0].nodes;
-        self.reach(from, &|it| {
+        self.reach(from + 1, &|it| {
             nodes[it].targets.is_empty() && !nodes[it].is_unreachable
         });
     }
 
-    /// Gives one comparison the other outcome, and keeps the way to a visit.
+    /// Has a selection take its other value, one shortly before a visit most likely, and keeps the way there.
     fn shake(&mut self, visit: usize) -> Option<()> {
-        let dice = self.roll() as usize;
-        let tests: Vec<_> = (self.tape.entries.iter_enumerated())
-            .filter(|it| matches!(it.1.source, Source::Compute(Primitive::Select, ..)))
-            .collect();
-        let (_, entry) = tests.get(dice.checked_rem(tests.len())?)?;
-        let Source::Compute(_, _, operands) = &entry.source else {
-            return None;
-        };
-        let piece = Piece {
-            cut: Cut {
-                bits: 1,
-                ..operands[0].cut
-            },
-            ..operands[0]
-        };
+        let (dice, tape) = (self.roll() as usize, &self.tape);
+        let end = tape
+            .visits
+            .get(visit + 1)
+            .map_or(tape.entries.len(), |it| it.entries);
+        let conditions = tape.entries.raw[..end]
+            .iter()
+            .rev()
+            .filter_map(|it| match &it.source {
+                Source::Compute(Primitive::Select, _, operands) => Some(operands[0]),
+                _ => None,
+            });
+        let conditions: Vec<_> = conditions.take(2 << (dice % 6)).collect();
+        let condition = conditions[(dice / 6).checked_rem(conditions.len())?];
         let wish = Wish {
-            value: !self.tape.value(piece),
+            value: !tape.value(condition),
             mask: 1,
         };
-        self.change((piece, wish), &self.path_to(visit))
+        self.change((condition, wish), &self.path_to(visit))
     }
 }
 
@@ -245,10 +276,10 @@ impl Interpreter<'_> {
             if !self.can_aim() || effort == 0 {
                 break;
             }
-            // Large numbers keep pointers apart, and small ones end loops.
+            // Small numbers end loops, and large ones tell values apart.
             let mut aim = Aim::new(
                 pair,
-                self.inputs([0, 4, 3, 2][start as usize % 4] + 8 * start, &[]),
+                self.inputs([2, 1, 4, 3][start as usize % 4] + 8 * start, &[]),
                 effort,
             );
             let visit = aim.follow(route);
@@ -278,7 +309,7 @@ impl Interpreter<'_> {
             if !self.can_aim() || effort == 0 || enough(&self.findings) {
                 break;
             }
-            let mut aim = Aim::new(pair, self.inputs(4 * start + 3 * (start % 2), &[]), effort);
+            let mut aim = Aim::new(pair, self.inputs(5 * start + 2, &[]), effort);
             while self.can_aim()
                 && let Some(visit) = aim.reach(0, &|it| !seen[it.index()])
             {

@@ -6,9 +6,12 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::interpreter::machine::{Draw, Machine, Watcher};
 use crate::program::{Access, Action, Cell, Cut, NodeId, Primitive, Program, StatementId, ones};
+use crate::rows::Binary;
 use crate::share::Share;
 
 define_index_type! { pub struct EntryId = u32; }
+
+const SMALL: u64 = 1 << 16;
 
 /// Some bits of an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +38,8 @@ pub enum Source {
 /// A node that the run entered, and if it left by a fork, the condition.
 pub struct Visit {
     pub node: NodeId,
+    /// How many there were before it.
+    pub entries: usize,
     pub condition: Option<Piece>,
 }
 
@@ -42,6 +47,8 @@ pub struct Tape<'a> {
     program: &'a Program,
     pub entries: IndexVec<EntryId, Entry>,
     pub visits: Vec<Visit>,
+    /// The inputs that serve as pointers, though they are small numbers.
+    pub small_pointers: Vec<Piece>,
     /// The run is stopped after so many visits.
     horizon: usize,
     /// `None` if the cell is fixed.
@@ -69,6 +76,7 @@ impl<'a> Tape<'a> {
             program,
             entries: IndexVec::new(),
             visits: Vec::new(),
+            small_pointers: Vec::new(),
             horizon,
             cells: index_vec![None; program.cells.len()],
             inputs: FxHashMap::default(),
@@ -162,6 +170,22 @@ impl<'a> Tape<'a> {
         bytes.map(move |byte| start.wrapping_add(byte) & ones(access.address_bits))
     }
 
+    fn note_pointer(&mut self, address: Cell, access: Access) -> Option<()> {
+        let mut base = self.cells[address]?;
+        while let Source::Compute(Primitive::Binary(Binary::Add), _, operands) =
+            &self.entries[base.entry].source
+        {
+            base = operands[0];
+        }
+        let is_small = self.value(base).wrapping_add(SMALL) & ones(base.cut.bits) < 2 * SMALL;
+        let is_input = matches!(self.entries[base.entry].source, Source::Input(_));
+        (is_input
+            && is_small
+            && base.cut.bits == access.address_bits
+            && !self.small_pointers.contains(&base))
+        .then(|| self.small_pointers.push(base))
+    }
+
     fn note_draws(&mut self, machine: &Machine) {
         for &(cell, draw) in machine.draws() {
             self.cells[cell] = Some(self.input(draw, self.program.cell_bits as u8));
@@ -179,8 +203,11 @@ impl Watcher for Tape<'_> {
             let condition = self.program.nodes[last.node].condition;
             last.condition = condition.and_then(|(cell, _)| self.cells[cell]);
         }
-        let condition = None;
-        self.visits.push(Visit { node, condition });
+        self.visits.push(Visit {
+            node,
+            entries: self.entries.len(),
+            condition: None,
+        });
     }
 
     fn has_seen_enough(&self) -> bool {
@@ -215,6 +242,7 @@ impl Watcher for Tape<'_> {
                 self.cells[outputs[0]] = self.compute(primitive, width, inputs, result);
             }
             Action::Load(access) => {
+                self.note_pointer(inputs[0], access);
                 let mut bytes = SmallVec::<[_; 8]>::new();
                 for address in self.addresses(access) {
                     let piece = match machine.draw_at(&access, address) {
@@ -227,6 +255,7 @@ impl Watcher for Tape<'_> {
             }
             Action::Store(_) if self.operands.get(2).is_some_and(|it| it.bits & 1 == 0) => {}
             Action::Store(access) => {
+                self.note_pointer(inputs[0], access);
                 for (low, address) in (0..).step_by(8).zip(self.addresses(access)) {
                     let byte = self.cells[inputs[1]].and_then(|it| it.part(Cut { low, bits: 8 }));
                     self.bytes.insert(address, byte);

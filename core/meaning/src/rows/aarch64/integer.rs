@@ -41,8 +41,8 @@ fn extended(b: B<'_>, bits: u32, whole: bool) -> Option<Term<'_>> {
 }
 
 fn sum_immediate(b: B<'_>, bits: u32) -> Option<Term<'_>> {
-    let shift = b.imm(3, ..).filter(|shift| matches!(shift, 0 | 12))?;
-    Some(b.constant(bits, b.imm(2, 0..4096)? << shift))
+    let shift = b.field(3, |shift| matches!(shift, 0 | 12))?;
+    Some(b.constant(bits, b.field_in(2, 0..4096)? << shift))
 }
 
 fn sums(rows: &mut Rows, size: &str, bits: u32) {
@@ -124,15 +124,20 @@ fn logic(rows: &mut Rows, size: &str, bits: u32) {
 }
 
 fn constants(rows: &mut Rows, size: &str, bits: u32) {
-    let place = move |b: B, index| b.imm_below(index, bits).filter(|shift| shift % 16 == 0);
+    let place = move |b: B, index| {
+        b.field(index, |shift| {
+            shift % 16 == 0 && (0..bits.into()).contains(&shift)
+        })
+        .map(|it| it as u32)
+    };
     for (name, inverted) in [("MOVZ", 0), ("MOVN", -1)] {
         rows.add(format!("{name}{size}i"), move |b| {
-            let value = b.imm(1, 0..0x1_0000)? << place(b, 2)?;
+            let value = b.field_in(1, 0..0x1_0000)? << place(b, 2)?;
             set(b, 0, b.constant(bits, value ^ inverted))
         });
     }
     rows.add(format!("MOVK{size}i"), move |b| {
-        let part = b.constant(16, b.imm(2, 0..0x1_0000)?);
+        let part = b.constant(16, b.field_in(2, 0..0x1_0000)?);
         set(b, 0, b.read(1, bits)?.insert(place(b, 3)?, part))
     });
     rows.add(format!("MOVi{bits}imm"), move |b| {

@@ -81,12 +81,12 @@ pub fn add(rows: &mut Rows) {
 
 fn singles(rows: &mut Rows, prefix: &str, size: &str, access: Access) {
     rows.add(format!("{prefix}R{size}ui"), move |b| {
-        let scaled = || Some(b.constant(64, b.imm(2, 0..4096)? * access.bytes()));
+        let scaled = || Some(b.constant(64, b.field_in(2, 0..4096)? * access.bytes()));
         let offset = page_offset(b, 2).or_else(scaled)?;
         access.transfer(b, 0, b.base(1, 64)? + offset)
     });
     rows.add(format!("{prefix}UR{size}i"), move |b| {
-        access.transfer(b, 0, b.base(1, 64)? + b.imm(2, -256..256)?)
+        access.transfer(b, 0, b.base(1, 64)? + b.field_in(2, -256..256)?)
     });
     for (form, index_bits) in [("roW", 32), ("roX", 64)] {
         rows.add(format!("{prefix}R{size}{form}"), move |b| {
@@ -97,13 +97,13 @@ fn singles(rows: &mut Rows, prefix: &str, size: &str, access: Access) {
     }
     for (form, before) in [("pre", true), ("post", false)] {
         rows.add(format!("{prefix}R{size}{form}"), move |b| {
-            access.transfer(b, 1, write_back(b, 2, b.imm(3, -256..256)?, before)?)
+            access.transfer(b, 1, write_back(b, 2, b.field_in(3, -256..256)?, before)?)
         });
     }
 }
 
 fn pairs(rows: &mut Rows, prefix: &str, size: &str, access: Access) {
-    let offset = move |b: B, index| Some(b.imm(index, -64..64)? * access.bytes());
+    let offset = move |b: B, index| Some(b.field_in(index, -64..64)? * access.bytes());
     rows.add(format!("{prefix}P{size}i"), move |b| {
         access.transfer_pair(b, 0, b.base(2, 64)? + offset(b, 3)?)
     });

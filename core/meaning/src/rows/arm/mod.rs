@@ -38,7 +38,7 @@ pub fn predicate(b: B) -> Option<()> {
 
 /// A condition code, and the `$cpsr` or `$noreg` after it.
 fn condition(b: B<'_>, index: usize) -> Option<Term<'_>> {
-    let code = b.imm_below(index, ALWAYS + 1)?;
+    let code = b.field_in(index, 0..=ALWAYS.into())? as u32;
     let names_flags = b.register_name(index + 1) == Some("cpsr");
     (names_flags || code == ALWAYS && b.is_no_register(index + 1)).then_some(())?;
     arm_condition(b, code)
