@@ -210,7 +210,7 @@ fn print_mir(args: &Args, given: &Machine, arch: Arch) -> anyhow::Result<Status>
     Ok(Status::Clean)
 }
 
-/// Generated while they are printed, so any count takes the memory of one.
+/// Generated while they are printed, so any count takes the memory of one, unless LLVM IR must come first.
 struct Cases {
     config: Config,
     machine: Machine,
@@ -231,6 +231,10 @@ impl Display for Cases {
             out,
             "# RUN: llc {machine} -run-pass=none -verify-machineinstrs -o - %s"
         )?;
+        if self.config.weights.get(Feature::Lifetime) > 0 {
+            let functions = self.iter().map(|case| case.function).collect();
+            return write!(out, "{}", generate::module_of(functions));
+        }
         self.iter()
             .try_for_each(|case| write!(out, "{}", case.function))
     }

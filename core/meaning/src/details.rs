@@ -230,6 +230,18 @@ pub fn spends_a_promise(functions: [&Function; 2], has_poison: bool) -> bool {
     disjoint[1] < disjoint[0] || tested[1] > tested[0]
 }
 
+/// Whether the pass has replaced every copy of `$scc` to a virtual register. SelectionDAG means a
+/// mask by such a copy, and GlobalISel, whose copies stay, a number.
+pub fn expands_copies_of_truth(functions: [&Function; 2], layouts: &Layouts) -> bool {
+    let destinations = |side: usize| {
+        let copies = functions[side].insts().filter_map(Inst::as_copy);
+        copies.filter_map(|(to, from)| (from.reg.phys()? == layouts.truth?).then_some(to.reg))
+    };
+    layouts.truth.is_some()
+        && destinations(0).any(|it| it.virt().is_some())
+        && destinations(1).next().is_none()
+}
+
 /// Whether the pass has done what only the caller's or the loader's conventions explain: given a
 /// placeholder its register, or let a shader run on into its epilogue instead of returning.
 pub fn lowers_a_convention(functions: [&Function; 2], layouts: &Layouts) -> bool {

@@ -109,6 +109,8 @@ struct Reading {
     hides_private_objects: bool,
     /// An overflow that a flag rules out is poison, and a callee may use all of an object.
     holds_to_promises: bool,
+    /// The second function too gives up the lanes that LLVM does not count on.
+    waives_on_both_sides: bool,
 }
 
 struct Kept {
@@ -208,6 +210,19 @@ impl Reference {
                 judged = strict;
             }
         }
+        // An opcode without a row makes up another result if only the second function defines a lane.
+        if matches!(&judged, Ok((Equivalence::Suspect(_), new)) if new.lowered.program.waives) {
+            let alike = self.try_to_judge(
+                after,
+                Reading {
+                    waives_on_both_sides: true,
+                    ..reading
+                },
+            );
+            if matches!(alike, Ok((Equivalence::Agreed, _))) {
+                judged = alike;
+            }
+        }
         // Runs take all memory to be visible to callees and callers, which spares an analysis.
         if matches!(judged, Ok((Equivalence::Differs(_), _))) && !self.function.stack.is_empty() {
             reading.hides_private_objects = true;
@@ -238,6 +253,7 @@ impl Reference {
             .as_ref()
             .map_or_else(|| Layouts::of(target, fine), |it| it.layouts.clone());
         let mut frames = Frames::new(functions, &layouts, &self.options);
+        frames.waives_on_both_sides = reading.waives_on_both_sides;
         if reading.holds_to_promises {
             frames.hold_to_promises();
         }

@@ -106,7 +106,7 @@ pub fn run(
                     generate::seeded_usual(&config, setup.first_pass(), seed, number)
                 };
                 cases.push(
-                    case.function.into(),
+                    generate::module_of(vec![case.function]),
                     case.features,
                     format!("case {number} of seed {seed}"),
                 );

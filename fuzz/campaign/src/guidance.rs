@@ -181,13 +181,14 @@ pub fn case(plan: &Plan, config: &Config, setup: &Setup, lineage: &[u64]) -> Mod
         setup.unmet_expectation(mutant).is_none()
             && (is_free || setup.unusual(mutant).names().is_empty())
     };
-    mutations
-        .into_iter()
-        .fold(Module::from(generated.function), |module, number| {
+    mutations.into_iter().fold(
+        generate::module_of(vec![generated.function]),
+        |module, number| {
             let mutant =
                 mutate::seeded(&module, &options, seed, number).map(|mutant| mutant.module);
             mutant.filter(is_fit).unwrap_or(module)
-        })
+        },
+    )
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use mirfuzz_generate::{Config, Feature};
+use mirfuzz_generate::{Config, Feature, Weights};
 use mirfuzz_ir::Stage;
 use mirfuzz_passes::Fault;
 use mirfuzz_subject::{
@@ -500,6 +500,12 @@ fn generated(mut setup: Setup, arch: Arch, settings: &Settings) -> Result<Track,
         .any(|pass| info(pass).reads_debug_variables)
     {
         config.weights.set(Feature::DebugValue, 0);
+    }
+    if setup
+        .first_pass()
+        .is_some_and(|pass| info(pass).reads_lifetimes)
+    {
+        config.weights.set(Feature::Lifetime, Weights::ALWAYS);
     }
     Ok(Track::Generated {
         config,

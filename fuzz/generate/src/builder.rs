@@ -2,7 +2,7 @@
 
 use mirfuzz_edit::Repair;
 use mirfuzz_ir::{
-    BlockId, Function, Inst, Mapping, PhysReg, Reg, RegOperand, Stage, Yaml, inst, op,
+    BlockId, Function, Inst, Mapping, PhysReg, Reg, RegOperand, StackId, Stage, Yaml, inst, op,
 };
 
 use super::choices::Menu;
@@ -44,6 +44,8 @@ pub struct Builder<'a, 'data> {
     pub pinned: Vec<PhysReg>,
     /// The palette's inputs, each with whether the entry block sets it yet.
     inputs: Vec<(Place, bool)>,
+    /// The local objects that last as long as the function.
+    pub locals: Vec<StackId>,
     pub last_constant: i64,
     /// Features that cannot be read off the finished function.
     pub marks: Features,
@@ -74,6 +76,7 @@ impl<'a, 'data> Builder<'a, 'data> {
             busy: Vec::new(),
             pinned: Vec::new(),
             inputs: Vec::new(),
+            locals: Vec::new(),
             last_constant: 100,
             marks: Features::default(),
             left_ssa: false,

@@ -48,6 +48,7 @@ choices! {
     4 store if Memory,
     4 neighbour_loads if NeighbourLoads,
     6 local_access if StackObject,
+    14 scoped_local if Lifetime,
     3 call if Call,
     3 fixed_register if FixedReg,
     6 pressure if Pressure,

@@ -1,7 +1,9 @@
 //! Turning a recipe into instructions.
 
 use mirfuzz_ir::target::OpcodeInfo;
-use mirfuzz_ir::{BlockId, Inst, Operand, PhysReg, Reg, RegFlags, RegOperand, Stage, inst, op};
+use mirfuzz_ir::{
+    BlockId, Inst, Operand, PhysReg, Reg, RegFlags, RegOperand, StackId, Stage, inst, op,
+};
 use smallvec::SmallVec;
 
 use super::Feature;
@@ -24,6 +26,8 @@ pub struct Slots {
     pub label: Option<BlockId>,
     /// In bytes.
     pub offset: i64,
+    /// The local object to access, if not any of the lasting ones.
+    pub local: Option<StackId>,
     /// Where the result has to go.
     pub output: Option<Place>,
     /// The condition code and the flags register, if the instruction is predicated.
@@ -72,6 +76,10 @@ impl Builder<'_, '_> {
         };
         let legal: SmallVec<[_; 32]> = self.palette.recipes(role).iter().filter(is_legal).collect();
         self.dice.pick(&legal).copied()
+    }
+
+    pub fn new_local(&mut self) -> StackId {
+        self.function.new_local(LOCAL_BYTES, 8)
     }
 
     /// Emits a recipe that every case may use, if the role has any.
@@ -195,10 +203,12 @@ impl Builder<'_, '_> {
             Token::Local => {
                 self.marks.insert(Feature::StackObject);
                 let number = self.dice.below(MAX_LOCALS);
-                Operand::Stack(match self.function.stack.indices().nth(number) {
-                    Some(known) => known,
-                    None => self.function.new_local(LOCAL_BYTES, 8),
-                })
+                let known = slots.local.or(self.locals.get(number).copied());
+                Operand::Stack(known.unwrap_or_else(|| {
+                    let fresh = self.new_local();
+                    self.locals.push(fresh);
+                    fresh
+                }))
             }
             Token::Label => slots.label?.into(),
             Token::Predicate => {

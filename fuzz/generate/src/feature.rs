@@ -91,6 +91,8 @@ features! {
     ItBlock "it-block" 110,
     /// An access to a local object in the frame.
     StackObject "stack-object" 90,
+    /// Lifetime markers around a local object. Its `alloca` keeps the case from sharing a process.
+    Lifetime "lifetime" 0,
 }
 
 impl Feature {
@@ -107,7 +109,9 @@ impl Feature {
             Self::LaneShuffle | Self::PartialDef | Self::UndefDef | Self::CopyBundle => {
                 stage == Stage::PreRa
             }
-            Self::RegSequence | Self::InsertSubreg | Self::Phi => stage == Stage::Ssa,
+            Self::RegSequence | Self::InsertSubreg | Self::Phi | Self::Lifetime => {
+                stage == Stage::Ssa
+            }
             Self::SubregToReg
             | Self::SubRegCopy
             | Self::FixedReg
@@ -126,11 +130,7 @@ impl Feature {
     pub(crate) fn is_common(self) -> bool {
         !matches!(
             self,
-            Self::SubregToReg
-                | Self::StackObject
-                | Self::Divergence
-                | Self::Predication
-                | Self::ItBlock
+            Self::SubregToReg | Self::Divergence | Self::Predication | Self::ItBlock
         )
     }
 }

@@ -16,6 +16,7 @@ mod dice;
 mod emit;
 mod feature;
 mod joins;
+mod lifetimes;
 pub mod mutate;
 mod observe;
 mod palette;
@@ -37,6 +38,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use builder::Builder;
 use dice::{Dice, RECORD_BYTES};
 pub use feature::{Feature, Features, Weights};
+pub use lifetimes::module_of;
 pub use usual::{generate_usual, seeded_usual};
 
 /// What to generate.

@@ -30,6 +30,9 @@ impl Style {
                 }
             }
         }
+        if features.contains(Feature::Lifetime) {
+            features.insert(Feature::StackObject);
+        }
         dice.next_record();
         let pool_limit = [3, 4, 5, 6, 8, 12][dice.below(6)];
         let reuse = [30, 50, 70, 90][dice.below(4)];

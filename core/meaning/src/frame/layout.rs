@@ -152,12 +152,22 @@ impl Frames {
             before.has_flag(inst, OpcodeFlags::FRAME_DESTROY)
                 && inst.imm(1).is_some_and(|bytes| bytes > 0)
         });
+        // As the hardening of loads does, to carry its state across calls.
+        let sets_stack_pointer = before.insts().any(|inst| {
+            let mut defs = inst.defs().filter(|it| !it.is_implicit());
+            defs.any(|it| {
+                it.reg
+                    .phys()
+                    .is_some_and(|it| Some(it) == layouts.stack_pointer)
+            })
+        });
         let wave_shift = layouts.wave_stack.and_then(|_| wave_shift(after, layouts));
         if layouts.stack_pointer.is_none() && wave_shift.is_none()
             || layouts.target.arch().is_none()
             || reads_frame_pointer
             || spills_scalars
             || has_popping_callee
+            || sets_stack_pointer
             || !before.stack.iter().chain(&after.stack).all(is_simple)
         {
             self.is_obscure = true;

@@ -15,6 +15,7 @@ use self::layout::lays_out;
 pub use self::layout::returns_as_usual;
 pub use self::registers::frame_bases;
 use self::registers::{environment, preserved};
+use crate::details::expands_copies_of_truth;
 use crate::lower::Layouts;
 use crate::{Options, PassKind};
 
@@ -63,6 +64,9 @@ pub struct Setting {
     pub has_other_offsets: bool,
     /// Neither function has virtual registers.
     pub is_allocated: bool,
+    /// A copy of a wave's one truth value gives it to all threads, and not to the lowest bit.
+    pub spreads_truth: bool,
+
     /// The pass knows which registers each callee preserves.
     pub trusts_masks: bool,
 }
@@ -78,6 +82,8 @@ pub struct Frames {
     shrunk: Vec<[u64; 2]>,
     /// The frame changed in a way that the settings do not follow, and that explains any difference.
     pub is_obscure: bool,
+    /// The second function too gives up the lanes that LLVM does not count on.
+    pub waives_on_both_sides: bool,
     /// Some objects now share an address.
     pub has_merged: bool,
     /// The functions name different objects, or equally named ones unequally often.
@@ -149,6 +155,7 @@ impl Frames {
             setting.has_other_offsets = options.is_old_processor;
             setting.trusts_masks = pass == PassKind::KnowsCallees;
         }
+        frames.settings[0].spreads_truth = expands_copies_of_truth(functions, layouts);
         if allocated && pass != PassKind::MovesValues && lays_out(functions, layouts) {
             frames.lay_out(functions, layouts);
         } else if !functions[0].stack.is_empty() {

@@ -73,6 +73,8 @@ pub struct Findings {
     pub doubt: Option<Obstacle>,
     /// Why a run showed nothing.
     pub silence: Option<Obstacle>,
+    /// A free run of the first program observed a defined value, or might have if it had gone on.
+    pub is_observant: bool,
     /// A free run observed a defined value, and no difference.
     pub agrees: bool,
     /// For each node of each program, whether a run without a difference went through it.
@@ -253,6 +255,7 @@ impl<'a> Interpreter<'a> {
             }
         });
         let findings = &mut self.findings;
+        findings.is_observant |= runs[0].observes_something() || !runs[0].is_complete();
         match (clash, expected.end, actual.end) {
             // A guess is only the same on both sides if the branch is.
             (Some(_), ..) if guided && pair.changes().branches_changed => {

@@ -2,6 +2,7 @@
 
 use mirfuzz_ir::target::OpcodeFlags;
 use mirfuzz_ir::{Inst, Operand, Reg, RegOperand, StackId};
+use smallvec::smallvec;
 
 use super::Lowerer;
 use super::cells::Cells;
@@ -18,6 +19,7 @@ use crate::rows::{Binary, Expr, Meaning, Space, Store, ValueId};
 
 /// No register is larger, so no spill is.
 const MAX_SLOT_BYTES: u64 = 1024;
+const POLICY_BITS: u8 = 5;
 
 /// What the memory operands of an instruction say.
 #[derive(Clone, Copy, Default)]
@@ -26,6 +28,8 @@ pub struct Manner {
     /// Volatile or atomic.
     pub ordered: bool,
     pub fences: bool,
+    /// The caches that its row says it goes past.
+    pub policy: u8,
     /// The size of the argument that it stores. A push also fills the padding, which no callee reads.
     pub argument_bits: Option<u32>,
     /// Stands for the widths, orderings and address spaces.
@@ -173,6 +177,15 @@ impl Lowerer<'_> {
         reads.add_fixed(value);
         if access.per_thread {
             reads.add_fixed(&self.program.exec);
+            // It may go past more caches than it must.
+            for bit in 0..POLICY_BITS {
+                let is_set = self.manner.policy >> bit & 1 == 1;
+                reads.add_fixed(&if is_set {
+                    self.constants(1, 1)
+                } else {
+                    smallvec![UNDEFINED]
+                });
+            }
         }
         let extent = fingerprint((access.space, value.len(), loaded_bits));
         let traits = Traits {
@@ -326,7 +339,9 @@ impl Lowerer<'_> {
             && operands.iter().enumerate().all(is_plain))
         .then_some(())?;
         let mut cells = self.read(reg);
-        cells.truncate(self.layouts.class(spill.class)?.cell_count);
+        // The class is any of those that the opcode spills, and may have gaps.
+        let least = self.layouts.class(spill.class)?.cell_count;
+        cells.truncate(least.max(self.layouts.cells_in(8 * spill.bytes)));
         // A slot may be smaller than our cells of a register that scales or has fields.
         let mut place = match self.function.stack[slot].size()? >= u64::from(spill.bytes) {
             true => {

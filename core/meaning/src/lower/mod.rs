@@ -119,6 +119,7 @@ pub fn lower(
         lowerer.block(block);
     }
     lowerer.finish_sweeps();
+    lowerer.program.narrow_wave |= lowerer.reads_narrow_wave();
     lowerer.program.narrow_wave &= !lowerer.names_wide_wave();
     lowerer.failure.map_or(Ok(lowerer.program), Err)
 }

@@ -112,12 +112,14 @@ impl Lowerer<'_> {
         has_other_offset
             || values.unexplained().any(matters)
             || self.manner.ordered && meaning.guard.is_some()
+            || !self.manner.ordered && meaning.policy != 0
     }
 
     pub(super) fn row(&mut self, inst: &Inst, meaning: &Meaning) -> Option<()> {
         let values = &mut Values::new(inst, meaning);
         (!self.exceeds_row(values)).then_some(())?;
         self.program.hints += usize::from(meaning.changes_nothing());
+        self.manner.policy = meaning.policy;
         let guard = self.guard_from(values)?;
         for (id, value) in meaning.values.iter_enumerated() {
             if matches!(value.expr, Expr::Load { .. }) {

@@ -257,7 +257,11 @@ impl Lowerer<'_> {
             }
             (false, true) => {
                 let cells = self.read(&from);
-                self.low_bits(&cells, 1)
+                let truth = self.low_bits(&cells, 1);
+                match self.mask(inst, 0).filter(|_| self.setting.spreads_truth) {
+                    Some((_, bits)) => self.compute(Primitive::SignExtend(1), bits, &[truth]),
+                    None => truth,
+                }
             }
             _ => return None,
         };
@@ -338,6 +342,17 @@ impl Lowerer<'_> {
             self.target.opcode_named("SI_PC_ADD_REL_OFFSET")?,
             operands,
         ))
+    }
+
+    /// Whether an explicit operand names the low half of `$exec`, where that is usually all of it.
+    pub(super) fn reads_narrow_wave(&self) -> bool {
+        let usual = (self.layouts.facts.narrow_exec)(&self.target.table().cpu);
+        usual
+            .and_then(|name| self.target.reg_named(name))
+            .is_some_and(|exec| {
+                let mut regs = self.function.insts().flat_map(Inst::uses);
+                regs.any(|it| !it.is_implicit() && it.reg.phys() == Some(exec))
+            })
     }
 
     /// Whether an explicit operand names the top half of `$exec`.

@@ -127,11 +127,15 @@ impl Pair<'_> {
             doubt,
             silence,
             agrees,
+            is_observant,
             ..
         } = interpreter.findings;
         match (fault, suspicion, doubt.or(lack)) {
             (Some(witness), ..) => Equivalence::Differs(witness),
             (_, Some(witness), _) => Equivalence::Suspect(witness),
+            (.., Some(_)) if runs > 0 && !is_observant && self.skeletons()[0].forks == 0 => {
+                Equivalence::Inconclusive(Obstacle::NothingObserved)
+            }
             (.., Some(obstacle)) => Equivalence::Inconclusive(obstacle),
             _ if !agrees => Equivalence::Inconclusive(silence.unwrap_or(Obstacle::NothingObserved)),
             _ if options.judges == Judges::Interpreter && !self.changes().is_transparent => {

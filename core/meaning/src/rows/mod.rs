@@ -49,6 +49,8 @@ pub struct Meaning {
     pub control: Control,
     /// The bytes that a return pops though it has no operand for the stack pointer: `tPOP_RET`.
     pub pops: u32,
+    /// AMDGPU: the bits that say which caches an access goes past.
+    pub policy: u8,
     /// One bit for each of the first 64 operands.
     explained: u64,
 }

@@ -8,6 +8,7 @@ pub const FACTS: Facts = Facts {
     link: Some("sgpr30_sgpr31"),
     position_reader: Some("S_GETPC_B64"),
     exec: Some("exec"),
+    narrow_exec: |cpu| cpu.starts_with("gfx1").then_some("exec_lo"),
     truth: Some("scc"),
     is_per_thread: |name| name.starts_with("vgpr") || name.starts_with("agpr"),
     zero: &["sgpr_null", "sgpr_null64"],

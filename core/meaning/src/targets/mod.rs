@@ -34,6 +34,8 @@ pub struct Facts {
     pub position_reader: Option<&'static str>,
     /// The mask of active threads, on a target with waves.
     pub exec: Option<&'static str>,
+    /// The half of it that serves as the mask, on a processor whose waves usually have 32 threads.
+    pub narrow_exec: fn(&str) -> Option<&'static str>,
     /// A truth value, which a copy converts to and from a number.
     pub truth: Option<&'static str>,
     /// The class of a truth value for each thread, which a copy converts to and from a mask.
@@ -90,6 +92,7 @@ const UNKNOWN: Facts = Facts {
     program_counter: None,
     position_reader: None,
     exec: None,
+    narrow_exec: |_| None,
     truth: None,
     truth_class: None,
     wave_stack: None,

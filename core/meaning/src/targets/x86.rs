@@ -16,5 +16,18 @@ pub const FACTS: Facts = Facts {
     divisions: &[
         "DIV8r", "DIV16r", "DIV32r", "DIV64r", "IDIV8r", "IDIV16r", "IDIV32r", "IDIV64r",
     ],
+    markers: &[
+        "SEH_BeginEpilogue",
+        "SEH_EndEpilogue",
+        "SEH_EndPrologue",
+        "SEH_Epilogue",
+        "SEH_PushFrame",
+        "SEH_PushReg",
+        "SEH_SaveReg",
+        "SEH_SaveXMM",
+        "SEH_SetFrame",
+        "SEH_StackAlign",
+        "SEH_StackAlloc",
+    ],
     ..UNKNOWN
 };

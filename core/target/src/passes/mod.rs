@@ -9,7 +9,7 @@ mod unusual;
 use mirfuzz_ir::Stage;
 
 use crate::Arch;
-pub use rows::PASSES;
+pub use rows::{ONLOOKERS, PASSES};
 pub use unusual::Unusual;
 
 /// The pass that llc has no name for.
@@ -97,6 +97,8 @@ pub struct PassInfo {
     pub uses_intervals: bool,
     /// It reads the variable of a DBG_VALUE, which needs embedded IR.
     pub reads_debug_variables: bool,
+    /// It does nothing without lifetime markers.
+    pub reads_lifetimes: bool,
     /// It lowers the pseudos of divergent control flow.
     pub lowers_control_flow: bool,
     /// What is unusual for it, besides what is for all passes.
@@ -217,6 +219,7 @@ impl PassInfo {
             is_analysis: false,
             uses_intervals: false,
             reads_debug_variables: false,
+            reads_lifetimes: false,
             lowers_control_flow: false,
             unusual: &[],
             takes_generic: false,

@@ -107,6 +107,15 @@ impl PassInfo {
     }
 }
 
+/// Passes of LLVM that only look at a function. Most run many times.
+#[rustfmt::skip]
+pub const ONLOOKERS: &[&str] = &[
+    "machineverifier", "machinedomtree", "machinepostdomtree", "machine-domfrontier", "machine-loops", "machine-cycles",
+    "machine-block-freq", "lazy-machine-block-freq", "machine-opt-remark-emitter", "machine-trace-metrics", "machine-uniformity",
+    "edge-bundles", "spill-code-placement", "livestacks", "liveregmatrix", "virtregmap", "reaching-defs-analysis",
+    "regallocscoringpass", "gisel-known-bits", "cseinfo", "RegUsageInfoCollector", "stack-frame-layout",
+];
+
 #[rustfmt::skip]
 pub static PASSES: &[PassInfo] = &[
     analysis("slotindexes"),
@@ -141,7 +150,7 @@ pub static PASSES: &[PassInfo] = &[
     PassInfo::new("finalize-isel", Ssa).any_path().until(9, "expand-isel-pseudos"),
     ssa("early-tailduplication").of_kind(PassKind::MovesBlocks),
     ssa("opt-phis").moves(),
-    ssa("stack-coloring").moves(),
+    PassInfo { reads_lifetimes: true, ..ssa("stack-coloring").moves() },
     ssa("localstackalloc").of_kind(PassKind::PlacesObjects),
     PassInfo::new("reg-usage-propagation", Ssa).of_kind(PassKind::KnowsCallees),
     PassInfo::new("dead-mi-elimination", Ssa).moves(),
@@ -204,7 +213,8 @@ pub static PASSES: &[PassInfo] = &[
     intervals("rewrite-partial-reg-uses").on(GPU).moves(),
     intervals("si-form-memory-clauses").on(GPU).moves(),
     PassInfo { unusual: &[SplitMask], ..allocated("si-optimize-exec-masking").on(GPU) },
-    PassInfo::new("si-lower-sgpr-spills", PreRa).on(GPU).any_path(),
+    // It makes virtual registers in a function that may have had none.
+    PassInfo { lax_rules: &["entry-in-loop"], ..PassInfo::new("si-lower-sgpr-spills", PreRa).on(GPU).any_path() },
     late("si-fix-vgpr-copies").on(GPU).moves(),
     late("si-memory-legalizer").on(GPU).any_path(),
     allocated("si-post-ra-bundler").on(GPU).moves(),

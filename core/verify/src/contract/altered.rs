@@ -24,11 +24,12 @@ fn immediates(inst: &Inst) -> Vec<i64> {
 /// has taken the place of another in its block.
 pub fn altered_instruction(before: &Function, after: &Function) -> Option<InstRef> {
     let mut gains = FxHashMap::<(Opcode, Vec<i64>), (isize, Option<InstRef>)>::default();
+    // A new block on an edge may invert a branch.
+    let keeps_blocks = before.blocks.len() == after.blocks.len();
     for (function, sign) in [(before, -1), (after, 1)] {
-        for (at, inst) in function
-            .located_insts()
-            .filter(|it| is_fixed(function, it.1))
-        {
+        let counts =
+            |inst| is_fixed(function, inst) && (keeps_blocks || !function.is_terminator(inst));
+        for (at, inst) in function.located_insts().filter(|it| counts(it.1)) {
             let (gain, place) = gains.entry((inst.opcode, immediates(inst))).or_default();
             (*gain, *place) = (*gain + sign, Some(at));
         }

@@ -17,10 +17,10 @@ use mirfuzz_generate::program::{self, Platform, Program};
 use mirfuzz_ir::Module;
 use mirfuzz_oracle::execute::Execution;
 use mirfuzz_oracle::programs::{self as oracle, Judges, Outcome};
-use mirfuzz_oracle::{Judgement, Kind, Reason, Verdict};
+use mirfuzz_oracle::{Judgement, Kind, Verdict};
 use mirfuzz_subject::runner::{Obstacle, Runner};
 use mirfuzz_subject::{self as subject, Machine, Setup, SharedSubject, programs, target_name};
-use mirfuzz_target::{Arch, passes};
+use mirfuzz_target::Arch;
 
 use crate::batch::Judged;
 use crate::state::count;
@@ -33,7 +33,7 @@ pub(crate) use reduce::{minimise, regenerate};
 pub(crate) const BATCH: u64 = 32;
 /// About how many generated functions of MIR are judged in the time of one program.
 pub(crate) const COST: u64 = 24;
-/// Printing its dump makes llc five times as slow, so by default only one batch in this many is audited.
+/// An audit takes several times as long as llc, so by default only one batch in this many is audited.
 pub const AUDIT_EVERY: u64 = 4;
 /// Stands among the passes for all that llc does to a program.
 const WHOLE_PIPELINE: &str = "all-of-llc";
@@ -273,16 +273,6 @@ fn fails_on(
     Ok(says.get())
 }
 
-/// A finding of reach `ir` ranks above all others, so wrong code needs more than the audit's witness: a
-/// wrong run, or a pass that is known only to move values. Any other pass may know what a dump lacks.
-fn doubt(outcome: &Outcome) -> Option<Reason> {
-    let failure = outcome.judgement.verdict.failure()?;
-    let signature = &failure.signature;
-    let is_confirmed = outcome.runs_wrongly() || passes::info(&signature.pass).only_moves_values();
-    (signature.kind == Kind::WrongCode && !is_confirmed)
-        .then(|| Reason::Suspect(format!("{signature}: {}", failure.message)))
-}
-
 /// The judges that it takes to see how `outcome` fails.
 fn judges_for<'a>(outcome: &Outcome, runner: Option<&'a Runner>) -> Judges<'a> {
     let by_subject = outcome
@@ -335,9 +325,7 @@ impl<'a> ProgramBatch<'a> {
     /// Counts what all of llc made of a program, and keeps its failure.
     fn take(&mut self, setup: &Setup, at: usize, outcome: &Outcome) -> Result<(), subject::Error> {
         let mut judgement = outcome.judgement.clone();
-        if let Some(doubt) = doubt(outcome) {
-            judgement.verdict = Verdict::Inconclusive(doubt);
-        }
+
         let is_judged = !matches!(judgement.verdict, Verdict::Inconclusive(_));
         judgement.add_effect(WHOLE_PIPELINE, true, is_judged);
         self.count(&Module::default(), &judgement);

@@ -4,7 +4,7 @@ use super::{Bank, Family, Role, Sketch};
 use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
-    feature.is_common() || matches!(feature, Feature::SubregToReg | Feature::StackObject)
+    feature.is_common() || feature == Feature::SubregToReg
 }
 
 pub fn sketch() -> Sketch {

@@ -168,6 +168,20 @@ fn memory(sketch: &mut Sketch, release: u32) {
             format!("{store} :: store {bytes}, addrspace 1"),
         );
     }
+    let swizzle_and_policy = match release {
+        ..13 => "0, 0, 0, 0, 0",
+        13..16 => "0, 0, 0",
+        _ => "0, 0",
+    };
+    let place = format!("local, $sgpr0_sgpr1_sgpr2_sgpr3, 0, offset, {swizzle_and_policy}");
+    sketch.add(
+        Role::Load,
+        format!("vgpr_32 = BUFFER_LOAD_DWORD_OFFEN {place} :: load 4, addrspace 5"),
+    );
+    sketch.add(
+        Role::Store,
+        format!("BUFFER_STORE_DWORD_OFFEN vgpr_32, {place} :: store 4, addrspace 5"),
+    );
 }
 
 fn uniform_control(sketch: &mut Sketch, release: u32) {

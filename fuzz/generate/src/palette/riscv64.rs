@@ -8,7 +8,7 @@ use crate::Feature;
 pub(super) fn offers(feature: Feature, stage: Stage) -> bool {
     match feature {
         Feature::Select => false,
-        Feature::StackObject => true,
+
         Feature::TiedOperand => stage != Stage::PostRa,
         _ => feature.is_common(),
     }

@@ -4,11 +4,7 @@ use super::{Bank, Family, Role, Sketch};
 use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
-    feature.is_common()
-        || matches!(
-            feature,
-            Feature::Predication | Feature::ItBlock | Feature::StackObject
-        )
+    feature.is_common() || matches!(feature, Feature::Predication | Feature::ItBlock)
 }
 
 const CONSTANTS: &str = "

@@ -5,7 +5,7 @@ use crate::Feature;
 
 pub(super) fn offers(feature: Feature) -> bool {
     match feature {
-        Feature::SubregToReg | Feature::StackObject => true,
+        Feature::SubregToReg => true,
         // It has no tuples.
         Feature::WideTuple | Feature::LaneShuffle | Feature::RegSequence | Feature::CopyBundle => {
             false

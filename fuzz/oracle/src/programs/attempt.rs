@@ -80,6 +80,7 @@ fn audited(setup: &Setup, ir: &str, functions: usize) -> Result<Attempt, Error> 
         .ok_or(Error::NeedsMir)?;
     let args = [
         programs::object_args(setup)?,
+        Vec::from_iter(programs::dump_filter(setup)?),
         ["-o", "-"].map(String::from).into(),
     ]
     .concat();

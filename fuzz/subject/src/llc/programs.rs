@@ -1,9 +1,13 @@
 //! Modules of LLVM IR through all of llc, to object files.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use mirfuzz_target::passes::ONLOOKERS;
 
 use super::reply::{Ran, reply_to};
 use super::{Llc, program, schedule};
+use crate::compiler::PRINTS_CHANGES;
 use crate::process::{End, Limits};
 use crate::{Error, Halt, Reply, Setup, flags};
 
@@ -40,6 +44,26 @@ pub fn object_args(setup: &Setup) -> Result<Vec<String>, Error> {
         args.push("-filetype=obj".to_owned());
     }
     Ok(args)
+}
+
+/// A flag that spares llc the printing of a function around the passes that cannot change it. With the
+/// verifier on, that is two thirds of the time of a dump.
+pub fn dump_filter(setup: &Setup) -> Result<Option<String>, Error> {
+    let llc = llc_of(setup)?;
+    if llc.release < PRINTS_CHANGES || !llc.has_option("-filter-passes")? {
+        return Ok(None);
+    }
+    let listing = llc.ask([setup.llc_args(), vec!["-debug-pass=Arguments".to_owned()]].concat())?;
+    let lists = listing
+        .text
+        .lines()
+        .filter_map(|line| line.strip_prefix("Pass Arguments:"));
+    let names = lists
+        .flat_map(str::split_whitespace)
+        .map(|name| name.trim_start_matches('-'));
+    let names: BTreeSet<_> = names.filter(|name| !ONLOOKERS.contains(name)).collect();
+    // The empty name stands for the passes that have none.
+    Ok((!names.is_empty()).then(|| format!("-filter-passes=,{}", Vec::from_iter(names).join(","))))
 }
 
 /// An error unless llc knows the setup's processor, passes and flags.

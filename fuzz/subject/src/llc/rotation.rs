@@ -40,6 +40,7 @@ const ROWS: &[(&str, &str)] = &[
     ("aarch64-ldst-opt", ""),
     ("arm-prera-ldst-opt", ""),
     ("arm-ldst-opt", ""),
+    ("stack-coloring", ""),
     ("greedy,virtregrewriter,stack-slot-coloring", "-stress-regalloc=4"),
     ("greedy,virtregrewriter,prologepilog", "-stress-regalloc=8"),
     ("twoaddressinstruction,register-coalescer", "-verify-coalescing"),

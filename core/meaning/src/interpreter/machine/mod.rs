@@ -120,6 +120,7 @@ pub struct Machine<'a> {
     layouts: &'a Layouts,
     /// Whether it is the second program of the comparison.
     second: bool,
+    waives: bool,
     inputs: Inputs<'a>,
     steering: Steering<'a>,
     explorer: Option<&'a mut Explorer>,
@@ -205,6 +206,7 @@ impl<'a> Machine<'a> {
             program,
             layouts,
             second: side == 1,
+            waives: side == 0 || pair.frames.waives_on_both_sides,
             inputs,
             steering,
             explorer: None,
@@ -399,7 +401,7 @@ impl<'a> Machine<'a> {
                 }
                 self.scratch = moved;
             }
-            Action::Clear(_) if self.second && statement.only_waives() => {}
+            Action::Clear(_) if !self.waives && statement.only_waives() => {}
             Action::Clear(cause) => {
                 let spares_vectors = self.second
                     && program.has_waterfall

@@ -1,4 +1,4 @@
-//! Loads and stores. Any cache bit makes a row decline.
+//! Loads and stores. Any modifier but the cache policy of a thread's access makes a row decline.
 
 use super::super::builder::B;
 use super::super::term::Term;
@@ -112,7 +112,8 @@ impl Mode {
     fn address<'b>(self, b: B<'b>, places: &[usize]) -> Option<Term<'b>> {
         let offset = places.len() + 1;
         under_exec(b)?;
-        unmodified(b, offset + 1)?;
+        b.meaning.borrow_mut().policy = b.imm_below(offset + 1, 32)? as u8;
+        unmodified(b, offset + 2)?;
         Some((self.address)(b, places)? + b.imm(offset, ..)?)
     }
 
