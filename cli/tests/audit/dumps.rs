@@ -9,6 +9,8 @@ crate::trials! {
     [] a_right_compile_passes,
     [] the_first_wrong_pass_is_blamed_with_its_source_line,
     [] planted_damage_is_blamed_on_its_pass,
+    [] an_immediate_without_an_encoding_is_blamed_on_its_pass,
+    [] a_function_without_enough_registers_is_not_accused,
     [] a_paste_is_judged_as_far_as_it_goes,
     [] an_unreadable_snapshot_costs_its_two_steps,
     [] functions_may_take_turns,
@@ -83,6 +85,27 @@ fn the_first_wrong_pass_is_blamed_with_its_source_line() {
 fn planted_damage_is_blamed_on_its_pass() {
     let outcomes = planting::plant(DUMP.as_bytes(), 60, 1);
     assert!(outcomes.blamed >= 48, "{outcomes:#?}");
+}
+
+fn an_immediate_without_an_encoding_is_blamed_on_its_pass() {
+    let dump = DUMP.replace(
+        "frame-setup ADDXri $sp, 0, 0",
+        "frame-setup ADDXri $sp, 0, 1",
+    );
+    assert_ne!(dump, DUMP);
+    let report = audit(&dump, "--json").exits(1).json();
+    assert_eq!(blamed(&report), ["contract prologepilog twice"]);
+    assert_eq!(report["findings"][0]["detail"], "encodable-immediates");
+}
+
+fn a_function_without_enough_registers_is_not_accused() {
+    let banner = "*** IR Dump After Virtual Register Rewriter (virtregrewriter) on scale";
+    let error =
+        "error: <unknown>:0:0: ran out of registers during register allocation in function 'scale'";
+    let dump = miscompiled().replace(banner, &format!("{error}\n{banner}"));
+    let report = audit(&dump, "--json").exits(0).json();
+    assert_eq!(report["reasons"]["out-of-registers"], 3);
+    assert_eq!(report["passes"]["virtregrewriter"]["proved"], 1);
 }
 
 fn a_paste_is_judged_as_far_as_it_goes() {

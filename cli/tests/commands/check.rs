@@ -113,11 +113,15 @@ fn ill_formed_input_is_never_proved() {
     assert!(ran.stdout.contains("case.mir is ill-formed"), "{ran:?}");
 }
 
-/// No output in `wrong/` keeps the meaning of its input, and each in `right/` does.
+/// No output in `wrong/` keeps the meaning of its input, and each in `right/` does. Those in `differs/` must be caught.
 #[test]
 fn no_wrong_pair_passes_and_no_right_one_fails() {
     let sandbox = Sandbox::new();
-    for (folder, statuses) in [("wrong", [1, 3]), ("right", [0, 3])] {
+    for (folder, statuses) in [
+        ("wrong", &[1, 3][..]),
+        ("right", &[0, 3]),
+        ("differs", &[1]),
+    ] {
         let folder = format!("{}/tests/pairs/{folder}", env!("CARGO_MANIFEST_DIR"));
         let files = std::fs::read_dir(folder).unwrap();
         let paths: Vec<_> = files

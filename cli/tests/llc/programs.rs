@@ -3,8 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 
 use libtest_mimic::Trial;
-use mirfuzz_subject::Machine;
 use mirfuzz_subject::runner::Runner;
+use mirfuzz_subject::{Llc, Machine, Passes, Setup, programs};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Sandbox};
@@ -33,6 +33,11 @@ pub fn trials() -> Vec<Trial> {
             "programs::lowering_feeds_any_pass_of_any_target",
             &[22],
             lowered,
+        ),
+        trial(
+            "programs::the_filter_of_a_dump_hides_no_step",
+            &[19, 22],
+            filtered,
         ),
         trial(
             "programs::flags_that_cannot_work_are_refused",
@@ -267,5 +272,34 @@ fn refusals() {
     ] {
         let ran = Sandbox::new().mirfuzz(command).exits(2);
         assert!(ran.stderr.contains(complaint), "{command}: {}", ran.stderr);
+    }
+}
+
+/// Thumb2 has a pass without a name.
+fn filtered() {
+    for (release, target) in [(19, "aarch64"), (22, "thumb2")] {
+        let sandbox = Sandbox::new();
+        let made = sandbox
+            .mirfuzz(&format!(
+                "gen --input ir --target {target} --count 3 --llvm-release {release}"
+            ))
+            .exits(0);
+        sandbox.write("p.ll", &made.stdout);
+        let machine = Machine::default().for_file(&made.stdout);
+        let flags = machine.llc_args().join(" ");
+        let setup = Setup::new(
+            Llc::open(format!("llc-{release}")).unwrap(),
+            machine,
+            Passes::default(),
+        );
+        let filter = programs::dump_filter(&setup).unwrap().unwrap();
+        let [all, some] = ["", &filter].map(|filter| {
+            let command = format!(
+                "audit --json -- llc-{release} {flags} -verify-machineinstrs {filter} p.ll -o p.s"
+            );
+            sandbox.mirfuzz(&command).exits(0).json()["passes"].take()
+        });
+        assert!(all.as_object().unwrap().len() > 8 && !filter.contains("machineverifier"));
+        assert_eq!(all, some);
     }
 }

@@ -26,6 +26,8 @@ pub struct Reordering {
     has_new_access: bool,
     /// Some accesses outside the frame, or effects that may be such, are in another order.
     pub is_any: bool,
+    /// Likewise, with the accesses to the frame too, which any unknown access may be.
+    pub is_any_at_all: bool,
 }
 
 /// The key of a statement, and whether it names the frame.
@@ -55,23 +57,33 @@ impl Reordering {
                 if let Some((key, in_frame)) = key_of(statement) {
                     let block = functions[side].blocks[statement.at.block].number;
                     places.entry(key).or_default()[side].push((rank, block));
-                    sequence.extend((!in_frame).then_some(key));
+                    sequence.push((key, in_frame));
                 }
             }
             sequence
         });
         let has_new_access = sequences[1]
             .iter()
-            .any(|key| places[key][1].len() > places[key][0].len());
+            .any(|(key, in_frame)| !in_frame && places[key][1].len() > places[key][0].len());
         let mut all = Self {
             places,
             has_new_access,
             is_any: false,
+            is_any_at_all: false,
         };
-        let [before, after] = sequences
-            .each_ref()
-            .map(|keys| keys.iter().filter(|&&key| !all.is_dropped_store(key)));
-        all.is_any = pass != PassKind::MovesBlocks && !before.eq(after);
+        let differs = |with_frame: bool| {
+            let [before, after] = sequences.each_ref().map(|keys| {
+                let counts = |it: &&(_, bool)| (with_frame || !it.1) && !all.is_dropped_store(it.0);
+                keys.iter()
+                    .filter(counts)
+                    .map(|it| it.0)
+                    .collect::<Vec<_>>()
+            });
+            pass != PassKind::MovesBlocks && before != after
+        };
+        // Laying out a frame adds accesses to it, and moves none.
+        let keeps_count = sequences[0].len() == sequences[1].len();
+        (all.is_any, all.is_any_at_all) = (differs(false), differs(keeps_count));
         all
     }
 

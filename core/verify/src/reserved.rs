@@ -11,8 +11,9 @@ use super::physical::{is_allocatable, physical};
 
 /// Whether embedded IR sets registers aside, or changes how many AMDGPU may use.
 pub(super) fn are_changed_by(ir: &str) -> bool {
-    const ATTRIBUTES: [&str; 4] = [
+    const ATTRIBUTES: [&str; 5] = [
         "+reserve-",
+        "speculative_load_hardening",
         "\"amdgpu-num-",
         "\"amdgpu-waves-per-eu\"",
         "\"amdgpu-flat-work-group-size\"",
@@ -22,17 +23,8 @@ pub(super) fn are_changed_by(ir: &str) -> bool {
 
 /// Whether some processors, systems or attributes reserve the register and others do not.
 pub fn reservation_varies(function: &Function, reg: PhysReg) -> bool {
-    let name = function.names.reg(reg);
-    let (file, rest) = name.split_at(
-        name.find(|c: char| c.is_ascii_digit())
-            .unwrap_or(name.len()),
-    );
-    let number: Option<u32> = rest
-        .split(|c: char| !c.is_ascii_digit())
-        .next()
-        .and_then(|digits| digits.parse().ok());
     let target = function.description();
-    target.is_none_or(|target| (target.is_reserved_somewhere)(file, number))
+    target.is_none_or(|target| target.may_reserve(function.names.reg(reg)))
 }
 
 pub(super) fn may_be_reserved(verifier: &Verifier, reg: PhysReg) -> bool {

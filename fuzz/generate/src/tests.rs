@@ -58,11 +58,12 @@ fn cases_are_well_formed_large_enough_and_have_every_feature() {
                 .iter()
                 .filter(|case| case.features.contains(feature))
                 .count();
-            let expected = if feature.applies(config.arch, config.stage) {
-                COUNT / 20..COUNT + 1
-            } else {
-                0..1
-            };
+            let expected =
+                if feature.applies(config.arch, config.stage) && config.weights.get(feature) > 0 {
+                    COUNT / 20..COUNT + 1
+                } else {
+                    0..1
+                };
             assert!(
                 expected.contains(&count),
                 "{feature:?} is in {count} cases of {config:?}"
@@ -278,6 +279,23 @@ fn usual_cases_are_well_formed_and_about_as_large() {
                 unusual > 0 && 4 * size > 3 * free_size,
                 "{pass} on {arch:?}: {size} of {free_size}"
             );
+        }
+    }
+}
+
+#[test]
+fn each_object_with_a_lifetime_has_an_alloca() {
+    for arch in Arch::ALL {
+        let mut config = Config::new(arch, Stage::Ssa);
+        config.weights.set(Feature::Lifetime, Weights::ALWAYS);
+        let marked = cases(&config, 100).filter(|case| case.features.contains(Feature::Lifetime));
+        let functions: Vec<_> = marked.map(|case| case.function).collect();
+        assert!(functions.len() > 30, "{config:?}");
+        for function in functions {
+            assert_well_formed(&config, &function);
+            let objects = function.stack.len();
+            let ir = crate::module_of(vec![function]).ir.unwrap();
+            assert_eq!(ir.matches(" = alloca ").count(), objects);
         }
     }
 }

@@ -13,8 +13,8 @@ use mirfuzz_ir::{Function, Inst, Operand, PhysReg, StackId, StackObject, op};
 
 use self::layout::lays_out;
 pub use self::layout::returns_as_usual;
-pub use self::registers::frame_bases;
 use self::registers::{environment, preserved};
+pub use self::registers::{frame_bases, set_aside};
 use crate::details::expands_copies_of_truth;
 use crate::lower::Layouts;
 use crate::{Options, PassKind};

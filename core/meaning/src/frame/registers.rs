@@ -1,7 +1,9 @@
 //! The registers that calls and returns observe, though no operand of theirs names them.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, Function, Inst, PhysReg, Reserved};
+use mirfuzz_ir::{Block, Function, Inst, PhysReg, RegFlags, Reserved};
+use mirfuzz_target::HasArch;
+use rustc_hash::FxHashSet;
 
 use super::{Stage, objects_of};
 use crate::annotations::{has_flag, is_frame_code};
@@ -179,4 +181,40 @@ pub(super) fn preserved(
         }
     };
     widest.filter_map(demand).collect()
+}
+
+/// The registers that must be reserved, as attributes can make them: a block reads each on entry,
+/// and none lists it.
+pub fn set_aside(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
+    let (target, description) = (layouts.target, layouts.target.description());
+    let Some(description) = description.filter(|it| !it.has_waves) else {
+        return Vec::new();
+    };
+    let units = |reg: PhysReg| target.units(reg);
+    let live_ins = function.blocks.iter().flat_map(|it| &it.live_ins);
+    let listed: FxHashSet<_> = live_ins.flat_map(|it| units(it.reg)).collect();
+    let (mut found, mut written) = (Vec::new(), FxHashSet::default());
+    for block in function
+        .blocks
+        .iter()
+        .skip(1)
+        .filter(|_| function.tracks_liveness)
+    {
+        written.clear();
+        for inst in block.insts.iter().filter(|it| !it.is_debug()) {
+            let reads = inst
+                .uses()
+                .filter(|it| !it.flags.intersects(RegFlags::UNDEF | RegFlags::RENAMABLE));
+            for reg in reads.filter_map(|it| it.reg.phys()) {
+                if !units(reg).any(|it| listed.contains(&it) || written.contains(&it))
+                    && !found.contains(&reg)
+                    && description.may_reserve(function.names.reg(reg))
+                {
+                    found.push(reg);
+                }
+            }
+            written.extend(inst.defs().filter_map(|it| it.reg.phys()).flat_map(units));
+        }
+    }
+    found
 }

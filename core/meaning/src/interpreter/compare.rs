@@ -350,7 +350,10 @@ fn in_operands([before, after]: [Run; 2], b: &Event, a: &Event) -> Option<Clash>
 fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
     let key = |store: &Stored| (store.interval, store.place);
     let mut rest = runs.map(|run| &run.trace.stores[..]);
-    let (mut wrong, mut unmatched) = (None::<([&Stored; 2], Difference)>, [None::<&Stored>; 2]);
+    let (mut wrong, mut unmatched) = (
+        None::<([&Stored; 2], Difference, bool)>,
+        [None::<&Stored>; 2],
+    );
     let is_earlier =
         |known: Option<&Stored>, new: &Stored| known.is_none_or(|known| new.time < known.time);
     while let Some(next) = rest
@@ -376,14 +379,19 @@ fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
                 writers.collect::<SmallVec<[_; 4]>>()
             });
             // A store that another overwrites may come and go.
-            if b.len() != a.len() && closed == [true; 2] {
+            let is_overwritten = b.len() != a.len();
+            if is_overwritten && closed == [true; 2] {
                 (b, a) = (b.pop().into_iter().collect(), a.pop().into_iter().collect());
             }
             let mut pairs = b.iter().zip(&a);
             if let Some((&b, &a)) = pairs.find(|(b, a)| !b.value.cut(cut).allows(a.value.cut(cut)))
                 && is_earlier(wrong.map(|it| it.0[0]), b)
             {
-                wrong = Some(([b, a], kind_of(b.value.cut(cut), a.value.cut(cut))));
+                wrong = Some((
+                    [b, a],
+                    kind_of(b.value.cut(cut), a.value.cut(cut)),
+                    is_overwritten,
+                ));
             }
             let lone = match (b.first(), a.first()) {
                 // A store that changes nothing may go.
@@ -405,10 +413,11 @@ fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
         }
     }
     let [missing, extra] = unmatched;
-    if let Some(([b, a], kind)) = wrong.filter(|it| is_earlier(missing, it.0[0])) {
+    if let Some(([b, a], kind, is_overwritten)) = wrong.filter(|it| is_earlier(missing, it.0[0])) {
         let sightings = [before.at_store(b, 1..2), after.at_store(a, 1..2)];
         return Some(Clash {
             is_store: true,
+            is_overwritten,
             ..Clash::new(kind, sightings, b.place.thread.into())
         });
     }

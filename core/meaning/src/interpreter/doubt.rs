@@ -263,7 +263,7 @@ fn way_of(function: &Function, branch: InstRef, next: Option<BlockId>) -> u64 {
 
 fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
     let is_doubtful = operation.traits.commutes_somehow
-        || operation.kind == Kind::Load && changes.reordering.is_any;
+        || operation.kind == Kind::Load && changes.reordering.is_any_at_all;
     UNKNOWN
         | (u8::from(is_doubtful) * DOUBTFUL)
         | (u8::from(changes.is_rewritten(operation)) * REWRITTEN)
@@ -272,7 +272,7 @@ fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
 /// A pass may know that an opcode ignores a part of its operands, or where it stores.
 fn observer_taint(operation: &Operation, changes: &Changes) -> u8 {
     match operation.kind {
-        Kind::Store | Kind::Effect(Effect::Other) if changes.reordering.is_any => REWRITTEN,
+        Kind::Store | Kind::Effect(Effect::Other) if changes.reordering.is_any_at_all => REWRITTEN,
         Kind::Store | Kind::Effect(Effect::Other) => own_taint(operation, changes),
         _ => 0,
     }
@@ -281,10 +281,12 @@ fn observer_taint(operation: &Operation, changes: &Changes) -> u8 {
 pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     let changes = pair.changes();
     let gaps = [0, 1].map(|side| gaps(pair.programs[side], &logs[side]));
-    let [mut before, after] = [0, 1].map(|side| {
+    let [mut before, mut after] = [0, 1].map(|side| {
         let is_shaky = |time: usize, operation: &Operation| {
+            // A pass that knows the opcode may also know which results such an input spoils.
             gaps[side].1[time]
-                && gaps[0].0.get(&operation.signature) != gaps[1].0.get(&operation.signature)
+                && (pair.pass != PassKind::MovesValues && clash.kind == Difference::LostValue
+                    || gaps[0].0.get(&operation.signature) != gaps[1].0.get(&operation.signature))
         };
         taints(
             pair,
@@ -305,8 +307,12 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     }
     // Which stores correspond depends on where the others went, also the later ones.
     if clash.is_store {
-        for (side, log) in logs.iter().enumerate() {
-            before.path |= taints(pair, side, log, None, |_, _| false).places;
+        let wholes = [0, 1].map(|side| taints(pair, side, &logs[side], None, |_, _| false));
+        before.path |= wholes[0].places | wholes[1].places;
+        // And on which of those were made at all.
+        if clash.is_overwritten {
+            before.path |= wholes[0].path | wholes[1].path;
+            (before.guesses, after.guesses) = (wholes[0].guesses, wholes[1].guesses);
         }
     }
     if before.guesses != after.guesses {
@@ -315,7 +321,7 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     let [old, new] = [&before, &after].map(|it| it.value | it.path);
     let (all, sinks_a_load) = ((old | new & !SHAKY) & !FENCED, new & !old & FENCED != 0);
     let crosses_unknown_effect =
-        clash.is_store && changes.reordering.is_any && changes.has_unknown_effects;
+        clash.is_store && changes.reordering.is_any_at_all && changes.has_unknown_effects;
     if all & REWRITTEN != 0 || crosses_unknown_effect {
         Weight::Nothing
     } else if all & (SHAKY | DOUBTFUL) != 0

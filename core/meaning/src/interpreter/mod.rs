@@ -29,7 +29,7 @@ use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones
 use super::reorder::accesses;
 use super::share::Share;
 
-use super::witness::{Clash, Log, Value};
+use super::witness::{Clash, Log, Sighting, Value};
 use super::{Difference, Harm, Obstacle, Pair, PassKind, Witness};
 
 /// A run starts with this much fuel, and earns more by reaching new code.
@@ -348,6 +348,22 @@ impl<'a> Interpreter<'a> {
         if runs.iter().any(|run| run.trace.breaks_promise)
             || runs[0].trace.is_unreachable && self.pair.pass > PassKind::IgnoresConditions
         {
+            return;
+        }
+        // A selection on an undefined value may have become a branch on it.
+        let [before, after] = self.pair.skeletons();
+        let is_at_a_fork = |seen: &Sighting| {
+            runs[1]
+                .trace
+                .decisions
+                .iter()
+                .any(|it| it.time == seen.time && it.guessed)
+        };
+        if let [None, Some(seen)] = &clash.sightings
+            && after.forks > before.forks
+            && is_at_a_fork(seen)
+        {
+            self.findings.silence = Some(Obstacle::UndefinedControl);
             return;
         }
         let logs = self.logs(recipe, clash.thread);

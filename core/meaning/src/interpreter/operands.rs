@@ -4,6 +4,7 @@
 //! has erred all the same, once an instruction that it kept reads another value.
 
 use mirfuzz_ir::{Inst, InstRef};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::machine::Steering;
@@ -78,19 +79,24 @@ impl Interpreter<'_> {
             let matches =
                 |b: &[Value], a: &[Value]| b.len() == a.len() && first_difference(b, a).is_none();
             // The validator only guesses which of several like instructions correspond.
-            let function = self.pair.functions[1];
-            let is_twin = |(at, inst): (InstRef, &Inst)| {
-                at != readers[1] && inst.opcode == function[readers[1]].opcode && {
-                    let others = operands(self.pair.programs[1], &logs[1], at);
-                    before
-                        .iter()
-                        .all(|b| others.iter().any(|a| matches(&b.1, &a.1)))
-                }
+            let has_twin = |own: &[(Sighting, SmallVec<[Value; 8]>)], side: usize| {
+                let (function, program) = (self.pair.functions[side], self.pair.programs[side]);
+                let visited: FxHashSet<_> = (logs[side].steps.iter())
+                    .map(|step| program.statements[step.0].at)
+                    .collect();
+                let is_twin = |(at, inst): (InstRef, &Inst)| {
+                    at != readers[side]
+                        && inst.opcode == function[readers[side]].opcode
+                        && visited.contains(&at)
+                        && {
+                            let others = operands(program, &logs[side], at);
+                            own.iter()
+                                .all(|b| others.iter().any(|a| matches(&b.1, &a.1)))
+                        }
+                };
+                function.located_insts().any(is_twin)
             };
-            let mut neighbours = function
-                .located_insts()
-                .filter(|it| it.0.block == readers[1].block);
-            if neighbours.any(is_twin) {
+            if has_twin(&before, 1) || has_twin(&after, 0) {
                 continue;
             }
             let (mut wrong, mut spare) = (Vec::new(), after.iter().collect::<Vec<_>>());

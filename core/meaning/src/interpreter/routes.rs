@@ -54,18 +54,21 @@ fn first_disagreement(
 
 impl Interpreter<'_> {
     pub fn try_route(&mut self, route: &Mismatch, runs: Range<u32>) {
-        let (dictionaries, mut paired) = (self.dictionaries(), Paired::default());
+        let (dictionaries, mut paired) = (self.dictionaries(), <[Paired; 2]>::default());
         // Only at an end is it certain that a store has not merely moved.
         let whole = (self.pair.has_same_shape())
             .then(|| Mismatch::along(to_an_end(self.pair.programs, route.paths[0].clone())));
         for run in runs {
-            let route = whole.as_ref().filter(|_| run % 3 == 1).unwrap_or(route);
+            let (route, paired) = match &whole {
+                Some(whole) if run % 3 == 1 => (whole, &mut paired[1]),
+                _ => (route, &mut paired[0]),
+            };
             let words = if run < PLAIN_RUNS {
                 &[]
             } else {
                 &dictionaries[run as usize / 4 % 2][..]
             };
-            self.force(route, run, words, &mut paired);
+            self.force(route, run, words, paired);
             if self.findings.fault.is_some() || self.findings.doubt.is_some() {
                 break;
             }
@@ -133,8 +136,10 @@ impl Interpreter<'_> {
             {
                 let is_presumed = may_reshape
                     && fork.kind == Difference::WrongValue
-                    && !paired.contains(&node)
-                    && (route.inverted == Some(true) || !self.is_same_branch(&fork));
+                    && match self.is_same_branch(&fork) {
+                        true => route.inverted == Some(true),
+                        false => !paired.contains(&node),
+                    };
                 Clash {
                     is_presumed,
                     ..fork

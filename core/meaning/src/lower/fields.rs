@@ -237,11 +237,18 @@ impl Lowerer<'_> {
     ) -> Write {
         let mut cells = self.cells(def);
         // Before allocation, the value that a predicated def keeps is an operand tied to it.
-        let ties_def = |reg: &&RegOperand| {
-            reg.is_implicit() && reg.tied_def.and_then(|at| inst.reg(at.into())) == Some(def)
+        let is_tied = |&index: &usize| {
+            self.function
+                .tied_def(inst, index)
+                .and_then(|at| inst.reg(at))
+                == Some(def)
         };
-        let tied = inst.uses().find(ties_def).filter(|_| self.guard.is_some());
-        let old = tied.map(|tied| self.read(tied));
+        let tied = self
+            .guard
+            .and_then(|_| (0..inst.operands.len()).find(is_tied));
+        let old = tied
+            .and_then(|index| inst.reg(index))
+            .map(|tied| self.read(tied));
         let is_truth = def
             .reg
             .phys()

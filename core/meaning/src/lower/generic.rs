@@ -9,6 +9,7 @@ use super::Lowerer;
 use super::cells::Cells;
 use crate::Obstacle;
 use crate::program::{Cell, MAYBE_ZERO, UNDEFINED};
+use crate::rows::{Above, Meaning};
 
 /// How many instructions back the def of an operand is looked for.
 const NEARBY: usize = 256;
@@ -302,7 +303,14 @@ impl Lowerer<'_> {
         }
         let function = self.function;
         let writes_whole = |inst: &Inst, def: &RegOperand| {
-            is_real(inst) && def.sub.is_none() && !def.is_implicit()
+            let leaves_top_open =
+                |meaning: Meaning| meaning.writes.iter().any(|it| it.above == Above::Undefined);
+            // Only an instruction that may keep its result's old value does that.
+            let is_tied = (0..inst.operands.len()).any(|it| function.tied_def(inst, it).is_some());
+            is_real(inst)
+                && def.sub.is_none()
+                && !def.is_implicit()
+                && !(is_tied && Meaning::of(function, inst).is_some_and(leaves_top_open))
         };
         let really = self.really_written.get_or_insert_with(|| {
             let mut really = index_vec![true; function.vregs.len()];

@@ -278,6 +278,16 @@ impl Layouts {
             let simple = target.sub_regs()[index].name.matches("sub").count() <= 1;
             simple && !target.regs()[part].artificial && !self.is_too_small(part)
         });
+        // `$z0` scales, and so holds more than `$q0`, which has its size.
+        let all = parts.clone();
+        parts.retain(|&(_, part)| {
+            let bits = target.regs()[part].bits;
+            !all.iter().any(|&(_, other)| {
+                target.regs()[other].bits == bits
+                    && target.covers(other, part)
+                    && !target.covers(part, other)
+            })
+        });
         // Of `$q0` and `$d0_d1`, only the first leaves no gap in `$q0_q1`.
         let rank = |info: &RegInfo| (Reverse(info.bits), info.sub_regs.len());
         parts.sort_by_key(|&(_, part)| rank(&target.regs()[part]));

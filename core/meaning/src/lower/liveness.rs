@@ -33,9 +33,8 @@ impl<'a> Lowerer<'a> {
     pub(super) fn ignores_flags(&self, operand: &RegOperand) -> bool {
         operand.reg.phys().is_some_and(|reg| {
             self.reserved.contains(reg)
-                || self
-                    .frame_bases
-                    .iter()
+                || (self.frame_bases.iter())
+                    .chain(&self.set_aside)
                     .any(|&base| self.target.overlap(base, reg))
         })
     }
@@ -295,6 +294,10 @@ impl<'a> Lowerer<'a> {
             && !owner.constant
             && !self.holds_unit(cell, |&unit| self.reserved.contains_unit(unit))
             && (!owner.frame_reserved || self.is_allocated(bits.owner))
+            && !self
+                .set_aside
+                .iter()
+                .any(|&it| self.target.overlap(it, bits.owner))
     }
 
     pub(super) fn finish_sweeps(&mut self) {

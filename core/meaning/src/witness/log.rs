@@ -24,6 +24,8 @@ pub struct Clash {
     pub position: usize,
     pub thread: usize,
     pub is_store: bool,
+    /// One run stores there more often than the other.
+    pub is_overwritten: bool,
     /// It is a fault only by a convention that the functions need not follow.
     pub is_presumed: bool,
 }
@@ -36,6 +38,7 @@ impl Clash {
             position: 0,
             thread,
             is_store: false,
+            is_overwritten: false,
             is_presumed: false,
         }
     }

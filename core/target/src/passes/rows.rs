@@ -178,7 +178,7 @@ pub static PASSES: &[PassInfo] = &[
     PassInfo { allocation: Assigns, ..intervals("regallocpbqp").moves() },
     PassInfo { allocation: Rewrites, ..intervals("virtregrewriter").moves() },
     PassInfo { allocation: AssignsAndRewrites, expects: &[NoPhis, TwoAddress], unusual: &[PartialEarlyClobber, PartialImplicitDef], reads_debug_variables: true, ..PassInfo::new("regallocfast", PreRa).moves() },
-    PassInfo::new("stack-slot-coloring", PreRa).moves(),
+    PassInfo { uses_intervals: true, ..PassInfo::new("stack-slot-coloring", PreRa).moves() },
     allocated("machine-cp").moves(),
     late("machinelicm").moves(),
     PassInfo { reads_debug_variables: true, ..allocated("postra-machine-sink").moves() },

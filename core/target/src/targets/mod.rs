@@ -44,6 +44,19 @@ pub struct Description {
     pub usual_branches: fn(&Function, &Target, BlockId) -> Option<(Inst, Inst)>,
 }
 
+impl Description {
+    /// Whether some processors, systems or attributes reserve the register and others do not.
+    pub fn may_reserve(&self, register: &str) -> bool {
+        let is_digit = |letter: char| letter.is_ascii_digit();
+        let (file, rest) = register.split_at(register.find(is_digit).unwrap_or(register.len()));
+        let number = rest
+            .split(|it| !is_digit(it))
+            .next()
+            .and_then(|it| it.parse().ok());
+        (self.is_reserved_somewhere)(file, number)
+    }
+}
+
 /// What `analyzeBranch` makes of the terminators after an unconditional one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AfterJump {

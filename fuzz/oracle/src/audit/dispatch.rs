@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use mirfuzz_ir::dump::{Event, Snapshot, Splitter};
-use mirfuzz_subject::compiler::{Compiler, Crash, Messages, Modules};
+use mirfuzz_subject::compiler::{self, Compiler, Crash, Messages, Modules};
 use mirfuzz_subject::process::End;
 use mirfuzz_subject::stable_hash;
 
@@ -88,6 +88,8 @@ struct Dispatcher<'a, 'w> {
     owners: HashMap<u64, usize>,
     /// The function of the last snapshot.
     current: String,
+    /// Whether a message since then says that the registers ran out.
+    lacks_registers: bool,
     results: Receiver<Result<FunctionReport, std::io::Error>>,
     audit: Audit,
     error: Option<Error>,
@@ -123,6 +125,7 @@ pub(super) fn run<T>(
             queues,
             owners: HashMap::new(),
             current: String::new(),
+            lacks_registers: false,
             results,
             audit: Audit {
                 report: Report::default(),
@@ -158,6 +161,7 @@ impl Dispatcher<'_, '_> {
             Event::Ir { line, is_first } => self.ir(line, is_first),
             Event::Other(line) => {
                 self.audit.messages.add(line);
+                self.lacks_registers |= compiler::says_out_of_registers(line);
                 (self.watch)(Progress::Message(line));
                 Ok(())
             }
@@ -186,7 +190,10 @@ impl Dispatcher<'_, '_> {
     fn snapshot(&mut self, snapshot: Snapshot) -> Result<(), Error> {
         self.audit.messages.note(&snapshot.banner);
         self.audit.report.snapshots += 1;
-        let wanted = &self.options.functions;
+        let (wanted, lacks_registers) = (
+            &self.options.functions,
+            std::mem::take(&mut self.lacks_registers),
+        );
         if self.error.is_some() || !(wanted.is_empty() || wanted.contains(&snapshot.function)) {
             return Ok(());
         }
@@ -207,7 +214,11 @@ impl Dispatcher<'_, '_> {
         let queue = &queues[*owner.or_insert_with(|| idlest().unwrap_or(0))];
         queue.load.fetch_add(snapshot.text.len(), Ordering::Relaxed);
         // A worker is gone only if it has panicked, which is passed on at the end.
-        let _ = queue.sender.send(Job { snapshot, origin });
+        let _ = queue.sender.send(Job {
+            snapshot,
+            origin,
+            lacks_registers,
+        });
         Ok(())
     }
 

@@ -33,6 +33,8 @@ pub(super) struct Origin {
 pub(super) struct Job {
     pub snapshot: Snapshot,
     pub origin: Arc<Origin>,
+    /// The compiler has just said that it ran out of registers. What it makes from then on is not meant to run.
+    pub lacks_registers: bool,
 }
 
 /// Whether the snapshot is instruction selection's, so that an earlier function of its name is another one.
@@ -53,6 +55,7 @@ struct Trail {
     /// The last snapshot could not be read.
     is_lost: bool,
     has_failed: bool,
+    lacks_registers: bool,
     report: FunctionReport,
 }
 
@@ -61,6 +64,7 @@ struct Shelved {
     history: History,
     text: Option<Place>,
     has_failed: bool,
+    lacks_registers: bool,
 }
 
 /// The function that a worker saw last, which may be the one that the compiler crashed in.
@@ -105,7 +109,10 @@ impl Worker {
                 tell(self.shelve(trail));
             }
             match self.trail.take().map_or_else(|| self.take_up(&job), Ok) {
-                Ok(trail) => self.trail.insert(trail).follow(job.snapshot, self.release),
+                Ok(mut trail) => {
+                    trail.lacks_registers |= job.lacks_registers;
+                    self.trail.insert(trail).follow(job.snapshot, self.release)
+                }
                 Err(error) => tell(Err(error)),
             }
             load.fetch_sub(bytes, Ordering::Relaxed);
@@ -127,6 +134,7 @@ impl Worker {
                 .map(|(snapshot, _)| self.shelf.put(&snapshot.text))
                 .transpose()?,
             has_failed: trail.has_failed,
+            lacks_registers: trail.lacks_registers,
         };
         self.shelved
             .insert(stable_hash(&trail.report.name), shelved);
@@ -134,7 +142,9 @@ impl Worker {
     }
 
     fn take_up(&mut self, job: &Job) -> io::Result<Trail> {
-        let Job { snapshot, origin } = job;
+        let Job {
+            snapshot, origin, ..
+        } = job;
         let shelved = self.shelved.remove(&stable_hash(&snapshot.function));
         let shelved = shelved.filter(|_| !starts_function(snapshot));
         let mut trail = Trail {
@@ -145,6 +155,7 @@ impl Worker {
             before_intervals: None,
             is_lost: false,
             has_failed: false,
+            lacks_registers: shelved.as_ref().is_some_and(|it| it.lacks_registers),
             report: FunctionReport {
                 name: snapshot.function.clone(),
                 is_continued: shelved.is_some(),
@@ -209,6 +220,9 @@ impl Trail {
         let report = match (&last, &read) {
             _ if !is_output => None,
             (None, _) if !was_lost => None,
+            _ if self.lacks_registers => {
+                Some(step(&pass, Verdict::Inconclusive(Reason::OutOfRegisters)))
+            }
             (None, _) | (_, Err(_)) => Some(unjudged(&pass, "dump-unreadable")),
             (Some((earlier, _)), _) if is_outlined(earlier, &snapshot) => {
                 Some(unjudged(OUTLINER, "dump-lacks-outlined-code"))

@@ -150,11 +150,17 @@ pub fn execute(
         .map(|expectation| expectation.call())
         .collect();
     let ends = runner.run(setup, object, &calls)?;
-    Ok(expectations
-        .iter()
-        .zip(ends)
+    let mut executions: Vec<_> = (expectations.iter().zip(ends))
         .map(|(expectation, end)| expectation.compare(end))
-        .collect())
+        .collect();
+    // In a batch the instruction may be another function's, and a wrong run is tried alone anyway.
+    if let [only] = &mut executions[..]
+        && only.is_wrong()
+        && runner.may_err_on(object)?
+    {
+        *only = Execution::NotRun("emulator-flaw");
+    }
+    Ok(executions)
 }
 
 /// Finds the pass that makes `ir` run wrongly. `how` is what [`Execution::Wrong`] said.
@@ -193,10 +199,7 @@ pub fn trace(
                 .to_owned(),
         ),
         Some(title) => (
-            match title.ends_with("Instruction Selection") {
-                true => programs::INSTRUCTION_SELECTION.to_owned(),
-                false => programs::pass_titled(setup, title)?,
-            },
+            programs::pass_titled(setup, title)?,
             format!(
                 "It first goes wrong with -opt-bisect-limit={wrong}, which adds \"{title}\". That pass is wrong, \
                  or gives a later one what it gets wrong."

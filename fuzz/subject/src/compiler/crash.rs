@@ -116,3 +116,8 @@ impl Compiler {
         }
     }
 }
+
+pub fn says_out_of_registers(message: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(message);
+    line.contains("error: ") && crate::llc::reason_for(&line) == crate::Reason::OutOfRegisters
+}

@@ -19,7 +19,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 pub use bitcode::disassemble;
-pub use crash::{Crash, Messages};
+pub use crash::{Crash, Messages, says_out_of_registers};
 pub use flags::{PRINTS_CHANGES, dump_flags};
 pub use modules::{Modules, Setting};
 pub use passes::{pass_of, spills};

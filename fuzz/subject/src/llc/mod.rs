@@ -22,6 +22,7 @@ use crate::process::Limits;
 use crate::subject::replies_of_runs;
 use crate::{Abilities, Anchor, Error, Passes, Reply, Run, Setup, Subject, Wanted, Watch};
 use batch::Batch;
+pub(crate) use diagnosis::reason_for;
 pub use program::Llc;
 
 /// Compiling IR takes far longer than one pass does.

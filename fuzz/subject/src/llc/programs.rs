@@ -152,13 +152,17 @@ pub fn bisected_titles(stderr: &str) -> Vec<&str> {
 /// The current name of the pass with this title. One that has none is called after the title.
 pub fn pass_titled(setup: &Setup, title: &str) -> Result<String, Error> {
     let schedule = schedule::schedule(&*llc_of(setup)?, setup)?;
-    Ok(
-        schedule::name_of(&schedule, title, false).unwrap_or_else(|| {
-            let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
-            let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-            words.join("-").to_ascii_lowercase()
-        }),
-    )
+    let name = schedule::name_of(&schedule, title, false).unwrap_or_else(|| {
+        let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        words.join("-").to_ascii_lowercase()
+    });
+    let is_selector = title.ends_with("Instruction Selection") || selects_instructions(&name);
+    Ok(if is_selector {
+        INSTRUCTION_SELECTION.to_owned()
+    } else {
+        name
+    })
 }
 
 /// Completes "it ...".

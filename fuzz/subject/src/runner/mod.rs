@@ -82,6 +82,26 @@ impl Runner {
         Self::find_in(machine, &std::env::var_os("PATH").unwrap_or_default())
     }
 
+    /// Whether the object has an instruction that this release of QEMU is known to get wrong.
+    pub fn may_err_on(&self, object: &[u8]) -> Result<bool, Error> {
+        let (Some(emulator), Some((mended, is_affected))) = (&self.emulator, self.system.flaw)
+        else {
+            return Ok(false);
+        };
+        let mut words = object.windows(4).flat_map(<[u8; 4]>::try_from);
+        if !words.any(|word| is_affected(u32::from_le_bytes(word))) {
+            return Ok(false);
+        }
+        let mut command = Command::new(emulator);
+        command.arg("--version");
+        let output = process::run(command, &[], &Limits::default())?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let release = text
+            .split_once("version ")
+            .and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
+        Ok(release.is_none_or(|it| it < mended))
+    }
+
     pub fn find_in(machine: &Machine, path: &OsString) -> Result<Self, Obstacle> {
         let triple = machine.triple.clone();
         let system = systems::of(machine).filter(|_| cfg!(target_os = "linux"));

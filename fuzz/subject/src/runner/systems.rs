@@ -17,6 +17,8 @@ pub(super) struct System {
     pub constraints: &'static str,
     pub write: u32,
     pub exit: u32,
+    /// The first release of QEMU that gets some instructions right, and whether a word is one of them.
+    pub flaw: Option<(u32, fn(u32) -> bool)>,
 }
 
 const RISCV: System = System {
@@ -29,6 +31,7 @@ const RISCV: System = System {
     constraints: "={x10},{x17},0,{x11},{x12}",
     write: 64,
     exit: 93,
+    flaw: None,
 };
 
 /// Never run natively, as programs may count on this length of SVE's vectors.
@@ -52,6 +55,7 @@ const SYSTEMS: &[System] = &[
         constraints: "={rax},0,{rdi},{rsi},{rdx},~{rcx},~{r11}",
         write: 1,
         exit: 60,
+        flaw: None,
     },
     System {
         architectures: &["i386", "i486", "i586", "i686"],
@@ -63,6 +67,7 @@ const SYSTEMS: &[System] = &[
         constraints: "={eax},0,{ebx},{ecx},{edx}",
         write: 4,
         exit: 1,
+        flaw: None,
     },
     AARCH64,
     System {
@@ -81,6 +86,7 @@ const SYSTEMS: &[System] = &[
         constraints: "={r0},{r3},0,{r1},{r2},~{r12}",
         write: 4,
         exit: 1,
+        flaw: None,
     },
     RISCV,
     System {
@@ -88,6 +94,8 @@ const SYSTEMS: &[System] = &[
         emulator: "riscv32",
         cpu: Some("rv32,v=true,vlen=128,vext_spec=v1.0"),
         word: "i32",
+        // `vfslide1up.vf` and `vfslide1down.vf` lose the top half of a double.
+        flaw: Some((8, |word| word & 0xf800_707f == 0x3800_5057)),
         ..RISCV
     },
     System {
@@ -100,6 +108,7 @@ const SYSTEMS: &[System] = &[
         constraints: "={r2},{r1},0,{r3},{r4}",
         write: 4,
         exit: 1,
+        flaw: None,
     },
     System {
         architectures: &["powerpc64le", "ppc64le"],
@@ -111,6 +120,7 @@ const SYSTEMS: &[System] = &[
         constraints: "={r3},{r0},0,{r4},{r5},~{r6},~{r7},~{r8},~{r9},~{r10},~{r11},~{r12},~{cr0},~{ctr}",
         write: 4,
         exit: 1,
+        flaw: None,
     },
 ];
 
@@ -134,4 +144,18 @@ pub(super) fn of(machine: &Machine) -> Option<&'static System> {
         .iter()
         .find(serves)
         .filter(|_| is_linux && !machine.triple.ends_with("x32"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_slides_of_floats_are_told_from_other_slides() {
+        let system = SYSTEMS.iter().find(|it| it.emulator == "riscv32").unwrap();
+        let (_, is_affected) = system.flaw.unwrap();
+        // As llvm-mc encodes vfslide1up.vf, vfslide1down.vf, vslide1down.vx and vfadd.vf.
+        let words = [0x3aa7_5457, 0x3ea7_5457, 0x3ea5_6457, 0x02a7_5457];
+        assert_eq!(words.map(is_affected), [true, true, false, false]);
+    }
 }
