@@ -165,7 +165,7 @@ fn catalogue() {
 fn idle_pass() {
     let sandbox = Sandbox::new();
     let ran = sandbox
-        .mirfuzz("fuzz --llc llc-22 --target x86-64 --input mir --passes stack-coloring --cases 30 --json")
+        .mirfuzz("fuzz --llc llc-22 --target x86-64 --input mir --passes funclet-layout --cases 30 --json")
         .exits(3);
     assert!(ran.stderr.contains("it changed no case"), "{}", ran.stderr);
     assert_eq!(ran.json()["verdicts"], json!({ "unchanged": 30 }));

@@ -112,8 +112,11 @@ impl Share {
         match (self.undefined & 1, self.bits & 1) {
             (0, 1) => yes.low(width),
             (0, _) => no.low(width),
-            _ if yes.low(width) == no.low(width) => yes.low(width),
-            _ => Self::unknown(width),
+            _ => Self::new(
+                yes.bits,
+                yes.bits ^ no.bits | yes.undefined | no.undefined,
+                width,
+            ),
         }
     }
 }

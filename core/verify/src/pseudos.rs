@@ -65,6 +65,15 @@ fn check_phi(verifier: &mut Verifier, at: InstRef, inst: &Inst) {
         if preds.binary_search(&from).is_err() {
             verifier.fail(at, Rule::PhiNotPredecessor, Culprit::Block(from));
         }
+        // No reserved register is ever live out.
+        if !input.is_undef()
+            && input
+                .reg
+                .phys()
+                .is_some_and(|reg| verifier.is_reserved(reg))
+        {
+            verifier.fail(at, Rule::PhiOperands, Culprit::Whole);
+        }
         check_width(verifier, at, 1 + 2 * pair, |verifier| {
             (bits(verifier, def), bits(verifier, input))
         });

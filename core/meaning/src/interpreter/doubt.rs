@@ -320,12 +320,26 @@ pub fn weigh(pair: &Pair, clash: &Clash, logs: &[Log; 2]) -> Weight {
     }
     let [old, new] = [&before, &after].map(|it| it.value | it.path);
     let (all, sinks_a_load) = ((old | new & !SHAKY) & !FENCED, new & !old & FENCED != 0);
+    // The few bits that are defined whatever an undefined input is may come out so by other means.
+    let is_mostly_open = |seen: &Sighting| {
+        let cell = seen.cells.get(clash.position).filter(|_| !clash.is_store);
+        let cells = cell.map_or(&seen.cells[..], std::slice::from_ref);
+        let value = |&cell| logs[0].value_before(pair.programs[0], seen.time, cell);
+        cells
+            .iter()
+            .map(value)
+            .any(|it| matches!(it, Value::Partly { .. }))
+    };
+    let rests_on_undefined = clash.kind == Difference::LostValue
+        && pair.pass != PassKind::MovesValues
+        && clash.sightings[0].as_ref().is_some_and(is_mostly_open);
     let crosses_unknown_effect =
         clash.is_store && changes.reordering.is_any_at_all && changes.has_unknown_effects;
     if all & REWRITTEN != 0 || crosses_unknown_effect {
         Weight::Nothing
     } else if all & (SHAKY | DOUBTFUL) != 0
         || clash.is_presumed
+        || rests_on_undefined
         || sinks_a_load && changes.reordering.is_any
         || all != 0 && pair.pass != PassKind::MovesValues
     {

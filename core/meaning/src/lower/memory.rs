@@ -94,6 +94,8 @@ impl Lowerer<'_> {
         };
         if self.function.has_flag(inst, OpcodeFlags::MAY_LOAD) {
             manner.alias.invariant |= inst.operands.iter().any(is_constant);
+            // A pass can read a constant whose text the judges cannot.
+            manner.alias.is_bounded |= inst.memory().contains("from constant-pool");
             manner.alias.in_frame |= inst
                 .operands
                 .iter()

@@ -16,6 +16,7 @@ mod layout;
 mod liveness;
 mod memory;
 mod opaque;
+mod pool;
 mod row;
 mod supers;
 mod symbols;

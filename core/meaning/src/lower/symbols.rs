@@ -3,31 +3,14 @@
 use mirfuzz_ir::{Mapping, Operand, Reg, RegMask, Yaml};
 
 use super::Lowerer;
-use super::fields::{Fields, repeated, slice};
+use super::fields::{Fields, repeated};
+use super::pool::first_bytes;
 use crate::frame::Location;
-use crate::program::{Cell, Home, Symbol, SymbolKind, fingerprint, mix};
+use crate::program::{Cell, Home, Symbol, SymbolKind, UNDEFINED, fingerprint, mix};
 
 /// Stands for the caller's frame, on a target without a stack pointer.
 const INCOMING: u64 = u64::MAX - 1;
-
-/// The bits of a scalar constant, and their number.
-fn scalar(text: &str) -> Option<(u64, u32)> {
-    let (ty, value) = text.split_once(' ')?;
-    let real = || match value.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok().map(f64::from_bits),
-        None => value.parse::<f64>().ok(),
-    };
-    match ty {
-        "double" => Some((real()?.to_bits(), 64)),
-        "float" => Some((
-            (real().filter(|it| !it.is_nan())? as f32).to_bits().into(),
-            32,
-        )),
-        "i32" => Some((value.parse::<i64>().ok()? as u32 as u64, 32)),
-        "i64" => Some((value.parse::<i64>().ok()? as u64, 64)),
-        _ => None,
-    }
-}
+const MAX_CONSTANT_BYTES: usize = 1 << 12;
 
 impl Lowerer<'_> {
     fn pool_entry(&self, id: &str) -> Option<&Mapping> {
@@ -36,8 +19,7 @@ impl Lowerer<'_> {
         entries.find(|entry| entry.text("id") == Some(id))
     }
 
-    /// Part of a constant whose bits are plain to see. The allocator moves all zeros and all ones
-    /// to the pool to fold them.
+    /// Part of a constant whose bits are plain to see.
     pub(super) fn pooled_constant(
         &mut self,
         operand: &Operand,
@@ -50,24 +32,24 @@ impl Lowerer<'_> {
         let value = self
             .pool_entry(text.strip_prefix("%const.")?)?
             .text("value")?;
-        let untyped = value.rsplit_once("> ").map_or(value, |it| it.1);
-        let is_all_ones = untyped == "splat (i32 -1)"
-            || untyped
-                .trim_matches(['<', '>'])
-                .split(", ")
-                .all(|it| it == "i32 -1")
-                && untyped.starts_with('<');
-        let word = match (untyped, scalar(value)) {
-            ("zeroinitializer" | "0.000000e+00", _) => 0,
-            (_, Some((0, size))) if bits <= size => 0,
-            _ if is_all_ones => u64::MAX,
-            (_, Some((number, size))) if offset == 0 && bits <= size => {
-                let cell = self.constant(number, size);
-                return Some(slice(&self.fields_of(&[cell]), 0, bits));
-            }
-            _ => return None,
-        };
-        (offset == 0).then(|| repeated(self.constant(word, 64), bits))
+        let start = usize::try_from(offset)
+            .ok()
+            .filter(|&it| it < MAX_CONSTANT_BYTES)?;
+        let bytes = first_bytes(value, start + bits as usize / 8)?;
+        let mut fields = Fields::new();
+        let runs = bytes[start..].chunk_by(|a, b| a.is_some() == b.is_some());
+        for word in runs.flat_map(|run| run.chunks(8)) {
+            let size = 8 * word.len() as u32;
+            let number = word
+                .iter()
+                .rev()
+                .try_fold(0, |high, &byte| Some(high << 8 | u64::from(byte?)));
+            fields.extend(repeated(
+                number.map_or(UNDEFINED, |it| self.constant(it, size)),
+                size,
+            ));
+        }
+        Some(fields)
     }
 
     /// An entry of the constant pool is known by its contents, whatever its number.

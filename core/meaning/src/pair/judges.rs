@@ -7,7 +7,7 @@ use crate::details::changes_constants;
 use crate::frame::Stage;
 use crate::interpreter::{Findings, Interpreter, Traces};
 use crate::validator::{Assumptions, Mismatch, Validation, holds_for_each_thread, validate};
-use crate::{Equivalence, Exemption, Judges, Obstacle, Options, PassKind};
+use crate::{Equivalence, Exemption, Harm, Judges, Obstacle, Options, PassKind};
 
 /// Statements that the interpreter may spend, roughly, on looking for an input that shows more.
 const SEARCH_EFFORT: usize = 100_000;
@@ -115,6 +115,8 @@ impl Pair<'_> {
             Errand::Confirm { is_shown: true } => options.runs.min(1),
             _ => options.runs,
         };
+        // LLVM's flags speak of the wave, and may disown what a waiting thread keeps in a register.
+        let holds_for_the_wave = matches!(errand, Errand::Confirm { .. }) && self.diverges();
         let mut interpreter = Interpreter::new(self, options.seed);
         interpreter.try_runs(0..runs, traces);
         let lack = self.run_errand(errand, &mut interpreter, runs);
@@ -131,6 +133,9 @@ impl Pair<'_> {
             ..
         } = interpreter.findings;
         match (fault, suspicion, doubt.or(lack)) {
+            (Some(witness), ..) if holds_for_the_wave && witness.harm == Harm::Liveness => {
+                Equivalence::Suspect(witness)
+            }
             (Some(witness), ..) => Equivalence::Differs(witness),
             (_, Some(witness), _) => Equivalence::Suspect(witness),
             (.., Some(_)) if runs > 0 && !is_observant && self.skeletons()[0].forks == 0 => {

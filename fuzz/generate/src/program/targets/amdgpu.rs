@@ -34,7 +34,8 @@ pub const DIALECT: Dialect = Dialect {
             "\"amdgpu-num-vgpr\"=\"64\"",
             // With fewer, a kernel may have no room for a tuple of 32.
             "\"amdgpu-num-sgpr\"=\"80\"",
-            "\"amdgpu-waves-per-eu\"=\"8,8\"",
+            // More waves leave too few registers for such a tuple, and reserve those that assembly clobbers.
+            "\"amdgpu-waves-per-eu\"=\"3,3\"",
             "\"amdgpu-flat-work-group-size\"=\"1,64\"",
         ]
     },
