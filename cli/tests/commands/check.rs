@@ -134,6 +134,12 @@ fn no_wrong_pair_passes_and_no_right_one_fails() {
         {
             let ran = sandbox.mirfuzz(&format!("check '{stem}.before.mir' '{stem}.after.mir'"));
             assert!(statuses.contains(&ran.status), "{stem}: {ran:?}");
+            if !statuses.contains(&1) {
+                // A proof would keep the interpreter from being asked.
+                let files = format!("'{stem}.before.mir' '{stem}.after.mir'");
+                let ran = sandbox.mirfuzz(&format!("check --judge interpreter {files}"));
+                assert!(statuses.contains(&ran.status), "{stem}: {ran:?}");
+            }
         }
     }
 }

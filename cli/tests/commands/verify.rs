@@ -174,3 +174,19 @@ fn what_could_not_be_checked_is_called_neither_valid_nor_well_formed() {
         }
     }
 }
+
+#[test]
+fn only_the_common_generic_opcodes_need_a_type_on_each_register() {
+    let sandbox = Sandbox::new();
+    let verify = |instruction: &str| {
+        let body = format!(
+            "%0:vgpr(s32) = G_IMPLICIT_DEF\n    %1:vgpr(s64) = G_IMPLICIT_DEF\n    {instruction}\n    S_ENDPGM 0\n...\n"
+        );
+        let head = KILLED.split_once("%0").unwrap().0;
+        sandbox.write("a.mir", format!("{head}{body}"));
+        sandbox.mirfuzz("verify a.mir")
+    };
+    verify("%2:vgpr(s64), %3:vreg_64 = G_AMDGPU_MAD_U64_U32 %0, %0, %1").exits(0);
+    let said = verify("%2:vgpr(s64), %3:vreg_64 = G_UADDO %1, %1").exits(1);
+    assert!(said.stderr.contains("[generic-instruction"), "{said:?}");
+}

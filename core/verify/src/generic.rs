@@ -90,6 +90,11 @@ fn check_instruction(verifier: &mut Verifier, progress: &Progress, at: InstRef, 
     if progress.selected {
         return verifier.fail(at, Rule::GenericInstruction, Culprit::Whole);
     }
+    // A target's own generic opcodes follow the common ones, and may name registers of a class.
+    let last_common = verifier.target.and_then(|it| it.opcode_named("G_UBFX"));
+    if last_common.is_some_and(|last| inst.opcode > last) {
+        return;
+    }
     for (index, wanted) in info.operands.iter().enumerate() {
         let untyped = |operand: &RegOperand| {
             operand

@@ -95,6 +95,10 @@ fn gaps(program: &Program, log: &Log) -> (FxHashMap<u64, u64>, Vec<bool>) {
                     (*hash, has_gap) = (hash.wrapping_add(mix(0, position)), true);
                 }
             }
+            if let Some(&others) = log.wave_gaps.get(&time) {
+                let hash = all.entry(operation.signature).or_default();
+                (*hash, has_gap) = (hash.wrapping_add(others), true);
+            }
         }
         log.writes(program, time)
             .for_each(|(_, cell, value)| values[cell] = value);

@@ -148,6 +148,9 @@ impl Watcher for Logger<'_> {
             let written = !self.program.cells[cell].vector || writers >> self.thread & 1 == 1;
             written.then(|| value_of(machine.share(cell, self.thread), width))
         });
+        if let Some(gaps) = machine.wave_gaps(statement) {
+            self.log.wave_gaps.insert(self.log.steps.len() as u32, gaps);
+        }
         self.log.push(id, values);
     }
 }

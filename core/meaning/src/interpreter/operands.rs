@@ -110,7 +110,11 @@ impl Interpreter<'_> {
                 .into_iter()
                 .filter(|_| before.len() == after.len())
                 .find_map(|b| {
-                    let a = spare.iter().find(|a| a.1.len() == b.1.len())?;
+                    // A row may read one operand more often than the other, so counts say nothing.
+                    let is_kept = after.iter().any(|a| matches(&b.1, &a.1));
+                    let is_old = |a: &[Value]| before.iter().any(|b| matches(&b.1, a));
+                    let a = (spare.iter())
+                        .find(|a| a.1.len() == b.1.len() && !(is_kept && is_old(&a.1)))?;
                     Some((b, a, first_difference(&b.1, &a.1)?))
                 });
             if let Some((b, a, position)) = pair {

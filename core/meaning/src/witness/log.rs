@@ -2,6 +2,7 @@
 
 use index_vec::IndexVec;
 use mirfuzz_ir::InstRef;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Difference;
@@ -61,6 +62,8 @@ pub struct Log {
     pub steps: Vec<(StatementId, usize)>,
     /// One for each output; `None` where the thread was not active.
     pub values: Vec<Option<Value>>,
+    /// By step, a hash of the undefined inputs of all threads, where a scalar result was made of them.
+    pub wave_gaps: FxHashMap<u32, u64>,
 }
 
 impl Log {

@@ -17,9 +17,11 @@ pub(super) struct System {
     pub constraints: &'static str,
     pub write: u32,
     pub exit: u32,
-    /// The first release of QEMU that gets some instructions right, and whether a word is one of them.
-    pub flaw: Option<(u32, fn(u32) -> bool)>,
+    pub flaw: Option<Flaw>,
 }
+
+/// The first release of QEMU that gets some instructions right, and whether a word is one of them.
+type Flaw = (u32, fn(u32) -> bool);
 
 const RISCV: System = System {
     architectures: &["riscv64"],

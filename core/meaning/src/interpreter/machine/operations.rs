@@ -61,6 +61,28 @@ impl Machine<'_> {
         }
     }
 
+    /// A hash of the undefined vector inputs that a made-up scalar result depends on, if there are any.
+    pub fn wave_gaps(&self, statement: &Statement) -> Option<u64> {
+        let program = self.program;
+        let is_scalar = |&cell: &Cell| {
+            !program.cells[cell].vector && program.cells[cell].home != Home::Temporary
+        };
+        statement.operation()?;
+        if !program.list(statement.outputs).iter().any(is_scalar) {
+            return None;
+        }
+        let inputs = program.list(statement.inputs).iter();
+        let vectors = inputs.filter(|&&cell| program.cells[cell].vector);
+        let shares = vectors.flat_map(|&cell| {
+            let active = (0..self.threads).filter(|&thread| self.is_active(thread));
+            active.map(move |thread| (thread, self.share(cell, thread).low(self.cell_bits)))
+        });
+        shares
+            .filter(|(_, share)| share.undefined != 0)
+            .map(|(thread, share)| mix(thread as u64, share.undefined))
+            .reduce(u64::wrapping_add)
+    }
+
     pub(super) fn effect(&mut self, id: StatementId, operation: &Operation) {
         if operation.traits.per_thread && self.active == 0 {
             return;
