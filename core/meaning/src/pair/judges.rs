@@ -116,7 +116,8 @@ impl Pair<'_> {
             _ => options.runs,
         };
         // LLVM's flags speak of the wave, and may disown what a waiting thread keeps in a register.
-        let holds_for_the_wave = matches!(errand, Errand::Confirm { .. }) && self.diverges();
+        let may_hold_for_the_wave = self.diverges()
+            && (matches!(errand, Errand::Confirm { .. }) || options.judges == Judges::Interpreter);
         let mut interpreter = Interpreter::new(self, options.seed);
         interpreter.try_runs(0..runs, traces);
         let lack = self.run_errand(errand, &mut interpreter, runs);
@@ -133,7 +134,7 @@ impl Pair<'_> {
             ..
         } = interpreter.findings;
         match (fault, suspicion, doubt.or(lack)) {
-            (Some(witness), ..) if holds_for_the_wave && witness.harm == Harm::Liveness => {
+            (Some(witness), ..) if may_hold_for_the_wave && witness.harm == Harm::Liveness => {
                 Equivalence::Suspect(witness)
             }
             (Some(witness), ..) => Equivalence::Differs(witness),
