@@ -228,11 +228,15 @@ fn lowered() {
     for (machine, pass) in [
         ("--mtriple s390x-linux-gnu", "systemz-shorten-inst"),
         ("--target aarch64", "irtranslator"),
+        // Frames for SVE have directives that llc prints and cannot read.
+        ("--target aarch64 --mattr +sve2", "block-placement"),
     ] {
         let command =
             format!("fuzz --llc llc-22 --input lowered {machine} --passes {pass} --cases 8 --json");
         let summary = Sandbox::new().mirfuzz(&command).json();
         assert!(summary["changed"].as_u64() > Some(1), "{summary}");
+        let unread = &summary["inconclusive_reasons"]["pass-cannot-run-alone"];
+        assert!(unread.is_null(), "{summary}");
     }
 }
 

@@ -83,9 +83,21 @@ pub(super) fn lower(
         reply => reply?,
     };
     Ok(match reply.end {
-        Ok(()) => mirfuzz_ir::parse(&reply.stdout, setup.machine.target()).map_err(|_| None),
+        Ok(()) => {
+            let text = without_cfi_labels(&reply.stdout);
+            mirfuzz_ir::parse(&text, setup.machine.target()).map_err(|_| None)
+        }
         Err(_) => Err(reply.function),
     })
+}
+
+/// llc prints the nameless label of a CFI directive, as AArch64's frames have, and cannot read it.
+fn without_cfi_labels(mir: &str) -> String {
+    let mend = |line: &str| match line.contains(" CFI_INSTRUCTION ") {
+        true => line.replace("<mcsymbol >", ""),
+        false => line.to_owned(),
+    };
+    mir.split_inclusive('\n').map(mend).collect()
 }
 
 impl Lowering {

@@ -269,9 +269,17 @@ impl Interpreter<'_> {
         self.try_inputs(aim.inputs.with(&aim.pins), [&mut None, &mut None]);
     }
 
+    /// Where opcodes without a meaning have changed, no run can lead to an agreement.
+    fn aiming_effort(&self) -> usize {
+        match self.pair.changes().is_transparent {
+            true => EFFORT,
+            false => EFFORT / 10,
+        }
+    }
+
     /// Looks for inputs that take a route of the first program, and show a difference there.
     pub fn aim_along(&mut self, route: &[NodeId]) {
-        let (pair, mut effort) = (self.pair, EFFORT);
+        let (pair, mut effort) = (self.pair, self.aiming_effort());
         for start in 0..STARTS {
             if !self.can_aim() || effort == 0 {
                 break;
@@ -303,7 +311,7 @@ impl Interpreter<'_> {
 
     /// Aims runs at the nodes that none has passed through, until the findings are `enough`.
     pub fn aim_everywhere(&mut self, enough: impl Fn(&Findings) -> bool) {
-        let (pair, mut effort) = (self.pair, EFFORT);
+        let (pair, mut effort) = (self.pair, self.aiming_effort());
         let mut seen = self.findings.covered[0].clone();
         for start in 0..STARTS {
             if !self.can_aim() || effort == 0 || enough(&self.findings) {
