@@ -32,6 +32,7 @@ fn main() {
         trial("the-diagram-marks-the-overwrite", diagram),
         trial("a-reference-judges-like-fresh-comparisons", reference),
         trial("odd-operands-cause-no-panic", odd_operands),
+        trial("only-an-index-needs-a-scale", scales),
     ];
     for [name, lane, expected, actual] in WRONG_CODE {
         trials.push(trial(format!("wrong-code/{name}"), move || {
@@ -55,6 +56,17 @@ fn main() {
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn scales() {
+    for (index, is_unencodable) in [("$noreg", false), ("$rsi", true)] {
+        let text = format!(
+            "---\nname: f\nbody: |\n  bb.0:\n    $eax = MOV32rm $rdi, 0, {index}, 0, $noreg\n...\n"
+        );
+        let module = mirfuzz_ir::parse(&text, Some(Arch::X86_64.target())).unwrap();
+        let found = mirfuzz_meaning::rows::first_unencodable(&module.functions[0]);
+        assert_eq!(found.is_some(), is_unencodable, "{index}");
+    }
 }
 
 fn folder(name: &str) -> PathBuf {

@@ -83,7 +83,13 @@ fn set<'b>(b: B<'b>, value: Term<'b>) -> Option<()> {
 fn address(b: B<'_>, first: usize, bits: u32) -> Option<Term<'_>> {
     let (base, index, displacement) = (first, first + 2, first + 3);
     b.is_no_register(first + 4).then_some(())?;
-    let scale = b.field(first + 1, |n| matches!(n, 1 | 2 | 4 | 8))?;
+    // Without an index no scale is encoded, and LLVM leaves a zero there at times.
+    let scale = match b.is_no_register(index) {
+        true => b
+            .imm(first + 1, ..)
+            .filter(|n| matches!(n, 1 | 2 | 4 | 8))?,
+        false => b.field(first + 1, |n| matches!(n, 1 | 2 | 4 | 8))?,
+    };
     if b.register_name(base) == Some("rip") {
         b.is_no_register(index).then_some(())?;
         let entry = || b.got_entry(displacement, "x86-gotpcrel");
