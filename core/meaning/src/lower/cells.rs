@@ -190,6 +190,20 @@ impl Lowerer<'_> {
             Reg::Virt(vreg) if operand.sub.is_none() => {
                 self.top_halves.get(&vreg).cloned().unwrap_or_default()
             }
+            // The low half of a member of a tuple.
+            Reg::Virt(vreg) => {
+                let (class, count) = (self.function.vregs[vreg].class, self.layouts.cells_in(32));
+                let layout = class.and_then(|class| self.layouts.class(class));
+                let mut parts = layout.into_iter().flat_map(|it| &it.parts);
+                let member = parts.find(|(index, positions)| {
+                    positions.len() == 2 * count
+                        && self.target.compose(Some(*index), Some(low_half)) == Some(operand.sub)
+                });
+                let cells = member
+                    .map(|it| it.0)
+                    .map(|it| self.virtual_cells(vreg, Some(it)));
+                cells.into_iter().flatten().skip(count).collect()
+            }
             Reg::Phys(reg) => {
                 let part = self.target.part(reg, operand.sub);
                 let layout = part
@@ -200,7 +214,7 @@ impl Lowerer<'_> {
                     .map(|&bits| self.physical_cell(bits, false))
                     .collect()
             }
-            _ => Cells::new(),
+            Reg::None => Cells::new(),
         }
     }
 

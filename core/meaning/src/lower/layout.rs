@@ -81,7 +81,7 @@ pub struct ClassLayout {
     /// Whether its registers are low halves, so that a real write zeroes a top half.
     pub is_low_half: bool,
     pub too_small: bool,
-    parts: Vec<(SubRegIdx, SmallVec<[u16; 8]>)>,
+    pub parts: Vec<(SubRegIdx, SmallVec<[u16; 8]>)>,
 }
 
 impl ClassLayout {
