@@ -8,6 +8,7 @@ use crate::support::Sandbox;
 crate::trials! {
     ["clang-22"] clang_writes_what_it_writes_alone,
     ["rustc"] rustc_is_audited,
+    ["rustc"] rustc_keeps_its_codegen_units,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
     ["llc-22"] llc_is_audited_on_mir,
     ["llc-22"] no_pass_is_accused_over_a_convention,
@@ -57,6 +58,25 @@ fn rustc_is_audited() {
         "{}",
         ran.stderr
     );
+}
+
+fn rustc_keeps_its_codegen_units() {
+    let sandbox = Sandbox::new();
+    let module = |n| {
+        format!(
+            "pub mod m{n} {{ #[inline(never)] pub fn f(a: u32) -> u32 {{ a / (a % {n} + 1) }} }}\n"
+        )
+    };
+    sandbox.write("a.rs", (11..19).map(module).collect::<String>());
+    let flags = "-O --crate-type lib -Ccodegen-units=8 a.rs";
+    sandbox.run("rustc", flags).exits(0);
+    let size = || sandbox.path("liba.rlib").metadata().unwrap().len();
+    let alone = size();
+    let ran = sandbox
+        .mirfuzz(&format!("audit --json -- rustc {flags}"))
+        .exits(0);
+    assert_allocation_is_proved(&ran.json(), 8);
+    assert_eq!((ran.stderr.as_str(), size()), ("", alone));
 }
 
 fn llc_is_audited_in_both_styles_of_dump() {

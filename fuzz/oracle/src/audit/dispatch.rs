@@ -159,6 +159,7 @@ impl Dispatcher<'_, '_> {
         let taken = match event {
             Event::Snapshot(snapshot) => self.snapshot(snapshot),
             Event::Ir { line, is_first } => self.ir(line, is_first),
+            Event::Other(line) if compiler::is_about_our_flags(line) => Ok(()),
             Event::Other(line) => {
                 self.audit.messages.add(line);
                 self.lacks_registers |= compiler::says_out_of_registers(line);

@@ -1,6 +1,7 @@
 //! The flags that make LLVM print a dump, and how each compiler takes them.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 
 use mirfuzz_target::Arch;
 
@@ -11,6 +12,16 @@ pub const PRINTS_CHANGES: u32 = 16;
 
 /// The first pass of every back end. It is a module pass, so the whole module is printed for it.
 pub(super) const FIRST_PASS: &str = "pre-isel-intrinsic-lowering";
+
+/// In these releases, machine passes take the dot-cfg style for the plain one. The optimiser's passes do not,
+/// and print nothing if they cannot make a file in its folder. That spares most of a front end's dump.
+const SILENCES_OPTIMISER: RangeInclusive<u32> = PRINTS_CHANGES..=22;
+const MACHINE_PASSES_ONLY: [&str; 2] = ["-print-changed=dot-cfg-quiet", "-dot-cfg-dir=/dev/null"];
+
+/// Whether a line of standard error only answers a flag of ours, and is none of the compiler's messages.
+pub fn is_about_our_flags(line: &[u8]) -> bool {
+    line.trim_ascii_end() == b"Unable to open output stream for -cfg-dot-changed"
+}
 
 /// The flags for an LLVM of this release, or of any.
 pub fn dump_flags(release: Option<u32>) -> Vec<String> {
@@ -32,6 +43,15 @@ pub(super) fn for_command(compiler: &Compiler, functions: &[String]) -> Vec<Stri
     let mut flags = dump_flags(compiler.release);
     let words = compiler.words();
     let is_given = |flag: &str| words.iter().any(|word| word.contains(flag));
+    let can_silence = |release| SILENCES_OPTIMISER.contains(&release);
+    if compiler.family != Family::Llc
+        && compiler.release.is_some_and(can_silence)
+        && !is_given("-dot-cfg-dir")
+        && !is_given("-print-changed")
+    {
+        flags.retain(|flag| !flag.starts_with("-print-changed"));
+        flags.extend(MACHINE_PASSES_ONLY.map(String::from));
+    }
     // No earlier pass prints what the first of these is given.
     if ["-run-pass", "-start-before", "-start-after"]
         .into_iter()
@@ -59,11 +79,7 @@ pub(super) fn added_to(compiler: &Compiler, flags: Vec<String>) -> Vec<OsString>
             .into_iter()
             .flat_map(|flag| ["-mllvm".to_owned(), flag])
             .collect(),
-        // Several units would print at the same time.
-        Family::Rustc => vec![
-            "-Ccodegen-units=1".to_owned(),
-            format!("-Cllvm-args={}", flags.join(" ")),
-        ],
+        Family::Rustc => vec![format!("-Cllvm-args={}", flags.join(" "))],
     };
     let mut args = compiler.args.clone();
     let end = args

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use bitcode::disassemble;
 pub use crash::{Crash, Messages, says_out_of_registers};
-pub use flags::{PRINTS_CHANGES, dump_flags};
+pub use flags::{PRINTS_CHANGES, dump_flags, is_about_our_flags};
 pub use modules::{Modules, Setting};
 pub use passes::{pass_of, spills};
 pub use stand_in::llc_of_release;
@@ -41,6 +41,8 @@ pub enum Error {
     Unknown(String),
     #[error("cannot use a temporary file: {0}")]
     Temporary(#[from] io::Error),
+    #[error("cannot make a job server for rustc: {0}")]
+    Jobs(io::Error),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,6 +196,12 @@ impl Compiler {
     ) -> Result<Ended, Error> {
         let mut command = Command::new(&self.program);
         command.args(flags::added_to(self, llvm_flags));
+        if self.family == Family::Rustc {
+            // Its codegen units would print at the same time. With no job to spare, it takes them in turn.
+            jobserver::Client::new(0)
+                .map_err(Error::Jobs)?
+                .configure(&mut command);
+        }
         if let Some(input) = &self.input {
             let mut file = tempfile::tempfile()?;
             file.write_all(input)?;
