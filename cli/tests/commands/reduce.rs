@@ -190,3 +190,23 @@ fn holds_the_failure_of_a_fault() {
             .contains("not interesting")
     );
 }
+
+#[test]
+fn the_built_in_allocator_trades_code_for_registers() {
+    let sandbox = Sandbox::new();
+    let large = sandbox
+        .mirfuzz("gen --stage pre-ra --seed 1 --size 5000 --weight pressure=255")
+        .exits(0)
+        .stdout;
+    sandbox.write(
+        "in.mir",
+        large.replacen("=none", "=greedy,virtregrewriter", 1),
+    );
+    let small = sandbox
+        .mirfuzz("reduce in.mir --fault spill-skips-reload")
+        .exits(0)
+        .stdout;
+    assert!(small.lines().count() < 60, "{small}");
+    sandbox.mirfuzz("replay reduced.mir").exits(1);
+    sandbox.mirfuzz("replay reduced.mir --fault none").exits(0);
+}

@@ -11,6 +11,8 @@ pub(crate) struct Context {
     pub target: &'static Target,
     pub backend: &'static Backend,
     pub reserved: Reserved,
+    /// How many registers of each class the allocator may use.
+    pub register_limit: Option<usize>,
     pub faults: Faults,
     pub counters: Counters,
     pub fuel: u64,

@@ -28,12 +28,18 @@ impl Driver {
             target,
             backend: Backend::of(target),
             reserved: Reserved::new(function),
+            register_limit: None,
             faults,
             counters: Counters::default(),
             fuel: 0,
             kept: Kept::default(),
         };
         Ok(Self { context })
+    }
+
+    /// Leaves the allocator the first `limit` registers of each class, as llc's `-stress-regalloc` does.
+    pub fn limit_registers(&mut self, limit: Option<usize>) {
+        self.context.register_limit = limit;
     }
 
     /// After [`Error::WrongIntervals`] the function is the pass's output; after any other error

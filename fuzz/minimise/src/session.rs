@@ -154,7 +154,7 @@ impl Session<'_, '_> {
                     }
                 }
                 (Completion::Minimal, Some(_))
-                    if (is_large || pressure::limit(&case.setup).is_some())
+                    if (is_large || case.setup.register_limit().is_some())
                         && pressure::raise(case, held)? => {}
                 _ => return Ok(()),
             }

@@ -101,6 +101,7 @@ impl Subject for BuiltIn {
         let pipeline = Pipeline {
             passes: names.iter().map(pass).collect::<Result<_, _>>()?,
             faults: self.faults.iter().copied().collect(),
+            register_limit: setup.register_limit(),
             valid: verify::Options {
                 strict: false,
                 ..setup.verify_options()
@@ -135,6 +136,7 @@ impl Subject for BuiltIn {
 struct Pipeline {
     passes: Vec<&'static Pass>,
     faults: Faults,
+    register_limit: Option<usize>,
     valid: verify::Options,
 }
 
@@ -152,6 +154,7 @@ impl Pipeline {
         }
         let mut driver = Driver::new(function, self.faults)
             .map_err(|error| Reason::Rejected(error.to_string()))?;
+        driver.limit_registers(self.register_limit);
         let mut before = function.clone();
         let end = self.passes.iter().try_for_each(|pass| {
             match catch_panic(|| driver.run(pass, function)) {

@@ -15,6 +15,7 @@ use super::{
 use crate::process::Limits;
 
 const VERIFY: &str = "-verify-machineinstrs";
+const STRESS: &str = "-stress-regalloc=";
 /// Before this release, live intervals may be gone when the verifier runs after the last pass.
 const VERIFIES_INTERVALS_SINCE: u32 = 19;
 
@@ -23,7 +24,7 @@ pub struct Setup {
     pub subject: SharedSubject,
     pub machine: Machine,
     pub passes: Passes,
-    /// llc's other flags, each as `-name` or `-name=value`. The built-in passes ignore them.
+    /// llc's other flags, each as `-name` or `-name=value`. The built-in passes ignore all but `-stress-regalloc`.
     pub options: Vec<String>,
     /// For llc on one small case. Time and output grow with the size of the input.
     pub limits: Limits,
@@ -188,6 +189,19 @@ impl Setup {
         if !self.options.contains(&option) {
             self.options.push(option);
         }
+    }
+
+    /// How many registers of each class the allocator may use, if the flags say.
+    pub fn register_limit(&self) -> Option<usize> {
+        let mut values = self.options.iter().filter_map(|it| it.strip_prefix(STRESS));
+        values.next_back()?.parse().ok().filter(|&limit| limit > 0)
+    }
+
+    pub fn with_register_limit(&self, limit: usize) -> Self {
+        let mut setup = self.clone();
+        setup.options.retain(|option| !option.starts_with(STRESS));
+        setup.options.push(format!("{STRESS}{limit}"));
+        setup
     }
 
     /// Adds the flags without which an older llc's verifier misses wrong live intervals.

@@ -25,7 +25,9 @@ impl Allocator<'_, '_> {
     /// The registers that `vreg` may have in this function, in the target's order.
     pub(super) fn order(&self, vreg: VReg) -> impl Iterator<Item = PhysReg> {
         let order = self.editor.class(vreg).allocation_order.iter().copied();
-        order.filter(|&reg| self.is_allocatable(reg))
+        order
+            .filter(|&reg| self.is_allocatable(reg))
+            .take(self.cx.register_limit.unwrap_or(usize::MAX))
     }
 
     fn is_allocatable(&self, reg: PhysReg) -> bool {
@@ -40,14 +42,13 @@ impl Allocator<'_, '_> {
 
     pub(super) fn free_register(&self, vreg: VReg, masks: &[usize]) -> Option<PhysReg> {
         let interval = &self.editor.intervals[vreg];
-        let order = &self.editor.class(vreg).allocation_order;
         let hinted = self.hints(vreg).into_iter().filter_map(|hint| {
-            let mut order = order.iter().copied();
-            order.find(|&reg| self.cx.target.part(reg, hint.sub) == Some(hint.reg))
+            self.order(vreg)
+                .find(|&reg| self.cx.target.part(reg, hint.sub) == Some(hint.reg))
         });
         let preferred = self.states[vreg].hint.into_iter().chain(hinted);
         preferred
-            .chain(order.iter().copied())
+            .chain(self.order(vreg))
             .find(|&reg| self.fits(interval, reg, masks))
     }
 
@@ -74,10 +75,9 @@ impl Allocator<'_, '_> {
             main,
             subs: Vec::new(),
         };
-        let order = self.editor.class(vreg).allocation_order.iter().copied();
         likely
             .into_iter()
-            .chain(order)
+            .chain(self.order(vreg))
             .find(|&reg| self.fits(&stretch, reg, &masks))
     }
 
