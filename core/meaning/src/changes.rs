@@ -134,8 +134,10 @@ impl Changes {
             is_transparent: keeps_operations && !programs.into_iter().any(hides_inputs),
             effects_replaced,
             reordering: Reordering::new(functions, programs, pass),
-            has_unknown_effects: all()
-                .any(|(it, _)| matches!(it.kind, Kind::Store | Kind::Effect(Effect::Other))),
+            has_unknown_effects: all().any(|(it, _)| {
+                it.traits.has_unknown_place
+                    || matches!(it.kind, Kind::Store | Kind::Effect(Effect::Other))
+            }),
             symbols,
             counts,
         }

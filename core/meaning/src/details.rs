@@ -242,6 +242,21 @@ pub fn expands_copies_of_truth(functions: [&Function; 2], layouts: &Layouts) -> 
         && destinations(1).next().is_none()
 }
 
+/// Whether an early clobber has gone over to an opcode whose hardware demands none. The flag then
+/// spoke of the instruction that it came from.
+pub fn hands_on_an_early_clobber(functions: [&Function; 2]) -> bool {
+    let [before, after] = functions.map(|function| {
+        let is_only_flagged = |inst: &&Inst| {
+            let listed = function.opcode_info(inst).map(|info| &info.operands);
+            inst.defs().any(|def| def.is_early_clobber())
+                && listed.is_some_and(|all| !all.iter().any(|it| it.early_clobber))
+        };
+        let opcodes = function.insts().filter(is_only_flagged);
+        opcodes.map(|inst| inst.opcode).collect::<FxHashSet<_>>()
+    });
+    !after.is_subset(&before)
+}
+
 /// Whether the pass has done what only the caller's or the loader's conventions explain: given a
 /// placeholder its register, or let a shader run on into its epilogue instead of returning.
 pub fn lowers_a_convention(functions: [&Function; 2], layouts: &Layouts) -> bool {

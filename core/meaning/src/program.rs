@@ -283,6 +283,8 @@ pub struct Traits {
     /// An effect that sees all earlier stores, and one that may change any memory.
     pub sees_memory: bool,
     pub changes_memory: bool,
+    /// An ordered access that does so only since it has no row to say where it goes.
+    pub has_unknown_place: bool,
     pub alias: Alias,
 }
 

@@ -1,7 +1,7 @@
 //! The registers that calls and returns observe, though no operand of theirs names them.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{Block, Function, Inst, PhysReg, RegFlags, Reserved};
+use mirfuzz_ir::{Block, Function, Inst, PhysReg, Reg, RegFlags, RegOperand, Reserved, op};
 use mirfuzz_target::HasArch;
 use rustc_hash::FxHashSet;
 
@@ -183,12 +183,36 @@ pub(super) fn preserved(
     widest.filter_map(demand).collect()
 }
 
+/// The registers that stand in for spill slots. LLVM reserves them, which MIR does not say. But it lists
+/// them on entry, and only spills write them.
+fn spill_homes(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
+    let is_spill = |inst: &Inst| layouts.bank_spills.contains(&inst.opcode);
+    let is_renamable = |operand: &RegOperand| operand.flags.contains(RegFlags::RENAMABLE);
+    let spills = function.insts().filter(|inst| is_spill(inst));
+    let written: FxHashSet<_> = spills.flat_map(Inst::defs).map(|def| def.reg).collect();
+    let on_entry = function.blocks.iter().take(1).flat_map(|it| &it.live_ins);
+    let mut homes: Vec<_> = on_entry.map(|it| it.reg).collect();
+    homes.retain(|&reg| written.contains(&Reg::Phys(reg)));
+    if homes.is_empty() || !function.insts().flat_map(Inst::regs).any(is_renamable) {
+        return Vec::new();
+    }
+    for inst in function.insts().filter(|inst| inst.opcode != op::BUNDLE) {
+        let ordinary = inst
+            .regs()
+            .filter(|it| is_renamable(it) || it.is_def() && !is_spill(inst));
+        for reg in ordinary.filter_map(|it| it.reg.phys()) {
+            homes.retain(|&home| !layouts.target.overlap(home, reg));
+        }
+    }
+    homes
+}
+
 /// The registers that must be reserved, as attributes can make them: a block reads each on entry,
 /// and none lists it.
 pub fn set_aside(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
     let (target, description) = (layouts.target, layouts.target.description());
     let Some(description) = description.filter(|it| !it.has_waves) else {
-        return Vec::new();
+        return spill_homes(function, layouts);
     };
     let units = |reg: PhysReg| target.units(reg);
     let live_ins = function.blocks.iter().flat_map(|it| &it.live_ins);

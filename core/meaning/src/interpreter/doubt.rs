@@ -202,7 +202,9 @@ fn taints(
                             own & !SHAKY
                         }
                         Kind::Effect(Effect::Ordered) if operation.traits.changes_memory => {
-                            memory |= FENCED;
+                            let may_be_passed = operation.traits.has_unknown_place
+                                && changes.reordering.is_any_at_all;
+                            memory |= if may_be_passed { REWRITTEN } else { FENCED };
                             0
                         }
                         Kind::Effect(_) => 0,

@@ -42,6 +42,7 @@ pub struct Layouts {
     pub whole_wave: Vec<(Opcode, Opcode)>,
     pub observers: Vec<Opcode>,
     pub markers: Vec<Opcode>,
+    pub bank_spills: Vec<Opcode>,
     pub whole_moves: Vec<Opcode>,
     /// For each unit that several registers without parts have, the first of them.
     shared_units: FxHashMap<Unit, PhysReg>,
@@ -178,6 +179,7 @@ impl Layouts {
                 .collect(),
             observers: opcodes(facts.observers),
             markers: opcodes(facts.markers),
+            bank_spills: opcodes(facts.bank_spills),
             whole_moves: opcodes(facts.whole_moves),
             shared_units,
             regs: target.regs().iter().map(|_| OnceLock::new()).collect(),

@@ -377,6 +377,7 @@ impl Lowerer<'_> {
             raises: raises && effect.is_none(),
             sees_memory: effect.is_some() && touches_memory || effect == Some(Effect::Ordered),
             changes_memory: effect.is_some() && touches_memory,
+            has_unknown_place: effect == Some(Effect::Ordered) && !self.manner.fences,
             alias: self.manner.alias,
         };
 

@@ -9,14 +9,16 @@ use mirfuzz_ir::{Function, Inst, RegFlags, op};
 
 use crate::annotations::Promises;
 use crate::changes::{Changes, GenericDoubt, changes_properties, generic_doubt};
-use crate::details::{Details, disturbs_the_body, lowers_a_convention, spends_a_promise};
+use crate::details::{
+    Details, disturbs_the_body, hands_on_an_early_clobber, lowers_a_convention, spends_a_promise,
+};
 use crate::frame::{Frames, Setting, Stage, returns_as_usual};
 use crate::interpreter::Traces;
 use crate::lower::{Layouts, lower};
 use crate::program::Program;
 use crate::skeleton::{Skeleton, have_same_shape};
 use crate::validator::{Liveness, liveness};
-use crate::{Equivalence, Exemption, Harm, Obstacle, Options, PassKind, Witness};
+use crate::{Difference, Equivalence, Exemption, Harm, Obstacle, Options, PassKind, Witness};
 
 /// A function with the work that depends on it and its setting alone.
 pub struct Lowered {
@@ -188,7 +190,9 @@ impl<'a> Pair<'a> {
             Equivalence::Differs(witness)
                 if self.pass != PassKind::MovesValues
                     && (spends_a_promise(self.functions, self.frames.settings[0].has_poison)
-                        || generic_doubt(self.functions) == GenericDoubt::Poison) =>
+                        || generic_doubt(self.functions) == GenericDoubt::Poison
+                        || witness.kind == Difference::LostValue
+                            && hands_on_an_early_clobber(self.functions)) =>
             {
                 Equivalence::Suspect(witness)
             }

@@ -24,6 +24,7 @@ pub const FACTS: Facts = Facts {
     ],
     observers: &["S_NOP"],
     markers: &["SI_MASKED_UNREACHABLE"],
+    bank_spills: &["V_ACCVGPR_READ_B32_e64", "V_ACCVGPR_WRITE_B32_e64"],
     whole_moves: &["PRED_COPY"],
     counts_offsets_in_bytes: |cpu| {
         let from_gfx8 = [

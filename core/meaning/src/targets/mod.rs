@@ -62,6 +62,8 @@ pub struct Facts {
     pub observers: &'static [&'static str],
     /// Pseudos that emit nothing, and only mark a place.
     pub markers: &'static [&'static str],
+    /// Opcodes that spill a register to one of another bank.
+    pub bank_spills: &'static [&'static str],
     /// Opcodes that copy a whole register of any size if all their sources are that register.
     pub whole_moves: &'static [&'static str],
     /// Pseudos whose first def is where a jump table leads, with the table's address and an index as their sources.
@@ -106,6 +108,7 @@ const UNKNOWN: Facts = Facts {
     pushed_bytes: None,
     observers: &[],
     markers: &[],
+    bank_spills: &[],
     whole_moves: &[],
     table_readers: &[],
     plain_load: None,
