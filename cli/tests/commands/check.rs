@@ -103,6 +103,33 @@ fn a_difference_in_an_unknown_opcode_counts_if_the_pass_only_moves_values() {
 }
 
 #[test]
+fn a_store_that_passes_a_call_is_said_to() {
+    let sandbox = Sandbox::new();
+    let store = "MOV32mr $rbx, 1, $noreg, 0, $noreg, $ebp :: (store (s32))";
+    let call = "CALL64pcrel32 &g, csr_64, implicit $rsp, implicit $ssp";
+    for (name, first, second) in [("early.mir", store, call), ("late.mir", call, store)] {
+        let body =
+            format!("  bb.0:\n    liveins: $rbx, $ebp\n    {first}\n    {second}\n    RET 0\n");
+        let head = "# RUN: llc -mtriple=x86_64 %s\n---\nname: f\ntracksRegLiveness: true";
+        sandbox.write(name, format!("{head}\nbody: |\n{body}...\n"));
+    }
+    for (files, words) in [
+        (
+            "early.mir late.mir",
+            "before a call or fence and is after it",
+        ),
+        (
+            "late.mir early.mir",
+            "after a call or fence and is before it",
+        ),
+    ] {
+        let ran = sandbox.mirfuzz(&format!("check {files}")).exits(1);
+        let summary = format!("f: wrong effect: the store should be {words}\n");
+        assert!(ran.stdout.starts_with(&summary), "{ran:?}");
+    }
+}
+
+#[test]
 fn ill_formed_input_is_never_proved() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -3,6 +3,7 @@
 //! Effects are compared in order. Stores are compared byte by byte within each interval, since a
 //! pass may reorder, merge or split those that do not overlap.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -424,8 +425,12 @@ fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
     let first = missing.or(extra)?;
     let sightings =
         [(before, missing), (after, extra)].map(|(run, store)| run.at_store(store?, 0..1));
+    let moved = missing
+        .zip(extra)
+        .filter(|(b, a)| b.place == a.place && b.mask & a.mask != 0);
     Some(Clash {
         is_store: true,
+        store_order: moved.map_or(Ordering::Equal, |(b, a)| b.interval.cmp(&a.interval)),
         // A push fills the padding of an argument.
         is_presumed: missing.is_none() && is_on_stack(first.place.chunk),
         ..Clash::new(

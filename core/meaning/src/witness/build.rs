@@ -249,7 +249,14 @@ impl Pair<'_> {
             })
         };
         let expected_values = before.values(&positions);
-        let (lane, expected, actual) = if kind == Difference::WrongEffect {
+        let is_moved = kind == Difference::WrongEffect && clash.store_order.is_ne();
+        let (lane, expected, actual) = if is_moved {
+            let [expected, actual] = match clash.store_order.is_lt() {
+                true => ["before a call or fence", "after it"],
+                false => ["after a call or fence", "before it"],
+            };
+            ("the store".into(), expected.into(), actual.into())
+        } else if kind == Difference::WrongEffect {
             let [expected, actual] = [before, after]
                 .map(|side| place(side).map_or("none".into(), |text| format!("`{text}`")));
             ("the effect".into(), expected, actual)

@@ -1,5 +1,7 @@
 //! The record of one thread's way through a program, from which a witness is told.
 
+use std::cmp::Ordering;
+
 use index_vec::IndexVec;
 use mirfuzz_ir::InstRef;
 use rustc_hash::FxHashMap;
@@ -25,6 +27,8 @@ pub struct Clash {
     pub position: usize,
     pub thread: usize,
     pub is_store: bool,
+    /// How the first run's store lies to the second's among calls and fences, if they write one place.
+    pub store_order: Ordering,
     /// One run stores there more often than the other.
     pub is_overwritten: bool,
     /// It is a fault only by a convention that the functions need not follow.
@@ -39,6 +43,7 @@ impl Clash {
             position: 0,
             thread,
             is_store: false,
+            store_order: Ordering::Equal,
             is_overwritten: false,
             is_presumed: false,
         }
