@@ -7,8 +7,6 @@ use crate::support::Sandbox;
 use crate::trial;
 
 const RIGHT: &[i32] = &[0];
-/// The pass relies on what the hardware does, and MIR does not say.
-const UNDECIDED: &[i32] = &[0, 3];
 const WRONG: &[i32] = &[1];
 
 /// Each with a release of llc, and the exit statuses that `check` may have.
@@ -25,7 +23,7 @@ const CASES: [(&str, u32, &[i32]); 13] = [
     ("unsigned-immediate", 22, RIGHT),
     ("zero-stores-merged-at-wrong-offset", 16, WRONG),
     ("zero-stores-merged-at-wrong-offset", 22, RIGHT),
-    ("zeroed-top-half", 22, UNDECIDED),
+    ("zeroed-top-half", 22, RIGHT),
 ];
 
 pub fn trials() -> impl Iterator<Item = Trial> {

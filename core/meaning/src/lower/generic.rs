@@ -181,7 +181,10 @@ impl Lowerer<'_> {
         let (def, operands) = (inst.reg(0)?, inst.explicit_operands());
         let whole = self.cells(def);
         let (background, parts) = match inst.opcode {
-            op::INSERT_SUBREG => (self.background(inst)?, operands.get(2..)?),
+            op::INSERT_SUBREG => (
+                self.background(inst, &whole, &mut moves.waived)?,
+                operands.get(2..)?,
+            ),
             op::SUBREG_TO_REG => {
                 let parts = operands.get(operands.len().checked_sub(2)?..)?;
                 let mut background = Cells::from_elem(MAYBE_ZERO, whole.len());
@@ -223,8 +226,8 @@ impl Lowerer<'_> {
     }
 
     /// Where every write zeroes the rest of its register, a pass may count on that zero after
-    /// inserting the result into an undefined register.
-    fn background(&mut self, inst: &Inst) -> Option<Cells> {
+    /// inserting the result into an undefined register. A first program does not.
+    fn background(&mut self, inst: &Inst, whole: &[Cell], waived: &mut Cells) -> Option<Cells> {
         let (rest, part) = (inst.reg(1)?, inst.reg(2)?);
         let mut cells = self.read(rest);
         let is_undefined = |def: &Inst| {
@@ -240,9 +243,20 @@ impl Lowerer<'_> {
             && (rest.is_undef() || last_def.is_some_and(is_undefined))
             && self.is_really_written(part)
         {
-            cells.fill(MAYBE_ZERO);
+            cells = Cells::from_elem(MAYBE_ZERO, whole.len());
+            for position in self.above_inserted(inst).unwrap_or_default() {
+                cells[position] = self.constants(0, 1)[0];
+                waived.push(whole[position]);
+            }
         }
         Some(cells)
+    }
+
+    fn above_inserted(&self, inst: &Inst) -> Option<Vec<usize>> {
+        let def = inst.reg(0).filter(|def| def.sub.is_none())?;
+        let class = self.function.vregs[def.reg.virt()?].class?;
+        let index = inst.operands.get(3)?.as_sub_reg_idx()?;
+        self.layouts.above_part(class, index)
     }
 
     /// The top half of a `SUBREG_TO_REG`. It emits nothing, so this is what the source's register

@@ -365,6 +365,21 @@ impl Layouts {
         layout
     }
 
+    /// The register that stands for all of its class.
+    fn model_of(&self, class: ClassId) -> Option<PhysReg> {
+        let info = self.target.class(class)?;
+        info.allocation_order.first().or(info.regs.first()).copied()
+    }
+
+    /// The positions, in a register of the class, of the cells above a part in its hardware register.
+    pub fn above_part(&self, class: ClassId, index: SubRegIdx) -> Option<Vec<usize>> {
+        let model = self.model_of(class)?;
+        let above = self.above(self.target.part(model, Some(index))?);
+        let cells = &self.reg(model)?.cells;
+        let positions = (0..self.class(class)?.cell_count).filter(|&it| above.contains(&cells[it]));
+        Some(positions.collect())
+    }
+
     fn lay_out_class(&self, class: ClassId) -> ClassLayout {
         let info = &self.target.classes()[class];
         let mut layout = ClassLayout {
@@ -374,7 +389,7 @@ impl Layouts {
             too_small: false,
             parts: Vec::new(),
         };
-        let Some(&model) = info.allocation_order.first().or(info.regs.first()) else {
+        let Some(model) = self.model_of(class) else {
             return layout;
         };
         let Some(whole) = self.reg(model) else {
