@@ -7,6 +7,7 @@ use mirfuzz_ir::{BlockId, Function, InstRef, Operand};
 use rustc_hash::FxHashMap;
 
 use crate::changes::Changes;
+use crate::frame::Stage;
 use crate::program::{
     Access, Action, Cell, Effect, Home, Kind, MAYBE_ZERO, Operation, Primitive, Program,
     fingerprint, mix, ones,
@@ -192,7 +193,12 @@ fn taints(
                     0
                 }
                 Action::Apply(operation) => {
+                    // Laying out the frame moves the stack pointer, which an opcode may name and not need.
+                    let sees_layout = pair.frames.settings[side].stage != Stage::Same
+                        && matches!(operation.kind, Kind::Pure | Kind::Load)
+                        && inputs.iter().any(|it| program.stack_pointer.contains(it));
                     let own = own_taint(operation, changes)
+                        | (u8::from(sees_layout) * DOUBTFUL)
                         | (u8::from(is_shaky(time, operation)) * SHAKY);
                     match operation.kind {
                         Kind::Pure => own | from_inputs(),

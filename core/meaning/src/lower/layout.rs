@@ -40,6 +40,7 @@ pub struct Layouts {
     pub arithmetic_fence: Option<Opcode>,
     pub truth_class: Option<ClassId>,
     pub whole_wave: Vec<(Opcode, Opcode)>,
+    pub stack_borrowers: Vec<Opcode>,
     pub observers: Vec<Opcode>,
     pub markers: Vec<Opcode>,
     pub bank_spills: Vec<Opcode>,
@@ -177,6 +178,7 @@ impl Layouts {
                     target.opcode_named(pseudo).zip(target.opcode_named(real))
                 })
                 .collect(),
+            stack_borrowers: opcodes(facts.stack_borrowers),
             observers: opcodes(facts.observers),
             markers: opcodes(facts.markers),
             bank_spills: opcodes(facts.bank_spills),

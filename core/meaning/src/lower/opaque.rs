@@ -164,10 +164,10 @@ impl Lowerer<'_> {
         sees_threads: bool,
         reads: &mut Side,
     ) -> u64 {
+        let borrows_stack = self.layouts.stack_borrowers.contains(&inst.opcode);
         let is_data = |reg: &RegOperand| {
-            reg.reg
-                .phys()
-                .is_none_or(|it| !self.layouts.bookkeeping.contains(&it))
+            let is_bookkeeping = |it| self.layouts.bookkeeping.contains(&it);
+            !borrows_stack && !reg.reg.phys().is_some_and(is_bookkeeping)
         };
         let mut implicit: SmallVec<[_; 8]> = indexed_regs(inst)
             .filter(|&(index, reg)| {

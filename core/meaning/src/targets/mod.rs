@@ -58,6 +58,8 @@ pub struct Facts {
     pub narrow_opcodes_set_flags: bool,
     /// The operand of a call frame's set-up that counts the bytes which pushes will add.
     pub pushed_bytes: Option<usize>,
+    /// Opcodes that name the stack pointer only because they push a word and pop it.
+    pub stack_borrowers: &'static [&'static str],
     /// Opcodes that do nothing, and observe any implicit operands that they are given.
     pub observers: &'static [&'static str],
     /// Pseudos that emit nothing, and only mark a place.
@@ -106,6 +108,7 @@ const UNKNOWN: Facts = Facts {
     predication: None,
     narrow_opcodes_set_flags: false,
     pushed_bytes: None,
+    stack_borrowers: &[],
     observers: &[],
     markers: &[],
     bank_spills: &[],

@@ -10,6 +10,7 @@ pub const FACTS: Facts = Facts {
     flags: Some("eflags"),
     bookkeeping: &["ssp", "rip", "eip"],
     stacked: &["fp0", "fp1", "fp2", "fp3", "fp4", "fp5", "fp6"],
+    stack_borrowers: &["MOVPC32r"],
     observers: &["NOOP"],
     plain_load: Some("MOV8rm"),
     may_need_more_alignment: |bytes, alignment| bytes >= 16 && alignment < bytes,
