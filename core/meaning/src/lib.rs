@@ -111,6 +111,8 @@ struct Reading {
     holds_to_promises: bool,
     /// The second function too gives up the lanes that LLVM does not count on.
     waives_on_both_sides: bool,
+    /// An implicit def of a super-register also ends the lanes that are only read explicitly.
+    supersedes_read_lanes: bool,
 }
 
 struct Kept {
@@ -231,6 +233,19 @@ impl Reference {
                 judged = lenient;
             }
         }
+        let is_ambiguous =
+            (self.kept.as_ref()).is_some_and(|it| it.lowered.program.keeps_read_lanes);
+        if let Ok((verdict, _)) = &mut judged
+            && let Equivalence::Differs(witness) = verdict
+            && is_ambiguous
+        {
+            reading.supersedes_read_lanes = true;
+            let lenient = self.try_to_judge(after, reading);
+            if !matches!(lenient, Ok((Equivalence::Differs(_), _))) {
+                *verdict = Equivalence::Suspect(witness.clone());
+            }
+            self.exemptions.clear();
+        }
         judged.map_or_else(
             |obstacle| (Equivalence::Inconclusive(obstacle), None),
             |(verdict, kept)| (verdict, Some(kept)),
@@ -254,6 +269,7 @@ impl Reference {
             .map_or_else(|| Layouts::of(target, fine), |it| it.layouts.clone());
         let mut frames = Frames::new(functions, &layouts, &self.options);
         frames.waives_on_both_sides = reading.waives_on_both_sides;
+        frames.settings[0].supersedes_read_lanes = reading.supersedes_read_lanes;
         if reading.holds_to_promises {
             frames.hold_to_promises();
         }

@@ -50,6 +50,8 @@ pub struct Program {
     pub waives: bool,
     /// Whether an implicit def of a super-register is the reason for one of those.
     pub supersedes: bool,
+    /// Whether only an explicit read keeps some lane from that.
+    pub keeps_read_lanes: bool,
     /// Whether a dump has cut a register mask short. Such a mask preserves everything here.
     pub has_unknown_masks: bool,
     /// How many waits and hints it has, which leave no statement.
@@ -227,6 +229,8 @@ pub struct Access {
     pub bytes: u8,
     /// Each active thread of a wave makes it.
     pub per_thread: bool,
+    /// Its instruction moves the stack pointer, so it is on the stack, wherever that lies.
+    pub is_push: bool,
     pub alias: Alias,
 }
 

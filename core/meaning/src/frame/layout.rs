@@ -9,7 +9,7 @@ use super::objects::namesakes;
 use super::{Frames, Location, Stage, is_local, laid_out, mentions, number, objects_of};
 use crate::annotations::{MemoryOperand, is_frame_code};
 use crate::lower::Layouts;
-use crate::rows::Meaning;
+use crate::rows::{Binary, Expr, Meaning, Value};
 
 /// The address space of a wave's stack.
 const PRIVATE_SPACE: u32 = 5;
@@ -111,6 +111,52 @@ pub(super) fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &La
             && has(&|function, inst| function.has_flag(inst, OpcodeFlags::CALL))[1]
 }
 
+/// Whether the prologue rounds the stack pointer down, as an attribute can demand of any function.
+fn realigns(function: &Function, layouts: &Layouts) -> bool {
+    let masks = |value: &Value| matches!(value.expr, Expr::Binary(Binary::And, ..));
+    function.insts().any(|inst| {
+        let def = inst.reg(0).filter(|it| it.is_def());
+        def.is_some_and(|it| {
+            it.reg
+                .phys()
+                .is_some_and(|it| Some(it) == layouts.stack_pointer)
+        }) && Meaning::of(function, inst).is_some_and(|it| it.values.iter().any(masks))
+    })
+}
+
+/// Whether the prologue saves the return address on a second stack.
+fn has_shadow_stack(function: &Function, layouts: &Layouts) -> bool {
+    let reads = |inst: &Inst, reg: Option<PhysReg>| {
+        reg.is_some() && inst.uses().any(|it| it.reg.phys() == reg)
+    };
+    function.insts().any(|inst| {
+        is_frame_code(inst)
+            && function.has_flag(inst, OpcodeFlags::MAY_STORE)
+            && inst.memory().is_empty()
+            && reads(inst, layouts.link)
+            && !reads(inst, layouts.stack_pointer)
+    })
+}
+
+/// Whether it takes the address of a fixed object that may stand for the frame's own address.
+fn may_take_frame_address(function: &Function, layouts: &Layouts) -> bool {
+    let Some(distance) = layouts.facts.frame_address_object else {
+        return false;
+    };
+    let accesses = OpcodeFlags::MAY_LOAD | OpcodeFlags::MAY_STORE;
+    let takers = function
+        .insts()
+        .filter(|it| !function.has_flag(it, accesses) && !it.is_debug());
+    let mut objects = takers
+        .flat_map(objects_of)
+        .filter_map(|id| function.stack.get(id));
+    objects.any(|object| {
+        object.fixed
+            && object.size() == Some(8)
+            && laid_out(function, object, layouts) == Location::Entry(distance)
+    })
+}
+
 impl Frames {
     pub(super) fn lay_out(
         &mut self,
@@ -168,6 +214,9 @@ impl Frames {
             || spills_scalars
             || has_popping_callee
             || sets_stack_pointer
+            || realigns(after, layouts)
+            || has_shadow_stack(after, layouts)
+            || may_take_frame_address(before, layouts)
             || !before.stack.iter().chain(&after.stack).all(is_simple)
         {
             self.is_obscure = true;

@@ -13,8 +13,8 @@ use mirfuzz_ir::{Function, Inst, Operand, PhysReg, StackId, StackObject, op};
 
 use self::layout::lays_out;
 pub use self::layout::returns_as_usual;
-use self::registers::{environment, preserved};
-pub use self::registers::{frame_bases, set_aside};
+pub use self::registers::frame_bases;
+use self::registers::{environment, preserved, set_aside};
 use crate::details::expands_copies_of_truth;
 use crate::lower::Layouts;
 use crate::{Options, PassKind};
@@ -54,6 +54,8 @@ pub struct Setting {
     pub argument_bytes: Vec<Option<u32>>,
     /// Where a wave's frame is laid out, its stack pointer is an address shifted left by this.
     pub wave_shift: Option<u32>,
+    /// Registers that the table does not reserve, and that this function or the first shows to be so.
+    pub set_aside: Vec<PhysReg>,
     /// Reserved registers that callees and callers read.
     pub environment: Vec<PhysReg>,
     /// A sum that overflows against its `nsw` or `nuw` is undefined.
@@ -66,7 +68,8 @@ pub struct Setting {
     pub is_allocated: bool,
     /// A copy of a wave's one truth value gives it to all threads, and not to the lowest bit.
     pub spreads_truth: bool,
-
+    /// An explicit read of a lane does not keep it alive past an implicit def of its super-register.
+    pub supersedes_read_lanes: bool,
     /// The pass knows which registers each callee preserves.
     pub trusts_masks: bool,
 }
@@ -155,6 +158,13 @@ impl Frames {
             setting.has_other_offsets = options.is_old_processor;
             setting.trusts_masks = pass == PassKind::KnowsCallees;
         }
+        let [old, mut new] = functions.map(|function| set_aside(function, layouts));
+        for reg in &old {
+            if !new.contains(reg) {
+                new.push(*reg);
+            }
+        }
+        (frames.settings[0].set_aside, frames.settings[1].set_aside) = (old, new);
         frames.settings[0].spreads_truth = expands_copies_of_truth(functions, layouts);
         if allocated && pass != PassKind::MovesValues && lays_out(functions, layouts) {
             frames.lay_out(functions, layouts);

@@ -208,15 +208,22 @@ fn spill_homes(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
 }
 
 /// The registers that must be reserved, as attributes can make them: a block reads each on entry,
-/// and none lists it.
-pub fn set_aside(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
+/// and none lists it, but for a prologue that moves it along a shadow stack.
+pub(super) fn set_aside(function: &Function, layouts: &Layouts) -> Vec<PhysReg> {
     let (target, description) = (layouts.target, layouts.target.description());
     let Some(description) = description.filter(|it| !it.has_waves) else {
         return spill_homes(function, layouts);
     };
     let units = |reg: PhysReg| target.units(reg);
-    let live_ins = function.blocks.iter().flat_map(|it| &it.live_ins);
-    let listed: FxHashSet<_> = live_ins.flat_map(|it| units(it.reg)).collect();
+    let mut listed = FxHashSet::default();
+    for block in &function.blocks {
+        let prologue = block.insts.iter().filter(|it| has_flag(it, "frame-setup"));
+        let pushes = prologue.filter(|it| function.has_flag(it, OpcodeFlags::MAY_STORE));
+        let moved: Vec<_> = pushes.flat_map(Inst::defs).map(|it| it.reg).collect();
+        let live_ins = block.live_ins.iter().map(|it| it.reg);
+        let ordinary = live_ins.filter(|&reg| !moved.contains(&Reg::Phys(reg)));
+        listed.extend(ordinary.flat_map(units));
+    }
     let (mut found, mut written) = (Vec::new(), FxHashSet::default());
     for block in function
         .blocks

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::inputs::is_on_stack;
 use super::machine::{Event, RunEnd, Time, Trace};
 use super::memory::Stored;
 use crate::Difference;
@@ -431,8 +430,8 @@ fn in_stores(runs @ [before, after]: [Run; 2]) -> Option<Clash> {
     Some(Clash {
         is_store: true,
         store_order: moved.map_or(Ordering::Equal, |(b, a)| b.interval.cmp(&a.interval)),
-        // A push fills the padding of an argument.
-        is_presumed: missing.is_none() && is_on_stack(first.place.chunk),
+        // A push fills the padding of an argument, or is popped at once.
+        is_presumed: missing.is_none() && first.is_on_stack,
         ..Clash::new(
             Difference::WrongEffect,
             sightings,

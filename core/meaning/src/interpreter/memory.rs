@@ -35,6 +35,7 @@ pub struct Stored {
     pub value: Share,
     /// The bits that it leaves as they were.
     pub kept: u64,
+    pub is_on_stack: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -223,6 +224,7 @@ impl Memory<'_> {
                 mask,
                 value,
                 kept,
+                is_on_stack: access.is_push || is_on_stack(place.chunk),
             }));
         }
         seen

@@ -182,6 +182,7 @@ impl Lowerer<'_> {
             offset: 0,
             bytes: 0,
             per_thread,
+            is_push: false,
             alias: Alias::default(),
         };
         let address = self.stack_address(&cells, bits);

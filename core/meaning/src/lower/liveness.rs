@@ -34,7 +34,7 @@ impl<'a> Lowerer<'a> {
         operand.reg.phys().is_some_and(|reg| {
             self.reserved.contains(reg)
                 || (self.frame_bases.iter())
-                    .chain(&self.set_aside)
+                    .chain(&self.setting.set_aside)
                     .any(|&base| self.target.overlap(base, reg))
         })
     }
@@ -295,6 +295,7 @@ impl<'a> Lowerer<'a> {
             && !self.holds_unit(cell, |&unit| self.reserved.contains_unit(unit))
             && (!owner.frame_reserved || self.is_allocated(bits.owner))
             && !self
+                .setting
                 .set_aside
                 .iter()
                 .any(|&it| self.target.overlap(it, bits.owner))

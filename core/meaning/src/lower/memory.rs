@@ -161,6 +161,7 @@ impl Lowerer<'_> {
             offset: 0,
             bytes: 0,
             per_thread,
+            is_push: false,
             alias: self.manner.alias,
         }
     }
@@ -273,7 +274,11 @@ impl Lowerer<'_> {
             Some((cells, low)) => Destination::Slot(cells, low),
             None => {
                 let bits = values.meaning.values[store.address].bits;
-                let access = self.access(store.space, bits, store.per_thread);
+                let mut written = values.inst.defs().filter_map(|def| def.reg.phys());
+                let access = Access {
+                    is_push: written.any(|reg| Some(reg) == self.layouts.stack_pointer),
+                    ..self.access(store.space, bits, store.per_thread)
+                };
                 Destination::Memory(self.number(values, store.address)?, access)
             }
         };

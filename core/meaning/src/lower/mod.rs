@@ -38,8 +38,7 @@ pub use self::layout::Layouts;
 use self::liveness::Sweep;
 use self::memory::Manner;
 use super::Obstacle;
-use super::frame::Setting;
-use super::frame::{frame_bases, set_aside};
+use super::frame::{Setting, frame_bases};
 use super::program::{Bits, Cell, ENTRY, Home, Node, NodeId, Program};
 use super::rows::Meaning;
 
@@ -51,7 +50,6 @@ struct Lowerer<'a> {
     reserved: Reserved,
     /// The registers that the prologue points at the frame, which are reserved too.
     frame_bases: Vec<PhysReg>,
-    set_aside: Vec<PhysReg>,
     program: Program,
     failure: Option<Obstacle>,
 
@@ -157,7 +155,6 @@ impl<'a> Lowerer<'a> {
             setting,
             reserved: Reserved::new(function),
             frame_bases: frame_bases(function, layouts),
-            set_aside: set_aside(function, layouts),
             program,
             failure: None,
             first_cells: index_vec![None; function.vregs.len()],

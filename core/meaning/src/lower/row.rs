@@ -9,8 +9,9 @@ use super::Lowerer;
 use super::emit::{Guard, Side};
 use super::fields::{Fields, Write, repeated, slice, width};
 use crate::annotations::{has_flag, is_frame_code};
+use crate::frame::Stage;
 use crate::program::{Cell, Kind, Primitive, Traits, UNDEFINED, fingerprint, mix};
-use crate::rows::{Binary, Control, Expr, Meaning, Value, ValueId};
+use crate::rows::{Binary, Control, Expr, Meaning, Store, Value, ValueId};
 
 /// The values of one instruction, each lowered when it is first needed.
 pub struct Values<'m> {
@@ -141,13 +142,19 @@ impl Lowerer<'_> {
             }
             _ => None,
         };
-        // A prologue pushes an undefined register only to make room.
-        let makes_room =
-            is_frame_code(inst) && inst.reg(0).is_some_and(|it| it.is_use() && it.is_undef());
-        let stores = meaning
-            .stores
-            .iter()
-            .filter(|_| !makes_room)
+        // A prologue pushes an undefined register only to make room, and stores zero only to
+        // probe the stack.
+        let is_filler = |store: &&Store| match meaning.values[store.value].expr {
+            Expr::Read(operand) => inst.reg(operand).is_some_and(RegOperand::is_undef),
+            Expr::Constant(0) => self.setting.stage == Stage::LaidOut,
+            _ => false,
+        };
+        let stores = meaning.stores.iter();
+        let stores: SmallVec<[_; 2]> = stores
+            .filter(|it| !(is_filler(it) && is_frame_code(inst)))
+            .collect();
+        let stores = stores
+            .into_iter()
             .map(|store| self.prepare_store(values, store));
         let stores: SmallVec<[_; 2]> = stores.collect::<Option<_>>()?;
 

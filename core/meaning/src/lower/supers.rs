@@ -72,12 +72,23 @@ impl Lowerer<'_> {
                     .any(|&(other, _)| std::ptr::eq(other, *operand)),
                 false => !operand.is_undef(),
             };
-            let kept = inst.regs().filter(is_real).copied().chain(parts);
-            let kept: Cells = kept
-                .flat_map(|operand| self.written_cells(&operand))
-                .collect();
+            let operands = inst.regs().filter(is_real).copied().chain(parts);
+            let (mut kept, mut read) = (Cells::new(), Cells::new());
+            for operand in operands {
+                let is_source = operand.is_use() && !operand.is_implicit();
+                match is_source && inst.opcode != op::KILL {
+                    true => read.extend(self.written_cells(&operand)),
+                    false => kept.extend(self.written_cells(&operand)),
+                }
+            }
             let mut cells = self.cells(def);
             cells.retain(|cell| !kept.contains(cell));
+            // The rewriter adds no implicit use of a register that is read already. So such a read
+            // may mean that the old lanes stay, or be of another value in the same register.
+            if !self.setting.supersedes_read_lanes {
+                self.program.keeps_read_lanes |= cells.iter().any(|cell| read.contains(cell));
+                cells.retain(|cell| !read.contains(cell));
+            }
             self.program.supersedes |= !cells.is_empty();
             self.waive(&cells);
         }

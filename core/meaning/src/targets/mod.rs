@@ -58,6 +58,8 @@ pub struct Facts {
     pub narrow_opcodes_set_flags: bool,
     /// The operand of a call frame's set-up that counts the bytes which pushes will add.
     pub pushed_bytes: Option<usize>,
+    /// Where a fixed object lies that on Windows stands for the address of the frame, and not for its own.
+    pub frame_address_object: Option<i64>,
     /// Opcodes that name the stack pointer only because they push a word and pop it.
     pub stack_borrowers: &'static [&'static str],
     /// Opcodes that do nothing, and observe any implicit operands that they are given.
@@ -108,6 +110,7 @@ const UNKNOWN: Facts = Facts {
     predication: None,
     narrow_opcodes_set_flags: false,
     pushed_bytes: None,
+    frame_address_object: None,
     stack_borrowers: &[],
     observers: &[],
     markers: &[],

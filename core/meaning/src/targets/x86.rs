@@ -10,6 +10,7 @@ pub const FACTS: Facts = Facts {
     flags: Some("eflags"),
     bookkeeping: &["ssp", "rip", "eip"],
     stacked: &["fp0", "fp1", "fp2", "fp3", "fp4", "fp5", "fp6"],
+    frame_address_object: Some(8),
     stack_borrowers: &["MOVPC32r"],
     observers: &["NOOP"],
     plain_load: Some("MOV8rm"),

@@ -296,6 +296,7 @@ impl Places {
                 offset: 0,
                 bytes: 8,
                 per_thread: false,
+                is_push: false,
                 alias,
             };
             return self.load(terms, memory, address, &access, Term::TRUE, 1);

@@ -3,7 +3,7 @@
 use super::super::Rows;
 use super::super::builder::B;
 use super::super::term::Term;
-use super::{page_offset, set};
+use super::{got_offset, page_offset, set};
 
 /// What moves between memory and one register.
 #[derive(Clone, Copy)]
@@ -82,7 +82,9 @@ pub fn add(rows: &mut Rows) {
 fn singles(rows: &mut Rows, prefix: &str, size: &str, access: Access) {
     rows.add(format!("{prefix}R{size}ui"), move |b| {
         let scaled = || Some(b.constant(64, b.field_in(2, 0..4096)? * access.bytes()));
-        let offset = page_offset(b, 2).or_else(scaled)?;
+        // `LOADgot`'s row takes an entry to have 64 bits, which on arm64_32 it has not.
+        let entry = || got_offset(b, 2).filter(|_| access.bits == 64);
+        let offset = page_offset(b, 2).or_else(entry).or_else(scaled)?;
         access.transfer(b, 0, b.base(1, 64)? + offset)
     });
     rows.add(format!("{prefix}UR{size}i"), move |b| {

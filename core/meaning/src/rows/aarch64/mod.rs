@@ -29,9 +29,13 @@ fn condition(b: B<'_>, index: usize) -> Option<Term<'_>> {
 
 /// The place of a symbol within its page.
 fn page_offset(b: B<'_>, index: usize) -> Option<Term<'_>> {
-    let symbol = (b.symbol(index, "aarch64-pageoff, aarch64-nc", 64))
-        .or_else(|| b.got_entry(index, "aarch64-pageoff, aarch64-got, aarch64-nc"))?;
+    let symbol = b.symbol(index, "aarch64-pageoff, aarch64-nc", 64)?;
     Some(symbol.low(12).zext(64))
+}
+
+fn got_offset(b: B<'_>, index: usize) -> Option<Term<'_>> {
+    let entry = b.got_entry(index, "aarch64-pageoff, aarch64-got, aarch64-nc")?;
+    Some(entry.low(12).zext(64))
 }
 
 fn page(b: B<'_>, index: usize) -> Option<Term<'_>> {
