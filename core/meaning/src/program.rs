@@ -276,6 +276,8 @@ pub struct Traits {
     pub symmetric: u16,
     /// LLVM can exchange some operands, in a way that the table does not tell.
     pub commutes_somehow: bool,
+    /// LLVM's table calls it a move, so a pass may see through it.
+    pub may_be_copy: bool,
     /// A pass may repeat it elsewhere.
     pub repeatable: bool,
     /// An effect of the active threads, which is none if there are none.

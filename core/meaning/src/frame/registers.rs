@@ -114,6 +114,17 @@ pub(super) fn preserved(
         return Vec::new();
     }
     let mut restored = [0, 1].map(|side| collect(side, &restores));
+    // Any load from the stack may look like a restore, but a saved register is live on entry.
+    for (side, function) in functions.into_iter().enumerate() {
+        let flagged = collect(side, &|inst| restores(inst) && is_frame_code(inst));
+        let entry = function.blocks.iter().take(1).flat_map(|it| &it.live_ins);
+        restored[side].retain(|&reg| {
+            !function.tracks_liveness
+                || flagged.contains(&reg)
+                || target.reg(reg).is_some_and(|it| it.frame_reserved)
+                || entry.clone().any(|it| target.overlap(it.reg, reg))
+        });
+    }
     // A wave's epilogue has no flags. It reloads registers that came in, in a block that returns.
     for (restored, function) in restored
         .iter_mut()

@@ -275,6 +275,7 @@ fn way_of(function: &Function, branch: InstRef, next: Option<BlockId>) -> u64 {
 
 fn own_taint(operation: &Operation, changes: &Changes) -> u8 {
     let is_doubtful = operation.traits.commutes_somehow
+        || operation.traits.may_be_copy
         || operation.kind == Kind::Load && changes.reordering.is_any_at_all;
     UNKNOWN
         | (u8::from(is_doubtful) * DOUBTFUL)

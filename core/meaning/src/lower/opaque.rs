@@ -367,6 +367,7 @@ impl Lowerer<'_> {
             commutes_somehow: commutable
                 && (!is_complete || effect.is_some())
                 && reads.ports.len() > 1,
+            may_be_copy: has(OpcodeFlags::MOVE_REGISTER),
             repeatable: kind == Kind::Pure
                 && remakeable
                 && inst
