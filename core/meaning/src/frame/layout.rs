@@ -43,13 +43,15 @@ pub fn returns_as_usual(function: &Function) -> bool {
 }
 
 /// A wave that reaches its stack through a buffer's descriptor counts the bytes of all 64 threads.
-/// `None` if the function is a kernel, whose frame has no stack pointer.
+/// `None` if it may have 32, which the rows do not follow, or is a kernel, whose frame has no stack pointer.
 fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
     let target = function.target()?;
     let is_base = |reg| {
         target.reg(reg).is_some_and(|it| it.frame_reserved) || Some(reg) == layouts.wave_stack
     };
     returns_as_usual(function).then_some(())?;
+    let may_be_narrow = (layouts.facts.narrow_exec)(&target.table().cpu).is_some();
+    let by_buffer = Some(6).filter(|_| !may_be_narrow);
     let Some(access) = function
         .insts()
         .find(|it| MemoryOperand::all(it).any(|it| it.address_space() == PRIVATE_SPACE))
@@ -58,25 +60,27 @@ fn wave_shift(function: &Function, layouts: &Layouts) -> Option<u32> {
         let shifts = |it: &Inst| {
             it.explicit_operands()
                 .iter()
-                .any(|it| it.as_imm() == Some(6))
+                .any(|it| matches!(it.as_imm(), Some(5 | 6)))
                 && it.uses().any(|it| it.reg.phys().is_some_and(is_base))
         };
-        return Some(if function.insts().any(shifts) { 6 } else { 0 });
+        return if function.insts().any(shifts) {
+            by_buffer
+        } else {
+            Some(0)
+        };
     };
     let mut bases = access
         .explicit_operands()
         .iter()
         .skip(1)
         .filter_map(|it| it.as_reg()?.reg.phys());
-    Some(
-        if bases.any(|it| {
-            layouts.reg(it).is_some_and(|layout| !layout.vector) && target.regs()[it].bits == 128
-        }) {
-            6
-        } else {
-            0
-        },
-    )
+    let is_descriptor =
+        |it| layouts.reg(it).is_some_and(|layout| !layout.vector) && target.regs()[it].bits == 128;
+    if bases.any(is_descriptor) {
+        by_buffer
+    } else {
+        Some(0)
+    }
 }
 
 pub(super) fn lays_out(functions @ [before, after]: [&Function; 2], layouts: &Layouts) -> bool {

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Lowerer;
 use crate::Obstacle;
 use crate::annotations::type_bits;
-use crate::program::{Bits, Cell, CellInfo, Home, UNDEFINED, ones};
+use crate::program::{Bits, Cell, CellInfo, Home, MAYBE_ZERO, UNDEFINED, ones};
 
 pub type Cells = SmallVec<[Cell; 8]>;
 
@@ -254,10 +254,14 @@ impl Lowerer<'_> {
                 .into_iter()
                 .flat_map(|part| self.cells(part))
                 .collect();
+            let rest = match self.layouts.facts.zeroes_above && !real.is_empty() {
+                true => MAYBE_ZERO,
+                false => UNDEFINED,
+            };
             cells
                 .iter_mut()
                 .filter(|cell| !real.contains(cell))
-                .for_each(|cell| *cell = UNDEFINED);
+                .for_each(|cell| *cell = rest);
         }
         cells
     }

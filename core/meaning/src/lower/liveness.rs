@@ -86,14 +86,21 @@ impl<'a> Lowerer<'a> {
     /// `dead`, the `undef` of a partial def, and with `kills` also `killed`, for instructions that
     /// act at once.
     pub(super) fn apply_flags(&mut self, insts: &[Inst], kills: bool) {
-        let mut lost = Cells::new();
+        let (mut lost, mut ended) = (Cells::new(), Cells::new());
         let claims = RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF;
         for operand in all_regs(insts).filter(|operand| operand.flags.intersects(claims)) {
-            if (kills || operand.is_def()) && !self.ignores_flags(operand) {
+            if self.ignores_flags(operand) {
+                continue;
+            }
+            if kills || operand.is_def() {
                 self.given_up(operand, insts, &mut lost);
+            } else if operand.is_internal() {
+                // The value began in this bundle, and LLVM takes it to end here.
+                self.given_up(operand, insts, &mut ended);
             }
         }
         self.clear(&lost, Cause::Flags);
+        self.waive(&ended);
     }
 
     /// LLVM applies the kills inside a bundle for the bundle as a whole, and a header's flags
