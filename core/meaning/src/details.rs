@@ -2,7 +2,9 @@
 //! written, and a change withholds a favourable verdict.
 
 use mirfuzz_ir::target::OpcodeFlags;
-use mirfuzz_ir::{BlockId, Function, Inst, Opcode, Operand, PhysReg, RegFlags, Reserved, op};
+use mirfuzz_ir::{
+    Block, BlockId, Function, Inst, Opcode, Operand, PhysReg, RegFlags, RegOperand, Reserved, op,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::annotations::{MemoryOperand, has_flag};
@@ -240,6 +242,42 @@ pub fn expands_copies_of_truth(functions: [&Function; 2], layouts: &Layouts) -> 
     layouts.truth.is_some()
         && destinations(0).any(|it| it.virt().is_some())
         && destinations(1).next().is_none()
+}
+
+/// Whether a `FAKE_USE` has gone, come or passed another effect. Any pass may do that, since one
+/// only keeps a value for the debugger.
+pub fn moves_fake_uses(functions: [&Function; 2]) -> bool {
+    let is_fake = |inst: &Inst| inst.opcode == op::FAKE_USE;
+    if !functions[0].insts().any(is_fake) {
+        return false;
+    }
+    let places = functions.map(|function| {
+        let is_effect = |inst: &Inst| {
+            function.has_flag(inst, OpcodeFlags::CALL | OpcodeFlags::SIDE_EFFECTS)
+                || MemoryOperand::all(inst).any(|it| it.is_ordered())
+        };
+        let in_block = |block: &Block| {
+            let effects = block.insts.iter().filter(|it| is_fake(it) || is_effect(it));
+            let places = effects.enumerate().filter(|it| is_fake(it.1));
+            places.map(|it| (block.number, it.0)).collect::<Vec<_>>()
+        };
+        function
+            .blocks
+            .iter()
+            .flat_map(in_block)
+            .collect::<Vec<_>>()
+    });
+    let mut operands = functions.map(|function| {
+        let uses = function
+            .insts()
+            .filter(|it| is_fake(it))
+            .flat_map(Inst::uses);
+        let name = |it: &RegOperand| function.show(&RegOperand::read(it.reg)).to_string();
+        uses.map(name).collect::<Vec<_>>()
+    });
+    let is_in_order = operands[0] == operands[1];
+    operands.iter_mut().for_each(|all| all.sort_unstable());
+    places[0] != places[1] || !is_in_order && operands[0] == operands[1]
 }
 
 /// Whether an early clobber has gone over to an opcode whose hardware demands none. The flag then

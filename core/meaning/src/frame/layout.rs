@@ -26,8 +26,8 @@ fn is_misplaced(function: &Function, object: &StackObject, layouts: &Layouts) ->
 }
 
 fn writes(function: &Function, layouts: &Layouts, reg: PhysReg) -> bool {
-    let mut defs = function.insts().flat_map(Inst::defs);
-    defs.any(|def| {
+    let defs = function.insts().flat_map(Inst::defs);
+    defs.filter(|def| !def.is_dead()).any(|def| {
         def.reg
             .phys()
             .is_some_and(|it| layouts.target.overlap(it, reg))
@@ -120,11 +120,9 @@ fn realigns(function: &Function, layouts: &Layouts) -> bool {
     let masks = |value: &Value| matches!(value.expr, Expr::Binary(Binary::And, ..));
     function.insts().any(|inst| {
         let def = inst.reg(0).filter(|it| it.is_def());
-        def.is_some_and(|it| {
-            it.reg
-                .phys()
-                .is_some_and(|it| Some(it) == layouts.stack_pointer)
-        }) && Meaning::of(function, inst).is_some_and(|it| it.values.iter().any(masks))
+        let regs = def.and_then(|it| it.reg.phys()).zip(layouts.stack_pointer);
+        regs.is_some_and(|(def, stack_pointer)| layouts.target.overlap(def, stack_pointer))
+            && Meaning::of(function, inst).is_some_and(|it| it.values.iter().any(masks))
     })
 }
 

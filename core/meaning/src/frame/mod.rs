@@ -15,7 +15,7 @@ use self::layout::lays_out;
 pub use self::layout::returns_as_usual;
 pub use self::registers::frame_bases;
 use self::registers::{environment, preserved, set_aside};
-use crate::details::expands_copies_of_truth;
+use crate::details::{expands_copies_of_truth, moves_fake_uses};
 use crate::lower::Layouts;
 use crate::{Options, PassKind};
 
@@ -70,6 +70,8 @@ pub struct Setting {
     pub spreads_truth: bool,
     /// An explicit read of a lane does not keep it alive past an implicit def of its super-register.
     pub supersedes_read_lanes: bool,
+    /// A `FAKE_USE` observes nothing.
+    pub ignores_fake_uses: bool,
     /// The pass knows which registers each callee preserves.
     pub trusts_masks: bool,
 }
@@ -148,6 +150,7 @@ impl Frames {
         let mut frames = Self::default();
         let allocated = !functions[0].has_vregs();
         let is_allocated = allocated && !functions[1].has_vregs();
+        let ignores_fake_uses = moves_fake_uses(functions);
         for (setting, function) in frames.settings.iter_mut().zip(functions) {
             setting.objects = function
                 .stack
@@ -155,6 +158,7 @@ impl Frames {
                 .map(|it| own_location(function, it, layouts))
                 .collect();
             setting.is_allocated = is_allocated;
+            setting.ignores_fake_uses = ignores_fake_uses;
             setting.has_other_offsets = options.is_old_processor;
             setting.trusts_masks = pass == PassKind::KnowsCallees;
         }

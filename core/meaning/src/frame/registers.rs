@@ -188,7 +188,11 @@ pub(super) fn preserved(
             _ if among(reg, &restored[0]) || is_link && among(reg, &restored[1]) => {
                 Some((reg, true))
             }
-            _ => left_alone.then_some((reg, functions[0].insts().any(is_frame_code))),
+            _ => {
+                let is_sure = functions[0].insts().any(is_frame_code)
+                    && layouts.facts.platform_register != Some(functions[0].names.reg(reg));
+                left_alone.then_some((reg, is_sure))
+            }
         }
     };
     widest.filter_map(demand).collect()

@@ -263,6 +263,14 @@ impl Lowerer<'_> {
         let mut others: Vec<_> = successors
             .filter(|it| !is_pad(&blocks[*it]) && !targets.contains(it))
             .collect();
+        // Beside such blocks, the others are for when a predicated jump is not taken.
+        let is_label = |&block: &BlockId| {
+            let mut attributes = blocks[block].attributes.iter();
+            attributes.any(|it| it.contains("address-taken"))
+        };
+        if others.iter().any(is_label) {
+            others.retain(is_label);
+        }
         others.sort_by_key(|&block| &blocks[block].ir_name);
         targets.extend(others);
         let bits = self.program.cells[address].bits.into();

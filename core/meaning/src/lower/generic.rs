@@ -68,6 +68,7 @@ impl Lowerer<'_> {
             }
             op::CFI_INSTRUCTION | op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL => Some(()),
             op::LIFETIME_START | op::LIFETIME_END | op::PSEUDO_PROBE => Some(()),
+            op::FAKE_USE if self.setting.ignores_fake_uses => Some(()),
             opcode if Some(opcode) == self.layouts.arithmetic_fence => {
                 self.copy_like(inst, &mut moves)
             }

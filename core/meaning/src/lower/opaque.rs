@@ -36,14 +36,17 @@ impl Lowerer<'_> {
         let Some(flags) = self.function.opcode_info(inst).map(|info| info.flags) else {
             return Some(Effect::Other);
         };
+        let observes = is_asm(inst)
+            || inst.opcode == op::FAKE_USE
+            || self.layouts.observers.contains(&inst.opcode);
+        // A pseudo may have a mask only to clobber registers, and then vanish.
+        let may_call = observes || !flags.contains(OpcodeFlags::SIDE_EFFECTS);
         if flags.contains(OpcodeFlags::RETURN) {
             Some(Effect::Return)
-        } else if flags.contains(OpcodeFlags::CALL) || inst.reg_masks().next().is_some() {
-            Some(Effect::Call)
-        } else if is_asm(inst)
-            || inst.opcode == op::FAKE_USE
-            || self.layouts.observers.contains(&inst.opcode)
+        } else if flags.contains(OpcodeFlags::CALL) || may_call && inst.reg_masks().next().is_some()
         {
+            Some(Effect::Call)
+        } else if observes {
             Some(Effect::Observer)
         } else if self.manner.ordered {
             Some(Effect::Ordered)

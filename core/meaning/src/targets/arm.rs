@@ -7,6 +7,7 @@ pub const FACTS: Facts = Facts {
     fine_cell_bits: 32,
     flags: Some("cpsr"),
     link: Some("lr"),
+    platform_register: Some("r9"),
     program_counter: Some("pc"),
     bookkeeping: &["itstate"],
     predication: Some(("t2IT", 14)),

@@ -28,6 +28,8 @@ pub struct Facts {
     pub flags: Option<&'static str>,
     /// The register that holds the return address.
     pub link: Option<&'static str>,
+    /// A register that the table calls callee-saved, and that is not on every system.
+    pub platform_register: Option<&'static str>,
     /// The register that reads as the address of the instruction.
     pub program_counter: Option<&'static str>,
     /// The opcode that gives its own address.
@@ -95,6 +97,7 @@ const UNKNOWN: Facts = Facts {
     orders_parts_by_name: false,
     flags: None,
     link: None,
+    platform_register: None,
     program_counter: None,
     position_reader: None,
     exec: None,
