@@ -54,6 +54,11 @@ pub fn trials() -> Vec<Trial> {
             holds_a_verifier_error,
         ),
         trial(
+            "reduce::drops_features_that_are_off",
+            &[22],
+            drops_features_that_are_off,
+        ),
+        trial(
             "reduce::takes_llvm_ir_of_a_target_without_a_table",
             &[22],
             takes_llvm_ir,
@@ -122,6 +127,15 @@ fn holds_a_verifier_error() {
             &format!("{MACHINE} -run-pass=liveintervals -verify-machineinstrs -o - reduced.mir"),
         )
         .exits(0);
+}
+
+fn drops_features_that_are_off() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.mir", DOMINANCE);
+    let flags = "-mattr=-xnack,+dpp,-sramecc -run-pass=register-coalescer -verify-machineinstrs";
+    let ran = sandbox.mirfuzz(&format!("reduce in.mir -- llc-22 {MACHINE} {flags}"));
+    let ran = ran.exits(0);
+    assert!(ran.stdout.contains(" -mattr=+dpp "), "{ran:?}");
 }
 
 fn takes_llvm_ir() {

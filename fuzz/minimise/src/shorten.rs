@@ -198,5 +198,23 @@ pub(super) fn fewer_flags(
             try_without(option)?;
         }
     }
+    fewer_features(setup, holds)
+}
+
+/// For some targets clang names each of the hundreds of features that are off.
+fn fewer_features(
+    setup: &mut Setup,
+    holds: &dyn Fn(&Setup) -> Result<bool, subject::Error>,
+) -> Result<(), subject::Error> {
+    let features = setup.machine.features.split(',');
+    let enabled: Vec<_> = features.filter(|it| !it.starts_with('-')).collect();
+    let mut shorter = setup.clone();
+    shorter.machine.features = enabled.join(",");
+    if shorter.machine != setup.machine
+        && shorter.machine.target() == setup.machine.target()
+        && holds(&shorter)?
+    {
+        *setup = shorter;
+    }
     Ok(())
 }
