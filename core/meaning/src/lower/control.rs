@@ -76,7 +76,9 @@ impl Lowerer<'_> {
             let (to, mut from) = (self.phi_cells[&input.phi].clone(), self.read(&input.source));
             from.extend(self.top_half(&input.source));
             self.at = input.phi;
-            self.copy(&to, &from);
+            if self.give_truths(&to, &input.source).is_none() {
+                self.copy(&to, &from);
+            }
         }
         self.at = at;
         self.phi_inputs.insert(at.block, inputs);

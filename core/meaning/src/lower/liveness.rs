@@ -33,6 +33,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn ignores_flags(&self, operand: &RegOperand) -> bool {
         operand.reg.phys().is_some_and(|reg| {
             self.reserved.contains(reg)
+                || Some(reg) == self.stack_pointer
                 || (self.frame_bases.iter())
                     .chain(&self.setting.set_aside)
                     .any(|&base| self.target.overlap(base, reg))

@@ -45,7 +45,11 @@ impl Lowerer<'_> {
 
     /// The value of a mask, and its width.
     fn mask(&mut self, inst: &Inst, index: usize) -> Option<(Cell, u32)> {
-        let cells = self.read(inst.reg(index)?);
+        self.mask_in(inst.reg(index)?)
+    }
+
+    fn mask_in(&mut self, operand: &RegOperand) -> Option<(Cell, u32)> {
+        let cells = self.read(operand);
         let bits = cells.len() as u32 * self.layouts.cell_bits;
         matches!(bits, 32 | 64).then(|| (self.low_bits(&cells, bits), bits))
     }
@@ -272,12 +276,7 @@ impl Lowerer<'_> {
     /// nothing of the threads that are not active.
     pub(super) fn copy_of_truths(&mut self, inst: &Inst) -> Option<()> {
         let (to, from) = self.layouts.truth_class.and(inst.as_copy())?;
-        let is_truths = |it: RegOperand| {
-            it.reg
-                .virt()
-                .is_some_and(|it| self.function.vregs[it].class == self.layouts.truth_class)
-        };
-        let value = match (is_truths(to), is_truths(from)) {
+        let value = match (self.is_truths(&to), self.is_truths(&from)) {
             (true, false) => {
                 let (mask, bits) = self.mask(inst, 1).filter(|_| !self.reads_vector(&from))?;
                 self.compute(Primitive::ThreadBit, bits, &[mask])
@@ -297,6 +296,26 @@ impl Lowerer<'_> {
             _ => return None,
         };
         self.define_result(inst, value)
+    }
+
+    /// The current PHI converts a mask as a copy does.
+    pub(super) fn give_truths(&mut self, to: &[Cell], source: &RegOperand) -> Option<()> {
+        let def = self.function[self.at].reg(0)?;
+        (self.is_truths(def) && !self.reads_vector(source)).then_some(())?;
+        let (mask, bits) = self.mask_in(source)?;
+        let truth = self.compute(Primitive::ThreadBit, bits, &[mask]);
+        let mut value = self.fields_of(&[truth]);
+        value.extend(self.zeros(to.len() as u32 * self.layouts.cell_bits - 1));
+        self.assign(&[(to.into(), value)]);
+        Some(())
+    }
+
+    fn is_truths(&self, operand: &RegOperand) -> bool {
+        let class = operand
+            .reg
+            .virt()
+            .and_then(|it| self.function.vregs[it].class);
+        class.is_some() && class == self.layouts.truth_class
     }
 
     fn reads_vector(&mut self, operand: &RegOperand) -> bool {
