@@ -10,6 +10,7 @@ crate::trials! {
     ["rustc"] rustc_is_audited,
     ["rustc"] rustc_keeps_its_codegen_units,
     ["llc-14", "llc-22"] llc_is_audited_in_both_styles_of_dump,
+    ["llc-14"] an_opcode_may_lack_a_later_releases_tie,
     ["llc-22"] llc_is_audited_on_mir,
     ["llc-22"] no_pass_is_accused_over_a_convention,
     ["llc-19", "llc-22"] the_manuals_miscompile_is_found_where_it_is,
@@ -167,6 +168,19 @@ fn run_and_replay_take_llvm_ir() {
     let replayed = sandbox.mirfuzz("replay tests --json").exits(0).json();
     assert_eq!(replayed["results"].as_array().unwrap().len(), 1);
     assert_eq!(replayed["results"][0]["summary"], "proved");
+}
+
+fn an_opcode_may_lack_a_later_releases_tie() {
+    let sandbox = Sandbox::new();
+    let scan = "declare i64 @llvm.ctlz.i64(i64, i1)
+define i64 @f(i64 %a) {
+  %zeros = call i64 @llvm.ctlz.i64(i64 %a, i1 true)
+  ret i64 %zeros
+}";
+    sandbox.write("a.ll", scan);
+    sandbox
+        .mirfuzz("audit -- llc-14 -mtriple=x86_64 a.ll")
+        .exits(0);
 }
 
 fn the_manuals_miscompile_is_found_where_it_is() {

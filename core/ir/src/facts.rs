@@ -59,7 +59,9 @@ impl Function {
         let operand = inst.reg(index).filter(|operand| operand.is_use())?;
         let by_opcode = || {
             let info = self.opcode_info(inst).filter(|_| !operand.is_implicit())?;
-            info.operands.get(index)?.tied_def
+            let def = info.operands.get(index)?.tied_def?;
+            // In another release the opcode may lack this very operand.
+            (inst.explicit_operands().len() >= info.operands.len()).then_some(def)
         };
         operand.tied_def.or_else(by_opcode).map(usize::from)
     }

@@ -126,6 +126,24 @@ fn realigns(function: &Function, layouts: &Layouts) -> bool {
     })
 }
 
+/// Whether it reads the stack pointer where no call has arguments on the stack, and so for its value.
+fn reads_stack_pointer(function: &Function, layouts: &Layouts) -> bool {
+    let mut has_arguments = false;
+    function.insts().filter(|it| !it.is_debug()).any(|inst| {
+        if function.has_flag(inst, OpcodeFlags::FRAME_SETUP) {
+            has_arguments = inst.imm(0).is_some_and(|bytes| bytes > 0);
+        } else if function.has_flag(inst, OpcodeFlags::FRAME_DESTROY) {
+            has_arguments = false;
+        }
+        let mut sources = inst.uses().filter(|it| !it.is_implicit());
+        !has_arguments
+            && sources.any(|it| {
+                let regs = it.reg.phys().zip(layouts.stack_pointer);
+                regs.is_some_and(|(reg, stack_pointer)| layouts.target.overlap(reg, stack_pointer))
+            })
+    })
+}
+
 /// Whether the prologue saves the return address on a second stack.
 fn has_shadow_stack(function: &Function, layouts: &Layouts) -> bool {
     let reads = |inst: &Inst, reg: Option<PhysReg>| {
@@ -216,6 +234,7 @@ impl Frames {
             || spills_scalars
             || has_popping_callee
             || sets_stack_pointer
+            || reads_stack_pointer(before, layouts)
             || realigns(after, layouts)
             || has_shadow_stack(after, layouts)
             || may_take_frame_address(before, layouts)

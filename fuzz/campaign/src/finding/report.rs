@@ -93,11 +93,7 @@ fn write_reach_of_program(text: &mut String, program: &ProgramRecord) {
     );
     _ = match program.needs_flags.join(" ").as_str() {
         "" => writeln!(text, " with its default options."),
-        flags => writeln!(
-            text,
-            " only with {}, which is not the default.",
-            code(flags)
-        ),
+        flags => writeln!(text, " with {}, which is not the default.", code(flags)),
     };
     for (words, releases) in [
         ("also fails on", &program.fails_on),
