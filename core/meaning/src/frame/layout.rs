@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::objects::namesakes;
 use super::{Frames, Location, Stage, is_local, laid_out, mentions, number, objects_of};
 use crate::annotations::{MemoryOperand, is_frame_code};
+use crate::interpreter::FRAME_REACH;
 use crate::lower::Layouts;
 use crate::rows::{Binary, Expr, Meaning, Value};
 
@@ -184,8 +185,12 @@ impl Frames {
         layouts: &Layouts,
     ) {
         let hooks = &layouts.target.table().hooks;
+        // Runs have only so much room for a frame, which needs some for arguments too.
         let is_simple = |object: &StackObject| {
+            let start = number(object, "offset").unwrap_or(0);
+            let end = start.saturating_add_unsigned(object.size().unwrap_or(0));
             object.fields.text("type") != Some("variable-sized")
+                && start.unsigned_abs().max(end.unsigned_abs()) < FRAME_REACH / 4 * 3
                 && object
                     .fields
                     .text("stack-id")

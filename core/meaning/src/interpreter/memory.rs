@@ -14,7 +14,7 @@ use crate::rows::Space;
 use crate::share::Share;
 
 /// Until a frame is laid out, the arguments of its calls lie further from its start than this.
-const FRAME_REACH: u64 = STACK_REACH / 8;
+pub const FRAME_REACH: u64 = STACK_REACH / 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {

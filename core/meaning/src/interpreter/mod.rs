@@ -25,6 +25,7 @@ use self::explorer::Explorer;
 use self::inputs::Inputs;
 pub use self::machine::Trace;
 use self::machine::{Machine, RunEnd, Steering, Watcher};
+pub use self::memory::FRAME_REACH;
 use super::program::{Action, Home, NodeId, Primitive, Program, StatementId, ones};
 use super::reorder::accesses;
 use super::share::Share;

@@ -57,7 +57,9 @@ impl Interpreter<'_> {
         let (dictionaries, mut paired) = (self.dictionaries(), <[Paired; 2]>::default());
         // Only at an end is it certain that a store has not merely moved.
         let whole = (self.pair.has_same_shape())
-            .then(|| Mismatch::along(to_an_end(self.pair.programs, route.paths[0].clone())));
+            .then(|| to_an_end(self.pair.programs, route.paths[0].clone()))
+            .filter(|paths| self.ends(paths))
+            .map(Mismatch::along);
         for run in runs {
             let (route, paired) = match &whole {
                 Some(whole) if run % 3 == 1 => (whole, &mut paired[1]),
@@ -88,13 +90,19 @@ impl Interpreter<'_> {
             }
             paths[0].iter().for_each(|node| tried[node.index()] = true);
             let route = Mismatch::along(paths);
-            if self.force(&route, 4 * run, &[], &mut paired) {
+            if self.ends(&route.paths) && self.force(&route, 4 * run, &[], &mut paired) {
                 for (covered, path) in covered.iter_mut().zip(&route.paths) {
                     path.iter().for_each(|node| covered[node.index()] = true);
                 }
             }
         }
         covered
+    }
+
+    /// In a loop that never ends, the two paths stop at places that do not correspond.
+    fn ends(&self, paths: &[Vec<NodeId>; 2]) -> bool {
+        let nodes = &self.pair.programs[0].nodes;
+        (paths[0].last()).is_some_and(|&last| nodes[last].targets.is_empty())
     }
 
     fn is_same_branch(&self, fork: &Clash) -> bool {

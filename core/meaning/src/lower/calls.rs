@@ -247,7 +247,9 @@ impl Lowerer<'_> {
             _ => &self.program.stack_pointer,
         };
         let place = u16::MAX.into();
-        reads.add(place, Role::Preserved { sure: true }, stack);
+        // A return without a row may move the stack pointer itself, as an unwinder's does.
+        let sure = Meaning::of(self.function, inst).is_some();
+        reads.add(place, Role::Preserved { sure }, stack);
         let mut link = destination;
         for &(reg, sure) in &self.setting.preserved {
             let shadows = self.shadows_of(reg);

@@ -181,6 +181,11 @@ impl<'a> Pair<'a> {
             {
                 Equivalence::Inconclusive(Obstacle::DivergentThreads)
             }
+            Equivalence::Differs(_) | Equivalence::Suspect(_)
+                if self.pass == PassKind::AddsAnEntry =>
+            {
+                Equivalence::Inconclusive(Obstacle::ChangedControlFlow)
+            }
             // A pass may reach one object from the address of another.
             Equivalence::Differs(witness)
                 if self.frames.has_moved && self.pass == PassKind::PlacesObjects =>

@@ -61,6 +61,8 @@ pub enum PassKind {
     PlacesObjects,
     /// It knows which registers a callee writes.
     KnowsCallees,
+    /// It adds a second way in, from which the function gets other inputs.
+    AddsAnEntry,
 }
 
 impl PassKind {

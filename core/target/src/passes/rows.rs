@@ -221,6 +221,7 @@ pub static PASSES: &[PassInfo] = &[
     allocated("si-insert-waitcnts").any_path().on(GPU),
     allocated("si-pre-emit-peephole").on(GPU),
     allocated("gcn-create-vopd").any_path().on(GPU),
+    PassInfo { lax_rules: &["live-in-not-live-out"], ..allocated("amdgpu-preload-kern-arg-prolog").on(GPU).of_kind(PassKind::AddsAnEntry) },
 
     ssa("arm-mve-vpt-opts").on(ARM),
     ssa("arm-prera-ldst-opt").any_path().on(ARM),
