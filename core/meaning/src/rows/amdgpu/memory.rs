@@ -114,7 +114,8 @@ impl Mode {
         under_exec(b)?;
         b.meaning.borrow_mut().policy = b.imm_below(offset + 1, 32)? as u8;
         unmodified(b, offset + 2)?;
-        Some((self.address)(b, places)? + b.imm(offset, ..)?)
+        // A pass may spell a negative offset as an unsigned word, which encodes alike.
+        Some((self.address)(b, places)? + i64::from(b.imm(offset, ..)? as i32))
     }
 
     fn add(self, rows: &mut Rows) {
