@@ -231,6 +231,8 @@ pub struct Access {
     pub per_thread: bool,
     /// Its instruction moves the stack pointer, so it is on the stack, wherever that lies.
     pub is_push: bool,
+    /// A new prologue stores zero, which may be only to touch a page of the stack.
+    pub may_probe: bool,
     pub alias: Alias,
 }
 

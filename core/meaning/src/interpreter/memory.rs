@@ -105,6 +105,10 @@ fn parts(
         .filter(|it| it.1.bits > 0)
 }
 
+fn is_in_frame(chunk: u64) -> bool {
+    (STACK - STACK_REACH..STACK).contains(&chunk)
+}
+
 impl Memory<'_> {
     fn origin(&self) -> u64 {
         if self.grows_up { WAVE_STACK } else { STACK }
@@ -112,10 +116,7 @@ impl Memory<'_> {
 
     /// The bits of a chunk that only one function has: spills, saved registers and arguments.
     fn private(&self, chunk: u64) -> u64 {
-        let Some(public) = self
-            .public
-            .filter(|_| (STACK - STACK_REACH..STACK).contains(&chunk))
-        else {
+        let Some(public) = self.public.filter(|_| is_in_frame(chunk)) else {
             return 0;
         };
         let start = chunk.wrapping_sub(self.origin()) as i64;
@@ -201,6 +202,15 @@ impl Memory<'_> {
         for (place, cut, at) in parts(access, address, thread) {
             let value = Share::default().with(value.cut(Cut { low: at, ..cut }), cut.low);
             let (mask, private) = (ones(cut.bits) << cut.low, self.private(place.chunk));
+            // Unwritten bytes of the frame stand for whatever a callee puts there later.
+            let is_unwritten = || {
+                self.chunks
+                    .get(&place)
+                    .is_none_or(|it| it.written & mask == 0)
+            };
+            if access.may_probe && is_in_frame(place.chunk) && is_unwritten() {
+                continue;
+            }
             self.breaks_promise |= self.has_only_objects
                 && mask & private != 0
                 && place.chunk.abs_diff(self.origin()) < FRAME_REACH;

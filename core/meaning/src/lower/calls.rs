@@ -183,6 +183,7 @@ impl Lowerer<'_> {
             bytes: 0,
             per_thread,
             is_push: false,
+            may_probe: false,
             alias: Alias::default(),
         };
         let address = self.stack_address(&cells, bits);

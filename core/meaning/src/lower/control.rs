@@ -265,13 +265,14 @@ impl Lowerer<'_> {
         let mut others: Vec<_> = successors
             .filter(|it| !is_pad(&blocks[*it]) && !targets.contains(it))
             .collect();
-        // Beside such blocks, the others are for when a predicated jump is not taken.
-        let is_label = |&block: &BlockId| {
-            let mut attributes = blocks[block].attributes.iter();
-            attributes.any(|it| it.contains("address-taken"))
-        };
-        if others.iter().any(is_label) {
-            others.retain(is_label);
+        // A successor without a label is where control goes on if a predicated jump is not taken.
+        let block = &blocks[self.at.block];
+        if (block.insts.get(self.at.index)).is_some_and(|jump| self.is_predicated(jump)) {
+            let later = block.insts[self.at.index + 1..].iter();
+            let onward = later.filter_map(named_block).next();
+            let onward = onward.unwrap_or(self.at.block + 1);
+            let is_label = |it: &String| it.contains("address-taken");
+            others.retain(|&it| it != onward || blocks[it].attributes.iter().any(is_label));
         }
         others.sort_by_key(|&block| &blocks[block].ir_name);
         targets.extend(others);

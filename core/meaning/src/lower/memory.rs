@@ -10,8 +10,8 @@ use super::emit::Side;
 use super::fields::{Fields, Write, slice, width};
 use super::row::Values;
 use crate::Obstacle;
-use crate::annotations::{Alias, MemoryOperand};
-use crate::frame::Location;
+use crate::annotations::{Alias, MemoryOperand, is_frame_code};
+use crate::frame::{Location, Stage};
 use crate::program::{
     Access, Action, Cell, Effect, Home, Kind, Traits, UNDEFINED, fingerprint, mix,
 };
@@ -162,6 +162,7 @@ impl Lowerer<'_> {
             bytes: 0,
             per_thread,
             is_push: false,
+            may_probe: false,
             alias: self.manner.alias,
         }
     }
@@ -277,6 +278,9 @@ impl Lowerer<'_> {
                 let mut written = values.inst.defs().filter_map(|def| def.reg.phys());
                 let access = Access {
                     is_push: written.any(|reg| Some(reg) == self.layouts.stack_pointer),
+                    may_probe: self.setting.stage == Stage::LaidOut
+                        && values.meaning.values[store.value].expr == Expr::Constant(0)
+                        && is_frame_code(values.inst),
                     ..self.access(store.space, bits, store.per_thread)
                 };
                 Destination::Memory(self.number(values, store.address)?, access)

@@ -9,7 +9,6 @@ use super::Lowerer;
 use super::emit::{Guard, Side};
 use super::fields::{Fields, Write, repeated, slice, width};
 use crate::annotations::{has_flag, is_frame_code};
-use crate::frame::Stage;
 use crate::program::{Cell, Kind, Primitive, Traits, UNDEFINED, fingerprint, mix};
 use crate::rows::{Binary, Control, Expr, Meaning, Store, Value, ValueId};
 
@@ -142,20 +141,14 @@ impl Lowerer<'_> {
             }
             _ => None,
         };
-        // A prologue pushes an undefined register only to make room, and stores zero only to
-        // probe the stack.
-        let is_filler = |store: &&Store| match meaning.values[store.value].expr {
-            Expr::Read(operand) => inst.reg(operand).is_some_and(RegOperand::is_undef),
-            Expr::Constant(0) => self.setting.stage == Stage::LaidOut,
-            _ => false,
+        // A prologue pushes an undefined register only to make room.
+        let makes_room = |store: &Store| {
+            let is_undef = |operand| inst.reg(operand).is_some_and(RegOperand::is_undef);
+            matches!(meaning.values[store.value].expr, Expr::Read(it) if is_undef(it))
+                && is_frame_code(inst)
         };
-        let stores = meaning.stores.iter();
-        let stores: SmallVec<[_; 2]> = stores
-            .filter(|it| !(is_filler(it) && is_frame_code(inst)))
-            .collect();
-        let stores = stores
-            .into_iter()
-            .map(|store| self.prepare_store(values, store));
+        let stores = meaning.stores.iter().filter(|it| !makes_room(it));
+        let stores = stores.map(|store| self.prepare_store(values, store));
         let stores: SmallVec<[_; 2]> = stores.collect::<Option<_>>()?;
 
         // Nothing fails from here on.

@@ -297,6 +297,7 @@ impl Places {
                 bytes: 8,
                 per_thread: false,
                 is_push: false,
+                may_probe: false,
                 alias,
             };
             return self.load(terms, memory, address, &access, Term::TRUE, 1);
